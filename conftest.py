@@ -1,0 +1,27 @@
+"""Settings for the tests and the doctests."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent
+
+
+def kernel_fingerprint():
+    sources = (path.read_bytes() for path in sorted((ROOT / "src").rglob("*.py")))
+    return hashlib.sha256(b"".join(code for code in sources if b"@kernel" in code)).hexdigest()
+
+
+# Numba's cache misses an edit to a helper in another file, and would then run the old code.
+os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / kernel_fingerprint()[:16])
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")

@@ -1,0 +1,7 @@
+"""Make any model's predictions safe to act on: decisions, sets and intervals with a guarantee."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi. Each is imported when first used, because
+# scikit-learn alone takes a second.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

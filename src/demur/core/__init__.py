@@ -1,0 +1,1 @@
+"""What every method shares: exact levels and ranks, arrays, labels, groups and blocks."""

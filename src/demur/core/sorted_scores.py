@@ -1,0 +1,61 @@
+"""Scores sorted within each cell: all that calibration keeps of a hold-out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Integers
+from demur.core.kernels import kernel
+
+
+@dataclass(frozen=True)
+class SortedScores:
+    """Cell c holds `values[starts[c]:starts[c + 1]]`, in float64 and ascending."""
+
+    values: Floats
+    starts: Integers
+
+    @classmethod
+    def of(cls, scores: Floats, cells: Codes, cell_count: int) -> "SortedScores":
+        starts = np.zeros(cell_count + 1, np.int64)
+        if cell_count == 1:
+            starts[1] = len(scores)
+            return cls(np.sort(scores).astype(np.float64, copy=False), starts)
+        np.cumsum(np.bincount(cells, minlength=cell_count), out=starts[1:])
+        return cls(scores[order_by_cell(scores, cells)].astype(np.float64, copy=False), starts)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.diff(self.starts)
+
+    @property
+    def cells(self) -> Codes:
+        """The cell of each value."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), self.sizes)
+
+    def __getitem__(self, cell: int) -> Floats:
+        return self.values[self.starts[cell] : self.starts[cell + 1]]
+
+
+def order_by_cell(scores: Floats, cells: Codes) -> Integers:
+    """Return the order of `SortedScores.of`, for columns that go with the scores."""
+    by_score = np.argsort(scores)
+    keys = cells[by_score]
+    # NumPy's stable sort is a linear radix sort for 16-bit keys.
+    small = keys.max(initial=0) < 1 << 16
+    return by_score[np.argsort(keys.astype(np.uint16) if small else keys, kind="stable")]
+
+
+@kernel(inline="always")
+def first_at_least(values: Floats, start: int, stop: int, score: float) -> int:
+    """Return the first place in `start:stop` whose value is ≥ `score`, or else `stop`."""
+    # Unsigned indices skip the check for negative ones, and the sum compiles without a branch.
+    low, size = np.uint64(start), np.uint64(stop - start)
+    one = np.uint64(1)
+    while size > one:
+        half = size >> one
+        low += half * np.uint64(values[low + half - one] < score)
+        size -= half
+    if size:
+        low += np.uint64(values[low] < score)
+    return np.int64(low)  # type: ignore[return-value]

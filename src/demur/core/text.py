@@ -1,0 +1,97 @@
+"""Numbers, lists and tables as they are worded in summaries and messages."""
+
+import html
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+
+LINE_WIDTH = 100
+MOST_TABLE_ROWS = 30
+
+
+def percent(level: float | Fraction) -> str:
+    """Word a level that the user chose, in full: 0.025 is "2.5%"."""
+    return f"{float(level * 100):.12g}%"
+
+
+def share(part: float, whole: float) -> str:
+    """Word a measured share, without rounding a few to none or most to all."""
+    if not whole:
+        return "-"
+    value = 100 * part / whole
+    if 0 < value < 0.1:
+        return "<0.1%"
+    return ">99.9%" if 99.9 < value < 100 else f"{value:.1f}%"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(values: Iterable[object], most: int = 5) -> str:
+    """List the first few values."""
+    first = list(islice(values, most + 1))
+    return ", ".join(map(repr, first[:most])) + (", …" if len(first) > most else "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Worded cells under a header. The first `text_columns` are set left, the rest right."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+
+    def _shown(self) -> list[Sequence[str]]:
+        rows = [self.header, *self.rows[:MOST_TABLE_ROWS]]
+        if (hidden := len(self.rows) - MOST_TABLE_ROWS) > 0:
+            rows.append([f"… {hidden:,} more", *[""] * (len(self.header) - 1)])
+        return rows
+
+    def text(self) -> str:
+        rows = self._shown()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            "  ".join(
+                cell.ljust(width) if column < self.text_columns else cell.rjust(width)
+                for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in rows
+        )
+
+    def html(self) -> str:
+        def line(tag: str, row: Sequence[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+
+        header, *rows = self._shown()
+        body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
+        return f"<table><thead><tr>{line('th', header)}</tr></thead><tbody>{body}</tbody></table>"
+
+
+class Summarised:
+    """A result that shows as sentences and tables, on a terminal and in a notebook."""
+
+    def paragraphs(self) -> list[str | Table]:
+        """Return the summary: the answer first, then the promise, then the detail."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return "\n\n".join(
+            part.text()
+            if isinstance(part, Table)
+            else textwrap.fill(part, LINE_WIDTH, break_on_hyphens=False, break_long_words=False)
+            for part in self.paragraphs()
+        )
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        parts = (
+            part.html() if isinstance(part, Table) else f"<p>{html.escape(part)}</p>"
+            for part in self.paragraphs()
+        )
+        # These classes keep Jupyter from reading a label's "$" as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

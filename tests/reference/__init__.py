@@ -1,0 +1,1 @@
+"""Slow, literal versions of each method, which the product must match."""
