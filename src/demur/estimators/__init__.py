@@ -1,0 +1,1 @@
+"""scikit-learn estimators that train a model and calibrate it."""

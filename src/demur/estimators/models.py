@@ -1,0 +1,138 @@
+"""Training the user's model on some rows, and reading its outputs."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from demur.core.arrays import Floats, Integers, as_numbers, to_numpy
+from demur.core.errors import InputError
+from demur.estimators.rows import one_a_row, row_count, take
+
+
+@dataclass(frozen=True)
+class Data:
+    """Labelled rows, with the arguments of `fit` for each role that a model has.
+
+    `classes` is None for regression.
+    """
+
+    X: Any
+    y: NDArray[Any]
+    classes: NDArray[Any] | None = None
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Integers) -> "Data":
+        params = {
+            role: {
+                name: take(value, rows) if one_a_row(value, len(self)) else value
+                for name, value in given.items()
+            }
+            for role, given in self.params.items()
+        }
+        return replace(self, X=take(self.X, rows), y=self.y[rows], params=params)
+
+    def without(self, rows: Integers) -> "Data":
+        kept = np.ones(len(self), bool)
+        kept[rows] = False
+        return self[np.flatnonzero(kept)]
+
+
+def is_frozen(model: Any) -> bool:
+    """Tell whether a model is trained already. In a pipeline, every step must be."""
+    if isinstance(model, Pipeline):
+        return all(is_frozen(step) for _, step in model.steps if step not in (None, "passthrough"))
+    return isinstance(model, FrozenEstimator)
+
+
+def refuse_frozen(model: Any, method: str, mend: str) -> None:
+    while isinstance(model, Pipeline):
+        model = model.steps[-1][1]
+    if is_frozen(model):
+        raise InputError(
+            f"{method} trains the model many times, so it cannot take a FrozenEstimator. {mend}"
+        )
+
+
+def train(model: Any, data: Data, role: str = "estimator") -> Any:
+    """Return a copy of the model, trained on the rows."""
+    params = data.params.get(role, {})
+    trained = clone(model)
+    try:
+        trained.fit(data.X, data.y, **params)
+    except ValueError:
+        # A part of the rows may lack a rare class. Many models then refuse to train on a single
+        # class, and some on class numbers with a gap.
+        present = None if data.classes is None else np.unique(data.y)
+        if data.classes is None or present is None or len(present) == len(data.classes):
+            raise
+        if len(present) == 1:
+            return DummyClassifier().fit(data.X, data.y)
+        numbers = np.searchsorted(present, data.y)
+        return _Renumbered(clone(model).fit(data.X, numbers, **params), present)
+    return trained
+
+
+@dataclass(frozen=True)
+class _Renumbered:
+    """A classifier that was trained on the positions of its classes."""
+
+    model: Any
+    classes_: NDArray[Any]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        labels: NDArray[Any] = self.classes_[self.model.predict(X)]
+        return labels
+
+    def predict_proba(self, X: Any) -> Floats:
+        return _own_probabilities(self.model, X)
+
+
+def numbers(model: Any, X: Any) -> Floats:
+    """Return a regressor's predictions."""
+    rows = row_count(X)
+    return as_numbers(model.predict(X), "The model's prediction", rows) if rows else np.empty(0)
+
+
+def probabilities(model: Any, X: Any, classes: NDArray[Any]) -> Floats:
+    """Return rows × classes, with 0 for a class that the model did not meet in training."""
+    if not row_count(X):
+        return np.empty((0, len(classes)))
+    own = _own_probabilities(model, X)
+    met = np.asarray(getattr(model, "classes_", classes))
+    if own.shape[1:] != met.shape:
+        raise InputError(
+            f"{type(model).__name__} must give one score for each of its {len(met):,} classes, "
+            f"but its scores have the shape {own.shape}."
+        )
+    if np.array_equal(met, classes):
+        return own
+    column_of = {label: column for column, label in enumerate(classes.tolist())}
+    aligned = np.zeros((len(own), len(classes)), own.dtype)
+    aligned[:, [column_of[label] for label in met.tolist()]] = own
+    return aligned
+
+
+def _own_probabilities(model: Any, X: Any) -> Floats:
+    if hasattr(model, "predict_proba"):
+        return to_numpy(model.predict_proba(X), "predict_proba")
+    if not hasattr(model, "decision_function"):
+        raise InputError(
+            f"{type(model).__name__} has neither predict_proba nor decision_function, so it gives "
+            "no scores. Use a model that has one; SelectiveClassifier also takes it as scorer=."
+        )
+    # The guarantees hold for any score, so these need not be calibrated.
+    margins = np.asarray(model.decision_function(X), np.float64)
+    if margins.ndim == 1:
+        margins = np.column_stack([np.zeros(len(margins)), margins])
+    softened: Floats = softmax(margins, axis=1)
+    return softened

@@ -1,0 +1,98 @@
+"""Rows of any X that a model takes, picked and joined without changing their type."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import indexable
+
+from demur.core.arrays import Integers, is_a, is_frame
+from demur.core.errors import InputError
+from demur.core.text import some
+
+
+def pickable(X: Any, name: str = "X") -> Any:
+    """Return X in a form whose rows can be picked. Only a few sparse formats need to change."""
+    if X is None or isinstance(X, str | bytes | Mapping) or np.isscalar(X):
+        raise InputError(
+            f"{name} must hold rows, as an array, a frame or a list does, not {type(X).__name__}."
+        )
+    if is_a(X, "polars", "LazyFrame"):
+        raise InputError(f"{name} is a lazy frame. Call .collect() on it first.")
+    if sparse.issparse(X) and X.format == "csc":
+        return X
+    return indexable(list(X) if isinstance(X, Iterator) else X)[0]
+
+
+def row_count(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take(X: Any, rows: Integers | slice) -> Any:
+    """Return some rows, by position."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if isinstance(rows, slice):
+        return X[rows]
+    if is_a(X, "pyarrow", "Table", "Array", "ChunkedArray"):
+        return X.take(rows)
+    return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]
+
+
+def one_a_row(value: Any, rows: int) -> bool:
+    """Tell whether an argument of `fit` goes with the rows, and so is sliced with them."""
+    if isinstance(value, str | bytes | Mapping):
+        return False
+    if hasattr(value, "shape"):
+        return tuple(value.shape[:1]) == (rows,)
+    return hasattr(value, "__len__") and len(value) == rows
+
+
+def stack(first: Any, second: Any) -> Any:
+    """Return the rows of `first` and then those of `second`. Frames are matched by name."""
+    if sparse.issparse(first) or sparse.issparse(second):
+        _check_widths(first, second)
+        return sparse.vstack([first, second], format="csr")
+    if is_frame(first) and is_frame(second):
+        if differing := set(first.columns) ^ set(second.columns):
+            raise InputError(f"Only one of the two frames has {some(sorted(differing, key=str))}.")
+        second = second[list(first.columns)]
+    if is_a(first, "pandas", "DataFrame", "Series"):
+        return _stack_pandas(first, second)
+    if is_a(first, "polars", "DataFrame") and is_a(second, "polars", "DataFrame"):
+        import polars
+
+        return polars.concat([first, second], how="vertical_relaxed")
+    if not hasattr(first, "shape"):
+        return [*first, *(np.asarray(second) if is_frame(second) else second)]
+    first, second = np.asarray(first), np.asarray(second)
+    _check_widths(first, second)
+    return np.concatenate([first, second])
+
+
+def _stack_pandas(first: Any, second: Any) -> Any:
+    import pandas
+
+    if not isinstance(second, type(first)):
+        second = np.asarray(second)
+        _check_widths(first, second)
+        second = (
+            pandas.DataFrame(second, columns=first.columns)
+            if first.ndim == 2
+            else pandas.Series(second)
+        )
+    both = pandas.concat([first, second], ignore_index=True)
+    if first.ndim == 1:
+        return both
+    # pandas turns categories that differ into plain objects, which the model may not take.
+    categorical = first.select_dtypes("category").columns
+    return both.astype(dict.fromkeys(categorical, "category")) if len(categorical) else both
+
+
+def _check_widths(first: Any, second: Any) -> None:
+    if np.shape(first)[1:] != np.shape(second)[1:]:
+        raise InputError(
+            f"The two sets of rows must have the same features, but their shapes are "
+            f"{np.shape(first)} and {np.shape(second)}."
+        )

@@ -1,0 +1,113 @@
+"""Weights for covariate shift, estimated from unlabelled features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from demur.core.arrays import Floats, Integers
+from demur.core.errors import InputError
+from demur.core.text import Summarised, Table, counted, share
+from demur.estimators.jobs import run_jobs
+from demur.estimators.models import Data, probabilities, refuse_frozen, train
+from demur.estimators.rows import pickable, row_count, stack, take
+
+SOURCES = np.array([0, 1])  # the hold-out, the batch
+
+
+@dataclass(frozen=True, repr=False)
+class ShiftWeights(Summarised):
+    """How much likelier each row is in the batch than in the hold-out.
+
+    Attributes:
+        holdout: A weight for each hold-out row. Their mean is 1.
+        batch: A weight for each batch row, on the same scale.
+    """
+
+    holdout: Floats
+    batch: Floats
+
+    @property
+    def effective_size(self) -> float:
+        """(Σw)² / Σw²: the number of unweighted rows that the weighted hold-out is worth."""
+        return float(self.holdout.sum() ** 2 / (self.holdout**2).sum())
+
+    def paragraphs(self) -> list[str | Table]:
+        rows, size = len(self.holdout), self.effective_size
+        return [
+            f"Weighted to resemble the batch, the {counted(rows, 'hold-out row')} are worth about "
+            f"{size:,.0f} ({share(size, rows)}).",
+            "The weights are estimates. Coverage is guaranteed only with the true weights, and "
+            "only if the labels depend on the features in the batch as they do in the hold-out.",
+        ]
+
+
+def estimate_weights(
+    X_holdout: Any,
+    X_batch: Any,
+    classifier: Any = None,
+    *,
+    cv: int = 5,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> ShiftWeights:
+    """Estimate the weights for weighted conformal prediction (Tibshirani et al. 2019).
+
+    A classifier learns to tell the batch from the hold-out, and a row's weight is its odds of
+    being in the batch. Each row gets them from a copy that did not train on it: on its own
+    training rows, a flexible model would tell the two apart even with no shift.
+
+    Args:
+        X_holdout: The hold-out's features, in any form that the classifier takes.
+        X_batch: The batch's features.
+        classifier: Any scikit-learn classifier with `predict_proba`. The default is logistic
+            regression on standardised features, which must then be numbers.
+        cv: The number of folds.
+        random_state: The seed of the folds.
+        n_jobs: How many folds to train at once.
+
+    >>> rng = np.random.default_rng(0)
+    >>> weights = estimate_weights(rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1)))
+    >>> 100 < weights.effective_size < 300
+    True
+    """
+    X_holdout, X_batch = pickable(X_holdout, "X_holdout"), pickable(X_batch, "X_batch")
+    sizes = row_count(X_holdout), row_count(X_batch)
+    if not isinstance(cv, int | np.integer) or cv < 2:
+        raise InputError(f"cv must be a number of folds, at least 2, not {cv!r}.")
+    if min(sizes) < cv:
+        raise InputError(
+            f"With {cv} folds, X_holdout and X_batch need {cv} rows each, but they have "
+            f"{sizes[0]:,} and {sizes[1]:,}."
+        )
+    data = Data(stack(X_holdout, X_batch), np.repeat(SOURCES, sizes))
+    if classifier is None:
+        scaler = StandardScaler(with_mean=not sparse.issparse(data.X))
+        classifier = make_pipeline(scaler, LogisticRegression(max_iter=1000))
+    refuse_frozen(classifier, "estimate_weights", "Pass an untrained classifier.")
+    if not hasattr(classifier, "predict_proba"):
+        raise InputError(
+            f"Weights need probabilities, and {type(classifier).__name__} has no predict_proba. "
+            "Wrap it in CalibratedClassifierCV."
+        )
+    splitter = StratifiedKFold(cv, shuffle=True, random_state=random_state)
+    folds = [fold for _, fold in splitter.split(data.y, data.y)]
+    chances = np.empty(len(data))
+    found = run_jobs(_batch_chance, ((classifier, data, fold) for fold in folds), cv, n_jobs)
+    chances[np.concatenate(folds)] = np.concatenate(found)
+    if np.isnan(chances).any():
+        raise InputError(f"{type(classifier).__name__} gave NaN as the probability of some rows.")
+    # These rows cannot show that anything is certain, and a weight must be finite.
+    np.clip(chances, 0.5 / len(data), 1 - 0.5 / len(data), out=chances)
+    odds = chances / (1 - chances)
+    odds /= odds[: sizes[0]].mean()
+    return ShiftWeights(odds[: sizes[0]], odds[sizes[0] :])
+
+
+def _batch_chance(classifier: Any, data: Data, fold: Integers) -> Floats:
+    return probabilities(train(classifier, data.without(fold)), take(data.X, fold), SOURCES)[:, 1]
