@@ -1,0 +1,262 @@
+"""Is the batch like the hold-out? Judged from counts, which add up across blocks.
+
+Every p-value here is an upper bound that holds for exchangeable rows, with ties and at any size.
+A change in the labels that leaves the scores alone cannot be seen.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Integers, Mask, kernel_form
+from demur.core.blocks import map_blocks
+from demur.core.errors import ShiftError
+from demur.core.kernels import kernel
+from demur.core.sorted_scores import SortedScores
+from demur.core.text import share
+
+# Each of the three kinds of test below may raise this share of false alarms: under 1e-4 in all.
+FALSE_ALARMS = 3e-5
+# A difference in shares is large from LARGE_GAP, or from LARGE_TAIL_GAP if it is also manyfold.
+LARGE_GAP = 0.10
+LARGE_TAIL_GAP, LARGE_TAIL_RATIO = 0.04, 4
+FEWEST_ROWS = 5
+
+# Where the hold-out's scores are cut into 16 bins. The upper edges lie just above their
+# quantiles, so that a rise shows as well as a fall where many scores are tied.
+_QUANTILES = np.array([0, 1, 4, 10, 18, 28, 39, 50, 55, 68, 80, 90, 96, 99, 100]) / 100
+_JUST_ABOVE = _QUANTILES > 0.5
+BINS = 16
+
+_MEND = "Label a random sample of the rows that you want answers for, and use that as the hold-out."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A difference that chance does not explain. `gap` is its size, as a share of rows."""
+
+    gap: float
+    large: bool
+    evidence: str
+    cause: str
+
+
+def verdict(findings: Iterable[Finding], allow_shift: bool) -> str | None:
+    """Raise ShiftError for a large difference, or return a sentence for the summary, if any."""
+    worst = max(findings, key=lambda finding: (finding.large, finding.gap), default=None)
+    if worst is None:
+        return None
+    if not worst.large:
+        return (
+            f"The batch differs slightly from the hold-out: {worst.evidence}. The promise may be "
+            "off by a little."
+        )
+    sentence = (
+        f"The batch is unlike the hold-out, so the promise may not hold: {worst.evidence}. "
+        f"{worst.cause}"
+    )
+    if not allow_shift:
+        raise ShiftError(f"{sentence} To go on without the promise, pass allow_shift=True.")
+    return sentence
+
+
+@dataclass(frozen=True)
+class ShiftCheck:
+    """The hold-out's scores in 16 bins a cell, to set a batch's against.
+
+    Cell c is row `row_of_cell[c]` of `edges` and `holdout`. Cells too small to judge, and cells
+    out of range, share the last row, which is never read.
+    """
+
+    row_of_cell: Codes
+    edges: Floats
+    holdout: Integers
+
+    @classmethod
+    def of(cls, scores: SortedScores) -> "ShiftCheck":
+        cells = np.flatnonzero(scores.sizes >= FEWEST_ROWS)
+        row_of_cell = np.full(len(scores.sizes), len(cells), np.int32)
+        row_of_cell[cells] = np.arange(len(cells))
+        places = scores.starts[cells, None] + _ranks(scores.sizes[cells])
+        edges = np.full((len(cells) + 1, BINS), np.inf, np.float32)
+        with np.errstate(over="ignore"):
+            found = scores.values[places].astype(np.float32)
+            above = np.nextafter(found, np.float32(np.inf))
+        edges[:-1, :-1] = np.where(_JUST_ABOVE, above, found)
+        unfilled = cls(row_of_cell, edges, np.empty(0, np.int64))
+        return cls(row_of_cell, edges, unfilled.count(scores.values, scores.cells))
+
+    def count(self, scores: Floats, cells: Codes | None = None) -> Integers:
+        """Count scores by cell and bin, leaving out NaN. No `cells` means the first cell."""
+        scores = kernel_form(scores)
+
+        def count_block(rows: slice) -> Integers:
+            counts = np.zeros(self.edges.shape, np.int64)
+            block_cells = None if cells is None else kernel_form(cells[rows])
+            _count_bins(scores[rows], block_cells, self.row_of_cell, self.edges, counts)
+            return counts
+
+        return sum(map_blocks(count_block, len(scores), 2), np.zeros(self.edges.shape, np.int64))
+
+    def findings(
+        self, batch: Integers, place: Callable[[int], str], what: str = "scores"
+    ) -> list[Finding]:
+        """Compare a batch's counts with the hold-out's. `place` words a cell: " in site 'a'"."""
+        rows = np.flatnonzero(batch[:-1].any(axis=1))
+        if len(rows) == 0:
+            return []
+        held_below, seen_below = self.holdout[rows].cumsum(axis=1), batch[rows].cumsum(axis=1)
+        held, seen = held_below[:, -1:], seen_below[:, -1:]
+        held_below, seen_below = held_below[:, :-1], seen_below[:, :-1]
+        # The edges were chosen from the hold-out, so pay for each place that one could have had.
+        tests = 2 * int((held + 1).sum())
+        real = shares_differ(held_below, held, seen_below, seen, tests)
+        found = []
+        if real.any():
+            held_share, seen_share = held_below / held, seen_below / seen
+            gap, large = np.abs(held_share - seen_share), _is_large(held_share, seen_share)
+            row, edge = np.unravel_index(np.argmax(real * (1 + gap + large)), real.shape)
+            cell = int(np.argmax(self.row_of_cell == rows[row]))
+            outside = batch[rows[row], [0, -1]].sum() / seen[row, 0]
+            evidence = (
+                f"{share(seen_share[row, edge], 1)} of its {what}{place(cell)} are under "
+                f"{self.edges[rows[row], edge]:.4g}, against {share(held_share[row, edge], 1)} "
+                "of the hold-out's"
+            )
+            cause = _cause(what, seen_share[row, edge] > held_share[row, edge], outside)
+            found.append(Finding(gap[row, edge], large[row, edge], evidence, cause))
+        if len(rows) > 1:
+            found += _common_drift(held, seen_below / seen, seen, what)
+        return found
+
+
+def _ranks(sizes: Integers) -> Integers:
+    return np.asarray(np.rint(_QUANTILES * (sizes.reshape(-1, 1) - 1)), np.int64)
+
+
+@kernel(inline="always")
+def score_bin(edges: Floats, row: int, score: float) -> int:
+    """Return a score's bin. Scores are compared as float32, so that either precision agrees."""
+    value, line = np.float32(score), np.uint64(row)
+    found = np.uint64(8) * np.uint64(value >= edges[line, 7])
+    found += np.uint64(4) * np.uint64(value >= edges[line, found + np.uint64(3)])
+    found += np.uint64(2) * np.uint64(value >= edges[line, found + np.uint64(1)])
+    return found + np.uint64(value >= edges[line, found])  # type: ignore[return-value]
+
+
+@kernel
+def _count_bins(
+    scores: Floats, cells: Codes | None, row_of_cell: Codes, edges: Floats, counts: Integers
+) -> None:
+    for position in range(len(scores)):
+        cell = 0 if cells is None else cells[position]
+        if 0 <= cell < len(row_of_cell) and not np.isnan(scores[position]):
+            row = row_of_cell[np.uint64(cell)]
+            counts[np.uint64(row), score_bin(edges, row, scores[position])] += 1
+
+
+def shares_differ(
+    held_part: Integers, held: Integers, seen_part: Integers, seen: Integers, tests: int
+) -> Mask:
+    """Tell which of `tests` two-by-two tables are beyond chance, by Chernoff bounds on the tail."""
+    rows = np.maximum(held + seen, 1)
+    pooled = (held_part + seen_part) / rows
+
+    def surprise(part: Integers, whole: Integers) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            terms = [
+                np.where(count > 0, count * np.log(count / (whole * chance)), 0)
+                for count, chance in ((part, pooled), (whole - part, 1 - pooled))
+            ]
+        return np.asarray(terms[0] + terms[1])
+
+    of_holdout, of_batch = surprise(held_part, held), surprise(seen_part, seen)
+    # Each side alone bounds a hypergeometric tail (Hoeffding 1963, section 6). So do both
+    # together, over the chance of the pooled total, which is at least 1 / √(8 N p q).
+    together = of_holdout + of_batch - np.log(np.maximum(8 * rows * pooled * (1 - pooled), 1)) / 2
+    evidence = np.maximum(np.maximum(of_holdout, of_batch), together)
+    return np.asarray(evidence > np.log(tests / FALSE_ALARMS))
+
+
+def _is_large(first: Floats, second: Floats) -> Mask:
+    gap = np.abs(first - second)
+    rarer = np.minimum(np.minimum(first, second), 1 - np.maximum(first, second))
+    manyfold = rarer + gap >= LARGE_TAIL_RATIO * rarer
+    return np.asarray((gap >= LARGE_GAP) | ((gap >= LARGE_TAIL_GAP) & manyfold))
+
+
+def _common_drift(held: Integers, seen_below: Floats, seen: Integers, what: str) -> list[Finding]:
+    """Find a shift that many small cells share, though none can show it alone.
+
+    A batch's share below a hold-out's fixed rank is a beta-binomial share, and so sub-Gaussian.
+    Each edge is tested only in the direction in which ties cannot add to the gap.
+    """
+    weights = 4 / (1 / (held + 2) + 1 / seen)
+    expected = (_ranks(held) + 1) / (held + 1)
+    drift = (weights * (seen_below - expected)).sum(axis=0) / weights.sum()
+    gaps = np.where(_JUST_ABOVE, -drift, drift)
+    edge = int(np.argmax(gaps))
+    gap = max(float(gaps[edge]), 0.0)
+    if gap**2 * weights.sum() / 2 <= np.log(len(gaps) / FALSE_ALARMS):
+        return []
+    lower = not _JUST_ABOVE[edge]
+    evidence = (
+        f"across the groups its {what} are {'lower' if lower else 'higher'}, by {share(gap, 1)} "
+        "of the rows"
+    )
+    return [Finding(gap, gap >= LARGE_GAP, evidence, _cause(what, lower, 0))]
+
+
+def _cause(what: str, lower: bool, outside: float) -> str:
+    if outside > 0.9:
+        return (
+            f"Nearly all lie outside the hold-out's range, so the {what} are probably on another "
+            "scale (0–100 and 0–1, or logits and probabilities) or from another model. Make both "
+            "in the same way."
+        )
+    if lower and what == "scores":
+        return (
+            "The model is surer of the hold-out. It may have been trained on those rows, the "
+            f"hold-out may have been balanced or cleaned, or the data may have changed. {_MEND}"
+        )
+    return f"The model or the data may have changed, or the hold-out is no random sample. {_MEND}"
+
+
+def class_mix_findings(
+    held: Integers,
+    seen: Integers,
+    cell_of: Integers,
+    describe: Callable[[int], str],
+    *,
+    open_classes: bool = False,
+) -> list[Finding]:
+    """Compare how the rows of each cell divide among predicted classes.
+
+    Entry i of `held` and `seen` counts one class in the cell `cell_of[i]`, and `describe(i)`
+    words it. `open_classes` says that the list of classes was taken from the hold-out.
+    """
+    held_all, seen_all = (np.bincount(cell_of, counts)[cell_of] for counts in (held, seen))
+    held_all, seen_all = held_all.astype(np.int64), seen_all.astype(np.int64)
+    if open_classes:
+        # Any row's label could have been on the list, and rare ones are bound to be off it.
+        tests = int(held.sum() + seen.sum())
+        real = shares_differ(held, held_all, seen, seen_all, 2 * tests) & (held > 0)
+    else:
+        real = shares_differ(held, held_all, seen, seen_all, 2 * len(held))
+    if not real.any():
+        return []
+    held_share, seen_share = held / np.maximum(held_all, 1), seen / np.maximum(seen_all, 1)
+    change = real * (seen_share - held_share)
+    gained, lost = (np.bincount(cell_of, np.maximum(sign * change, 0)) for sign in (1, -1))
+    moved = np.maximum(gained, lost)[cell_of]
+    worst = int(np.argmax(real * (moved + np.abs(change))))
+    evidence = (
+        f"{share(seen_share[worst], 1)} of its rows are predicted as {describe(worst)}, against "
+        f"{share(held_share[worst], 1)} of the hold-out's"
+    )
+    cause = (
+        "The hold-out may have been balanced or sampled by class, or the batch may be one part of "
+        f"a sorted file, or the classes' shares may have changed. {_MEND}"
+    )
+    return [Finding(moved[worst], moved[worst] >= LARGE_GAP, evidence, cause)]

@@ -1,0 +1,20 @@
+"""Opening what `save` wrote."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from demur.core.atomic import FilePath
+from demur.core.saved import read
+
+
+def load(path: FilePath, *, model: str | None = None) -> Any:
+    """Return the selector, rule, predictor or monitor that was saved at `path`.
+
+    It gives the same results, bit for bit, as the one that was saved. With `model`, a file that
+    was saved under another model's name is refused.
+    """
+    for package in ("sets", "intervals", "selection", "drift"):
+        if find_spec(f"demur.{package}"):
+            import_module(f"demur.{package}")
+    return read(path, model)

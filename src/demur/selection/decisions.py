@@ -1,0 +1,92 @@
+"""The answer for each row of a batch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.core.arrays import Codes, Floats, Mask
+from demur.core.labels import Labels
+from demur.core.text import Summarised, Table
+from demur.selection.step_up import StepUp
+from demur.selection.summary import DecisionSummary
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decisions(Summarised):
+    """Which rows are accepted, in the input's order. Print it for a summary.
+
+    Attributes:
+        accepted: True where the prediction may be acted on.
+        score: What the rows were ranked by: NaN for a row that was set aside.
+        codes: Each row's predicted class, as a position in `classes`; negative if it has none.
+    """
+
+    accepted: Mask
+    score: Floats
+    codes: Codes
+    _labels: Labels
+    _summarise: Callable[[], DecisionSummary]
+    _ranking: tuple[StepUp, Codes] | None = None
+
+    def __len__(self) -> int:
+        return len(self.accepted)
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        return self._labels.array
+
+    @cached_property
+    def predicted(self) -> NDArray[Any]:
+        """The predicted label of every row, accepted or not: None if the row has none."""
+        return self._labels.decode(self.codes)
+
+    @cached_property
+    def label(self) -> NDArray[Any]:
+        """The accepted labels, with None where abstained."""
+        return self._labels.decode(np.where(self.accepted, self.codes, -1)).astype(object)
+
+    @cached_property
+    def p_value(self) -> Floats:
+        """The paper's selective p-value. NaN for a row set aside, and for a rule's decisions."""
+        if self._ranking is None:
+            return np.full(len(self), np.nan)
+        step_up, bucket = self._ranking
+        return step_up.buckets.p_values[bucket]
+
+    @cached_property
+    def q_value(self) -> Floats:
+        """The smallest alpha that would accept the row in this batch. NaN where `p_value` is."""
+        if self._ranking is None:
+            return self.p_value
+        step_up, bucket = self._ranking
+        return step_up.q_values[bucket]
+
+    @cached_property
+    def summary(self) -> DecisionSummary:
+        """A record for each group. For a block decided with `counts`, it is the whole batch's."""
+        return self._summarise()
+
+    def paragraphs(self) -> list[str | Table]:
+        return self.summary.paragraphs()
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return accepted, label, predicted, score and, from PSP, p_value and q_value."""
+        import polars as pl
+
+        codes = pl.Series(self.codes)
+        classes = pl.Series(self._labels.values, strict=False)
+        numbers = ["score"] if self._ranking is None else ["score", "p_value", "q_value"]
+        columns = {
+            "accepted": pl.Series(self.accepted),
+            "label": classes.gather(codes.set(pl.Series(~self.accepted), None)),
+            "predicted": classes.gather(codes.set(codes < 0, None)),
+        }
+        columns |= {name: pl.Series(getattr(self, name), nan_to_null=True) for name in numbers}
+        return pl.DataFrame(columns)

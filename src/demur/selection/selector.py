@@ -1,0 +1,187 @@
+"""PSP: Algorithm 1 of Sun and Xia, "A Unified Framework for Large-Scale Classification"."""
+
+from functools import cached_property, partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from demur.core.arrays import Codes, Precision
+from demur.core.errors import InputError
+from demur.core.grouping import Alpha, By
+from demur.core.saved import Saveable
+from demur.core.shift import verdict
+from demur.core.text import counted
+from demur.selection.buckets import Buckets
+from demur.selection.comparison import Comparison
+from demur.selection.counts import Counts
+from demur.selection.decisions import Decisions
+from demur.selection.explanation import summarise
+from demur.selection.holdout import HoldOut
+from demur.selection.scoring import Scored
+from demur.selection.step_up import StepUp
+from demur.selection.summary import DecisionSummary
+
+
+class Selector(Saveable, state=HoldOut):
+    """Accepts the predictions that can be trusted, and abstains on the rest.
+
+    The guarantee: if hold-out and batch rows are exchangeable (as random samples of one
+    population are) and the model was trained on neither, then in each group and segment the
+    expected share of wrong labels among the accepted rows is at most alpha. The expectation is
+    over hold-out and batch, and a batch that accepts nothing counts as having no errors.
+
+    Args:
+        scores: The hold-out's outputs: rows × classes, or one confidence a row with `predicted`.
+            Any real scores will do, as long as higher means surer.
+        y: The true label of each row.
+        classes: The label of each column. By default a frame's column names, or else 0, 1, 2, …
+        predicted: The model's labels, where they are not the largest score's.
+        by: None for one guarantee over all rows, "class" for one for each predicted class, or
+            groups of classes, as in `{"critical": ["cat", "dog"]}`. The others form the group "*".
+        segments: One key a row, such as a site. The guarantee then holds within each.
+        logits: Whether the scores are logits, or log-probabilities.
+        seed: Decides every random choice.
+
+    >>> confidence = [0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.93, 0.92, 0.60]
+    >>> selector = Selector(confidence, ["cat"] * 8 + ["dog"], predicted=["cat"] * 9)
+    >>> selector.decide([0.97, 0.55], alpha=0.19, predicted=["cat", "cat"]).q_value
+    array([0.2, 0.2])
+    """
+
+    _state: HoldOut
+
+    def __init__(
+        self,
+        scores: Any,
+        y: Any,
+        *,
+        classes: Any = None,
+        predicted: Any = None,
+        by: By = None,
+        segments: Any = None,
+        logits: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self._state = HoldOut.read(
+            scores,
+            y,
+            classes=classes,
+            predicted=predicted,
+            by=by,
+            segments=segments,
+            logits=logits,
+            seed=seed,
+        )
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        return self._state.scoring.classes.array
+
+    @property
+    def holdout(self) -> HoldOut:
+        """The calibration rows, and the form that a batch must have."""
+        return self._state
+
+    def decide(
+        self,
+        scores: Any,
+        alpha: Alpha,
+        *,
+        predicted: Any = None,
+        segments: Any = None,
+        counts: Counts | None = None,
+        guard: bool = True,
+        allow_shift: bool = False,
+    ) -> Decisions:
+        """Decide one whole batch, or one block of the batch that `counts` adds up.
+
+        Args:
+            scores: The batch's outputs, in the hold-out's form; so too `predicted` and `segments`.
+            alpha: The share of accepted rows that may be wrong, or a mapping from group to share
+                in which "*" gives the rest.
+            counts: The sum of `count` over all the blocks of a batch too large for memory.
+            guard: Be stricter in a group with fewer than 10 / alpha rows, where the paper's method
+                can err far above alpha when many batches are pooled. False gives the paper's.
+            allow_shift: Go on although the batch is unlike the hold-out.
+
+        Raises:
+            ShiftError: If the batch's scores differ from the hold-out's both surely and greatly.
+        """
+        levels = self._state.layout.groups.levels(alpha)
+        rows, bucket, own = self._bucketed(scores, predicted, segments)
+        total = own if counts is None else self._checked(counts)
+        if (own.buckets > total.buckets).any():
+            raise InputError(
+                "counts does not include these rows. It must be the sum of count() over every "
+                "block of the batch, and the batch must not change after it is counted."
+            )
+        shift = self._shift(total, allow_shift)
+        step_up = StepUp(self._calibration(total.precision)[0], total.buckets, levels, guard)
+        return Decisions(
+            step_up.accepts.take(bucket, mode="clip"),
+            rows.score,
+            rows.predicted,
+            rows.labels,
+            partial(summarise, self._state, step_up, total, shift),
+            (step_up, bucket),
+        )
+
+    def count(self, scores: Any, *, predicted: Any = None, segments: Any = None) -> Counts:
+        """Count one block of a batch. Add up the blocks' counts, and pass the sum to `decide`."""
+        return self._bucketed(scores, predicted, segments)[2]
+
+    def summarise(
+        self, counts: Counts, alpha: Alpha, *, guard: bool = True, allow_shift: bool = False
+    ) -> DecisionSummary:
+        """Return what `decide` will make of the whole batch, from its counts alone."""
+        levels = self._state.layout.groups.levels(alpha)
+        shift = self._shift(self._checked(counts), allow_shift)
+        step_up = StepUp(self._calibration(counts.precision)[0], counts.buckets, levels, guard)
+        return summarise(self._state, step_up, counts, shift)
+
+    def __repr__(self) -> str:
+        holdout = self._state
+        return (
+            f"<Selector: {counted(len(holdout.score), 'hold-out row')}, "
+            f"{counted(len(holdout.scoring.classes), 'class', 'classes')}, "
+            f"{counted(len(holdout.layout), 'group')}>"
+        )
+
+    @cached_property
+    def _calibrations(self) -> dict[Precision, tuple[Buckets, Comparison]]:
+        return {}
+
+    def _calibration(self, precision: Precision) -> tuple[Buckets, Comparison]:
+        """Return the hold-out as seen in the narrower of its own precision and a batch's."""
+        if precision not in self._calibrations:  # two threads may both build it, to no harm
+            built = Buckets(self._state, precision), Comparison.of(self._state, precision)
+            self._calibrations[precision] = built
+        return self._calibrations[precision]
+
+    def _bucketed(self, scores: Any, predicted: Any, segments: Any) -> tuple[Scored, Codes, Counts]:
+        scoring = self._state.scoring
+        rows = scoring.score(scoring.batch_matrix(scores, predicted), predicted)
+        placed = self._state.layout.place(rows, segments)
+        buckets, comparison = self._calibration(rows.precision)
+        bucket = buckets.of(rows.score, placed.cell)
+        counts = Counts(
+            self._state.fingerprint,
+            rows.precision,
+            buckets.count(bucket),
+            placed.unseen,
+            *comparison.count(rows.score, rows.predicted, placed.segment, placed.cell),
+        )
+        return rows, bucket, counts
+
+    def _checked(self, counts: Counts) -> Counts:
+        if not isinstance(counts, Counts):
+            raise InputError(f"counts must come from Selector.count, not be a {type(counts)}.")
+        counts.check_selector(self._state.fingerprint)
+        return counts
+
+    def _shift(self, counts: Counts, allow_shift: bool) -> str | None:
+        comparison, state = self._calibration(counts.precision)[1], self._state
+        found = comparison.findings(
+            counts.score_bins, counts.class_mix, state.scoring, state.layout
+        )
+        return verdict(found, allow_shift)

@@ -1,0 +1,146 @@
+"""What a whole batch came to, group by group, in numbers and in plain words."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, overload
+
+from demur.core.grouping import REST
+from demur.core.text import Summarised, Table, counted, percent, share
+
+MOST_REASONS = 5
+
+
+@dataclass(frozen=True)
+class GroupRecord:
+    """One group in one segment. It accepts the rows that score above `cutoff`.
+
+    Where it has rows but accepts none, `reason` says why. `labels_needed` is then the hold-out
+    rows that the group would need in all, if more would help, and `lowest_alpha` the smallest
+    level that would accept a row.
+    """
+
+    group: Hashable
+    segment: Hashable
+    alpha: float
+    rows: int
+    accepted: int
+    abstained: int
+    cutoff: float
+    holdout_rows: int
+    holdout_errors: int
+    reason: str | None = None
+    labels_needed: int | None = None
+    lowest_alpha: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class DecisionSummary(Summarised, Sequence[GroupRecord]):
+    """A list of one record a group, which prints as a summary.
+
+    `set_aside` counts the rows with no score or an unknown predicted label, and `shift` says how
+    the batch differs from the hold-out, if it does.
+    """
+
+    groups: Sequence[GroupRecord]
+    promise: str
+    set_aside: int
+    holdout_set_aside: int
+    score_name: str
+    shift: str | None = None
+    notes: Sequence[str] = field(default_factory=tuple)
+
+    @property
+    def rows(self) -> int:
+        return sum(record.rows for record in self.groups) + self.set_aside
+
+    @property
+    def accepted(self) -> int:
+        return sum(record.accepted for record in self.groups)
+
+    @property
+    def abstained(self) -> int:
+        return self.rows - self.accepted
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @overload
+    def __getitem__(self, index: int) -> GroupRecord: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[GroupRecord]: ...
+    def __getitem__(self, index: int | slice) -> GroupRecord | Sequence[GroupRecord]:
+        return self.groups[index]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary as plain values for JSON, which has no infinity: that is text."""
+        totals = {"rows": self.rows, "accepted": self.accepted, "abstained": self.abstained}
+        fields = asdict(self)
+        for record in fields["groups"]:
+            if math.isinf(record["cutoff"]):
+                record["cutoff"] = str(record["cutoff"])
+        return totals | fields
+
+    def paragraphs(self) -> list[str | Table]:
+        if self.rows == 0:
+            return ["The batch has no rows."]
+        answer = (
+            f"Accepted {self.accepted:,} of {counted(self.rows, 'row')} "
+            f"({share(self.accepted, self.rows)}), and left {self.abstained:,} for review."
+        )
+        shift = [self.shift] if self.shift else []
+        details = [*self._reasons(), *self._set_aside(), *self.notes]
+        return [answer, self.promise, *shift, self._table(), *details]
+
+    def _table(self) -> Table:
+        named = ["group", "segment"] if self._has_segments else ["group"]
+        numbers = ["alpha", "rows", "accepted", "share", "left", f"{self.score_name} above"]
+        rows = [
+            [
+                *self._name(record),
+                percent(record.alpha),
+                f"{record.rows:,}",
+                f"{record.accepted:,}",
+                share(record.accepted, record.rows),
+                f"{record.abstained:,}",
+                cutoff_text(record.cutoff),
+                f"{record.holdout_rows:,}",
+            ]
+            for record in self.groups
+        ]
+        return Table([*named, *numbers, "hold-out rows"], rows, len(named))
+
+    @property
+    def _has_segments(self) -> bool:
+        return any(record.segment is not None for record in self.groups[:2])
+
+    def _name(self, record: GroupRecord) -> list[str]:
+        group = str(record.group)
+        if record.group == REST:
+            group = "the rest" if any(other.group != REST for other in self.groups[:2]) else "all"
+        segment = "(blank)" if record.segment is None else str(record.segment)
+        return [group, segment] if self._has_segments else [group]
+
+    def _reasons(self) -> Iterator[str]:
+        stuck = sorted((r for r in self.groups if r.reason), key=lambda record: -record.rows)
+        for record in stuck[:MOST_REASONS]:
+            where = f" for {' in '.join(self._name(record))}" if len(self.groups) > 1 else ""
+            yield f"Nothing is accepted{where}: {record.reason}"
+        if len(stuck) > MOST_REASONS:
+            others = counted(len(stuck) - MOST_REASONS, "more group")
+            yield f"Nothing is accepted in {others} either."
+
+    def _set_aside(self) -> Iterator[str]:
+        if self.set_aside or self.holdout_set_aside:
+            yield (
+                f"Set aside, for want of a score or of a known predicted label: "
+                f"{counted(self.set_aside, 'batch row')}, which are never accepted, and "
+                f"{counted(self.holdout_set_aside, 'hold-out row')}."
+            )
+
+
+def cutoff_text(cutoff: float) -> str:
+    if math.isinf(cutoff):
+        return "any" if cutoff < 0 else "-"
+    short = f"{cutoff:.6g}"
+    return f"{cutoff:.10g}" if short == "1" else short
