@@ -1,0 +1,142 @@
+"""From a regressor's outputs to scores, and from thresholds back to bounds.
+
+A point prediction is a band whose two ends meet, so one score serves for it and for CQR (Romano,
+Patterson and Candès 2019): how many units of `scale` the true value lies beyond an end.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
+from demur.core.calibration import check_finite, checked_amounts
+from demur.core.classes import align_columns
+from demur.core.errors import InputError
+from demur.core.kernels import kernel
+from demur.core.labels import Labels
+
+NO_SCALE = kernel_form(np.empty(0))
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """How the hold-out's predictions were read, and so how a batch's must be."""
+
+    width: int
+    columns: tuple[Hashable, ...] | None
+    precision: Precision
+    scaled: bool
+
+    @classmethod
+    def of_holdout(cls, predictions: Matrix, scale: Any) -> "Outputs":
+        names = predictions.columns
+        columns = tuple(names) if names and len(names) > 1 else None
+        return cls(predictions.width, columns, predictions.precision, scale is not None)
+
+    def batch(self, predictions: Any) -> Matrix:
+        """Return a batch's predictions, a frame's columns in the hold-out's order."""
+        matrix = Matrix(predictions, "predictions")
+        if matrix.rows and (self.columns or matrix.width != self.width):
+            names = Labels(self.columns or tuple(range(self.width)))
+            if not self.columns:
+                matrix.columns = None
+            align_columns(matrix, names, self.columns)
+        return matrix
+
+    def scale(self, scale: Any, rows: int, *, holdout: bool = False) -> Floats:
+        """Return each row's scale, or an empty array where all are 1."""
+        if (scale is not None) != self.scaled:
+            has, lacks = ("hold-out", "batch") if self.scaled else ("batch", "hold-out")
+            raise InputError(
+                f"The {has} has a scale, but the {lacks} has none. Give it for both or neither."
+            )
+        return NO_SCALE if scale is None else checked_amounts(scale, "scale", rows, holdout=holdout)
+
+
+def checked_bounds(bounds: Any, y: Floats) -> tuple[float, float]:
+    """Return the known range of the target, which the hold-out must keep to."""
+    if bounds is None:
+        return -math.inf, math.inf
+    ends = as_floats(bounds, "bounds")  # None becomes NaN
+    if ends.shape != (2,) or ends[0] > ends[1]:
+        raise InputError(
+            f"bounds must be the lowest and highest possible value, such as (0, None), "
+            f"not {bounds!r}."
+        )
+    lowest, highest = np.where(np.isnan(ends), [-math.inf, math.inf], ends).tolist()
+    if len(outside := np.flatnonzero((y < lowest) | (y > highest))):
+        raise InputError(
+            f"y holds {y[outside[0]]:g} at position {outside[0]}, outside the bounds {lowest:g} "
+            f"to {highest:g}. Widen them, or mend the value."
+        )
+    return lowest, highest
+
+
+def tail_scores(predictions: Matrix, y: Floats, scale: Floats) -> Floats:
+    """Return 2 × rows: how far each true value lies under the low end, and over the high end."""
+    bands = predictions.block(slice(None), np.float64)
+    check_finite(bands, predictions.name)
+    check_finite(y, "y")
+    return _tail_scores(bands, y, scale)
+
+
+@kernel
+def _tail_scores(bands: Floats, y: Floats, scale: Floats) -> Floats:
+    scores = np.empty((2, len(y)))
+    for row in range(len(y)):
+        unit = scale[row] if len(scale) else 1.0
+        scores[0, row] = excess(-bands[row, 0], -y[row], unit)
+        scores[1, row] = excess(bands[row, bands.shape[1] - 1], y[row], unit)
+    return scores
+
+
+@kernel
+def excess(end: float, value: float, unit: float) -> float:
+    """Return (value − end) / unit, rounded up until `end + that · unit` reaches the value.
+
+    Otherwise rounding could leave a value just outside the bound that its own score gives, and
+    with it every row that ties with it.
+    """
+    if unit == 0:
+        return np.inf if value > end else 0.0
+    score = (value - end) / unit
+    while end + score * unit < value:
+        score = np.nextafter(score, np.inf)
+    return score
+
+
+@kernel
+def fill_bounds(
+    bands: Floats,
+    scale: Floats,
+    limits: Floats,
+    choice: Codes,
+    rounding: float,
+    bounds: tuple[float, float],
+    lower: Floats,
+    upper: Floats,
+) -> int:
+    """Widen each band by `limits[choice]`, and return how many rows had a missing number."""
+    lowest, highest = bounds
+    unscored = 0
+    for row in range(len(bands)):
+        low, high = bands[row, 0], bands[row, bands.shape[1] - 1]
+        unit = scale[row] if len(scale) else 1.0
+        chosen = np.uint64(choice[row])
+        down, up = limits[chosen, 0] * unit, limits[chosen, limits.shape[1] - 1] * unit
+        missing = not (abs(low) < np.inf and abs(high) < np.inf and unit < np.inf)
+        if rounding:
+            down, up = down + rounding * abs(low), up + rounding * abs(high)
+        low, high = low - down, high + up
+        if low > high:  # a negative threshold made the ends cross
+            low = high = low / 2 + high / 2
+        # An infinite threshold times a scale of 0 is NaN.
+        low = -np.inf if missing or low != low else low
+        high = np.inf if missing or high != high else high
+        lower[row] = min(max(low, lowest), highest)
+        upper[row] = min(max(high, lowest), highest)
+        unscored += missing
+    return unscored

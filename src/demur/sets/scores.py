@@ -1,0 +1,253 @@
+"""Scores for classes. A higher score means that the class is less plausible for the row."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Mask, as_floats, kernel_form
+from demur.core.errors import InputError
+from demur.core.kernels import kernel
+from demur.core.text import some
+from demur.sets import ranked
+from demur.sets.probabilities import Block
+from demur.sets.ranked import Formula
+
+MOST_CLASSES_FOR_PAIRS = 40
+
+
+class Score:
+    """A score needs only `of_all`. The other methods are there to be made faster."""
+
+    name: ClassVar[str]
+
+    def of_all(self, block: Block) -> Floats:
+        """Return rows × classes of scores, in float64."""
+        raise NotImplementedError
+
+    def of_truth(self, block: Block, truth: Codes) -> Floats:
+        """Return the score of one class a row: bit for bit that of `of_all`."""
+        return self.of_all(block)[np.arange(len(truth)), truth]
+
+    def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+        """Mark the classes that score within `limits[choice]`: one limit a row, or one a class.
+
+        Also mark those whose probability is at least the row's `always`.
+        """
+        _mark_within(kernel_form(self.of_all(block)), limits, choice, block.values, always, mask)
+
+    def widened(self, limits: Floats, rounding: float) -> Floats:
+        """Allow for probabilities that are out by the share `rounding`."""
+        return limits + 2 * rounding
+
+
+@dataclass(frozen=True)
+class LAC(Score):
+    """1 − the class's probability. It gives the smallest sets on average (Sadinle et al. 2019)."""
+
+    name = "lac"
+
+    # The 1 is left out: it changes no set, and would round small probabilities together.
+    def of_all(self, block: Block) -> Floats:
+        return np.negative(block.values, dtype=np.float64)
+
+    def of_truth(self, block: Block, truth: Codes) -> Floats:
+        return np.negative(block.values[np.arange(len(truth)), truth], dtype=np.float64)
+
+    def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+        _mark_likely(block.values, (-limits).astype(block.values.dtype), choice, always, mask)
+
+    def widened(self, limits: Floats, rounding: float) -> Floats:
+        return limits * np.where(limits < 0, 1 - rounding, 1 + rounding)
+
+
+@dataclass(frozen=True)
+class Margin(Score):
+    """The highest probability among the other classes, less the class's own."""
+
+    name = "margin"
+
+    def of_all(self, block: Block) -> Floats:
+        return _margins(block.values, block.top)
+
+
+class _Ranked(Score):
+    @property
+    def formula(self) -> Formula:
+        raise NotImplementedError
+
+    def of_all(self, block: Block) -> Floats:
+        parts = (self.formula, block.values, block.top, block.draws)
+        if block.values.shape[1] <= MOST_CLASSES_FOR_PAIRS:
+            return ranked.scores_by_pairs(*parts)
+        return ranked.scores_in_order(*parts, np.argsort(block.values, axis=1))
+
+    def of_truth(self, block: Block, truth: Codes) -> Floats:
+        parts = (self.formula, block.values, block.top, block.draws, kernel_form(truth))
+        return np.asarray(ranked.true_scores(*parts))
+
+    def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+        if limits.shape[1] > 1 or block.values.shape[1] <= MOST_CLASSES_FOR_PAIRS:
+            super().fill(block, limits, choice, always, mask)
+            return
+        parts = (self.formula, block.values, block.top, block.draws, limits[choice, 0])
+        own = kernel_form(np.arange(len(mask), dtype=np.int32))
+        _mark_likely(block.values, ranked.cutoffs(*parts)[:, None], own, always, mask)
+
+
+@dataclass(frozen=True)
+class APS(_Ranked):
+    """The mass of the likelier classes. Sets grow where the model is unsure (Romano et al. 2020)."""
+
+    name = "aps"
+
+    @property
+    def formula(self) -> Formula:
+        return Formula(ranked.BY_MASS)
+
+
+@dataclass(frozen=True)
+class RAPS(_Ranked):
+    """APS, plus `penalty` for each rank past the first `free_ranks` (Angelopoulos et al. 2021)."""
+
+    name = "raps"
+    penalty: float = 0.01
+    free_ranks: int = 1
+
+    def __post_init__(self) -> None:
+        _check_penalty(self)
+        if not isinstance(self.free_ranks, Integral) or self.free_ranks < 0:
+            raise InputError(f"free_ranks must be a whole number from 0, not {self.free_ranks!r}.")
+        object.__setattr__(self, "free_ranks", int(self.free_ranks))
+
+    @property
+    def formula(self) -> Formula:
+        return Formula(ranked.BY_MASS, self.penalty, self.free_ranks)
+
+
+@dataclass(frozen=True)
+class SAPS(_Ranked):
+    """The top probability, plus `penalty` for each further rank (Huang et al. 2024)."""
+
+    name = "saps"
+    penalty: float = 0.2
+
+    def __post_init__(self) -> None:
+        _check_penalty(self)
+
+    @property
+    def formula(self) -> Formula:
+        return Formula(ranked.BY_TOP, self.penalty)
+
+
+@dataclass(frozen=True)
+class TopK(_Ranked):
+    """The number of likelier classes, so every row gets its k likeliest."""
+
+    name = "top_k"
+
+    @property
+    def formula(self) -> Formula:
+        return Formula(ranked.BY_RANK)
+
+
+def _check_penalty(score: RAPS | SAPS) -> None:
+    if not isinstance(score.penalty, Real) or not 0 <= score.penalty < math.inf:
+        raise InputError(f"penalty must be a number from 0, not {score.penalty!r}.")
+    object.__setattr__(score, "penalty", float(score.penalty))
+
+
+@dataclass(frozen=True)
+class OwnScore(Score):
+    """A user's function from rows × classes of probabilities to scores of the same shape."""
+
+    name = "own"
+    function: Callable[[Floats], Any]
+
+    def of_all(self, block: Block) -> Floats:
+        scored = ~np.isnan(block.top)
+        scores = np.full(block.values.shape, np.nan)
+        given = block.values[scored].astype(np.float64, copy=False)
+        if len(given) == 0:
+            return scores
+        found = as_floats(self.function(given), "The result of the score function")
+        if found.shape != given.shape:
+            raise InputError(
+                f"The score function must give one score for each row and class, the shape "
+                f"{given.shape}, but it gave {found.shape}."
+            )
+        if np.isnan(found).any():
+            raise InputError("The score function gave NaN for a row that has no missing number.")
+        scores[scored] = found
+        return scores
+
+
+NAMED: dict[str, Score] = {
+    score.name: score for score in (LAC(), APS(), RAPS(), SAPS(), Margin(), TopK())
+}
+
+Method = str | Score | Callable[[Floats], Any]
+
+
+def score_for(method: Method) -> Score:
+    """Return the score that a name, a score or a function stands for."""
+    if isinstance(method, type) and issubclass(method, Score):
+        return method()
+    if isinstance(method, Score):
+        return method
+    if callable(method):
+        return OwnScore(method)
+    name = str(method).lower().replace("-", "_").replace("topk", "top_k")
+    if name not in NAMED:
+        raise InputError(
+            f"method must be one of {some(NAMED, len(NAMED))}, or a function, not {method!r}."
+        )
+    return NAMED[name]
+
+
+@kernel
+def _margins(values: Floats, top: Floats) -> Floats:
+    scores = np.empty(values.shape)
+    for row in range(len(values)):
+        second, leader = -np.inf, -1
+        for column in range(values.shape[1]):
+            value = np.float64(values[row, column])
+            scores[row, column] = top[row] - value
+            if value == top[row] and leader < 0:
+                leader = column
+            elif value > second:
+                second = value
+        scores[row, leader] = second - top[row]
+    return scores
+
+
+@kernel
+def _mark_within(
+    scores: Floats, limits: Floats, choice: Codes, values: Floats, always: Floats, mask: Mask
+) -> None:
+    for row in range(len(scores)):
+        chosen, floor = np.uint64(choice[row]), always[row]
+        if limits.shape[1] == 1:
+            limit = limits[chosen, 0]
+            for column in range(scores.shape[1]):
+                mask[row, column] = (scores[row, column] <= limit) | (values[row, column] >= floor)
+        else:
+            for column in range(scores.shape[1]):
+                within = scores[row, column] <= limits[chosen, column]
+                mask[row, column] = within | (values[row, column] >= floor)
+
+
+@kernel
+def _mark_likely(values: Floats, least: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+    for row in range(len(values)):
+        chosen, floor = np.uint64(choice[row]), always[row]
+        if least.shape[1] == 1:
+            cutoff = min(least[chosen, 0], floor)
+            for column in range(values.shape[1]):
+                mask[row, column] = values[row, column] >= cutoff
+        else:
+            for column in range(values.shape[1]):
+                mask[row, column] = values[row, column] >= min(least[chosen, column], floor)
