@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Precision
+from demur.core.arrays import Codes, Integers, Precision
 from demur.core.kernels import kernel
 from demur.core.limits import MAX_CELLS
 from demur.core.shift import Finding, ShiftCheck, class_mix_findings
 from demur.core.sorted_scores import SortedScores
 from demur.selection.holdout import HoldOut
 from demur.selection.layout import Layout
-from demur.selection.scoring import Scoring
+from demur.selection.scoring import Scored, Scoring
 
 
 @dataclass(frozen=True)
@@ -21,32 +21,39 @@ class Comparison:
     The shares of the cells themselves are never compared, since the guarantee holds within each.
     `class_mix` is segments × classes, with a last column for labels that are new in the batch.
     It is empty where each group is one class, or where it would be larger than MAX_CELLS.
+    A refined score can hide a change of scale, so `scores` then checks the model's own as well.
     """
 
-    scores: ShiftCheck
+    scores: tuple[ShiftCheck, ...]
     class_mix: Integers
 
     @classmethod
     def of(cls, holdout: HoldOut, precision: Precision) -> "Comparison":
         layout, cell = holdout.layout, holdout.cell
-        scores = ShiftCheck.of(SortedScores.of(holdout.score_in(precision), cell, len(layout)))
+        scores = tuple(
+            ShiftCheck.of(SortedScores.of(score, cell, len(layout)))
+            for score in (holdout.raw_score, holdout.score_in(precision))
+            if score is not None
+        )
         shape = len(layout.segments), len(holdout.scoring.classes) + 1
         skipped = layout.groups.by_class or shape[0] * shape[1] > MAX_CELLS
         class_mix = np.zeros((0, 0) if skipped else shape, np.int64)
         _count_classes(holdout.predicted, holdout.segment, cell, class_mix)
         return cls(scores, class_mix)
 
-    def count(
-        self, score: Floats, predicted: Codes, segment: Codes, cell: Codes
-    ) -> tuple[Integers, Integers]:
+    def count(self, rows: Scored, segment: Codes, cell: Codes) -> tuple[Integers, Integers]:
         class_mix = np.zeros_like(self.class_mix)
-        _count_classes(predicted, segment, cell, class_mix)
-        return self.scores.count(score, cell), class_mix
+        _count_classes(rows.predicted, segment, cell, class_mix)
+        scores = (each.score for each in (rows.raw, rows) if each is not None)
+        bins = [check.count(score, cell) for check, score in zip(self.scores, scores, strict=True)]
+        return np.stack(bins), class_mix
 
     def findings(
         self, score_bins: Integers, class_mix: Integers, scoring: Scoring, layout: Layout
     ) -> list[Finding]:
-        found = self.scores.findings(score_bins, layout.place_of)
+        found = self.scores[0].findings(score_bins[0], layout.place_of)
+        if len(self.scores) > 1 and not any(finding.large for finding in found):
+            found += self.scores[1].findings(score_bins[1], layout.place_of, "refined scores")
         if not class_mix.any():
             return found
         segments, width = class_mix.shape

@@ -23,6 +23,7 @@ class Counts:
     unseen: Counter[CellName]
     score_bins: Integers
     class_mix: Integers
+    relabelled: int = 0
 
     @property
     def rows(self) -> int:
@@ -43,6 +44,7 @@ class Counts:
             self.unseen + other.unseen,
             self.score_bins + other.score_bins,
             self.class_mix + other.class_mix,
+            self.relabelled + other.relabelled,
         )
 
     def __radd__(self, other: int) -> "Counts":

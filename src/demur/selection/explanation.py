@@ -38,9 +38,18 @@ def summarise(
         promise,
         int(counts.buckets[-1]),
         holdout.set_aside,
-        "log-odds" if holdout.scoring.uses_log_odds else "score",
+        holdout.score_name,
         shift,
+        **refinement_fields(holdout, counts.relabelled),
     )
+
+
+def refinement_fields(holdout: HoldOut, relabelled: int) -> dict[str, Any]:
+    """Return what a summary says of a refinement."""
+    if (refinement := holdout.refinement) is None:
+        return {}
+    note = refinement.note(len(holdout.score), relabelled)
+    return {"notes": (note,), "learnt_rows": refinement.learnt_rows, "relabelled": relabelled}
 
 
 def bound_text(layout: Layout, levels: Any) -> str:

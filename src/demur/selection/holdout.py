@@ -14,7 +14,8 @@ from demur.core.grouping import By, Groups, Segments
 from demur.core.limits import check_holdout_rows
 from demur.core.text import some
 from demur.selection.layout import Layout
-from demur.selection.scoring import Scoring
+from demur.selection.refinement import Refinement
+from demur.selection.scoring import Scored, Scoring
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class HoldOut:
 
     Log-odds cannot be narrowed after the fact, so those of float64 logits are kept a second
     time, as `float32_score`, worked out from the narrowed logits.
+
+    With a `refinement`, the rows that it learnt from are left out, `predicted` and `score` are
+    the refined ones, and `raw_score` is the model's own score.
     """
 
     scoring: Scoring
@@ -34,6 +38,8 @@ class HoldOut:
     segment: Codes
     score: Floats
     float32_score: Floats | None
+    refinement: Refinement | None
+    raw_score: Floats | None
 
     @classmethod
     def read(
@@ -46,6 +52,8 @@ class HoldOut:
         by: By,
         segments: Any,
         logits: bool,
+        refine: bool,
+        extra: Any,
         seed: int,
     ) -> "HoldOut":
         matrix = Matrix(scores)
@@ -53,28 +61,58 @@ class HoldOut:
         scoring, truth = Scoring.of_holdout(matrix, y, classes, predicted, bool(logits))
         groups = Groups.from_by(by, scoring.classes, keep_rest=scoring.open_classes)
         all_segments, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
-        rows = scoring.score(matrix, predicted)
-        usable = ~np.isnan(rows.score)
+        seed = checked_seed(seed)
+        if refine:
+            refinement, unseen = Refinement.learn(
+                scoring, matrix, predicted, truth, segment, extra, seed
+            )
+            rows = refinement.score(scoring, matrix, predicted, segment, extra)
+        else:
+            _refuse_extra(extra)
+            refinement, unseen = None, np.ones(matrix.rows, bool)
+            rows = scoring.score(matrix, predicted)
+        usable = unseen & ~np.isnan(rows.score)
         if not usable.any():
             raise InputError(
                 "No hold-out row has both a score and a predicted label that is one of the "
                 f"classes {some(scoring.classes.values)}."
             )
         float32_score = None
-        if scoring.uses_log_odds and scoring.precision == "float64":
+        if scoring.uses_log_odds and rows.precision == "float64":
             narrowed = scoring.score(matrix, predicted, "float32").score
             float32_score = np.where(np.isnan(narrowed), rows.score, narrowed)[usable]
         return cls(
             scoring,
             Layout(groups, all_segments),
-            checked_seed(seed),
-            int(matrix.rows - usable.sum()),
+            seed,
+            int(unseen.sum() - usable.sum()),
             rows.predicted[usable],
             truth[usable],
             segment[usable],
             rows.score[usable],
             float32_score,
+            refinement,
+            None if rows.raw is None else rows.raw.score[usable],
         )
+
+    def score_batch(self, scores: Any, predicted: Any, segments: Any, extra: Any) -> Scored:
+        """Check a batch's form, and label and score its rows as the calibration rows were."""
+        matrix = self.scoring.batch_matrix(scores, predicted)
+        if self.refinement is None:
+            _refuse_extra(extra)
+            return self.scoring.score(matrix, predicted)
+        segment = self.layout.segments.of_batch(segments, matrix.rows)[0]
+        return self.refinement.score(self.scoring, matrix, predicted, segment, extra)
+
+    @property
+    def is_refined(self) -> bool:
+        return self.raw_score is not None
+
+    @property
+    def score_name(self) -> str:
+        if self.is_refined:
+            return "refined score"
+        return "log-odds" if self.scoring.uses_log_odds else "score"
 
     @property
     def wrong(self) -> Any:
@@ -92,8 +130,15 @@ class HoldOut:
 
     def score_in(self, precision: Precision) -> Floats:
         """Return the scores as a batch of this precision would have had them."""
+        if self.is_refined:
+            return self.score
         if not self.scoring.uses_log_odds:
             return round_to(self.score, precision)
         if precision == "float64" or self.float32_score is None:
             return self.score
         return self.float32_score
+
+
+def _refuse_extra(extra: Any) -> None:
+    if extra is not None:
+        raise InputError("extra is for a refinement to learn from. Make one with refine=True.")

@@ -19,12 +19,20 @@ from demur.core.top import find_top
 
 @dataclass(frozen=True)
 class Scored:
-    """Each row's predicted class, as a code into `labels`, and its score: NaN if set aside."""
+    """Each row's predicted class, as a code into `labels`, and its score: NaN if set aside.
+
+    Where those come from a refinement, `raw` holds the model's own.
+    """
 
     predicted: Codes
     score: Floats
     labels: Labels
     precision: Precision
+    raw: "Scored | None" = None
+
+    @property
+    def relabelled(self) -> int:
+        return 0 if self.raw is None else int((self.predicted != self.raw.predicted).sum())
 
 
 @dataclass(frozen=True)

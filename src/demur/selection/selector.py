@@ -40,6 +40,9 @@ class Selector(Saveable, state=HoldOut):
             groups of classes, as in `{"critical": ["cat", "dog"]}`. The others form the group "*".
         segments: One key a row, such as a site. The guarantee then holds within each.
         logits: Whether the scores are logits, or log-probabilities.
+        refine: Learn better labels and scores from a random part of the hold-out, and calibrate
+            on the rest. The guarantee is the same, and usually fewer rows are left for review.
+        extra: With `refine`, more numbers a row to learn from, such as a second model's scores.
         seed: Decides every random choice.
 
     >>> confidence = [0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.93, 0.92, 0.60]
@@ -60,6 +63,8 @@ class Selector(Saveable, state=HoldOut):
         by: By = None,
         segments: Any = None,
         logits: bool = False,
+        refine: bool = False,
+        extra: Any = None,
         seed: int = 0,
     ) -> None:
         self._state = HoldOut.read(
@@ -70,6 +75,8 @@ class Selector(Saveable, state=HoldOut):
             by=by,
             segments=segments,
             logits=logits,
+            refine=refine,
+            extra=extra,
             seed=seed,
         )
 
@@ -89,6 +96,7 @@ class Selector(Saveable, state=HoldOut):
         *,
         predicted: Any = None,
         segments: Any = None,
+        extra: Any = None,
         counts: Counts | None = None,
         guard: bool = True,
         allow_shift: bool = False,
@@ -96,7 +104,8 @@ class Selector(Saveable, state=HoldOut):
         """Decide one whole batch, or one block of the batch that `counts` adds up.
 
         Args:
-            scores: The batch's outputs, in the hold-out's form; so too `predicted` and `segments`.
+            scores: The batch's outputs, in the hold-out's form; so too `predicted`, `segments`
+                and `extra`.
             alpha: The share of accepted rows that may be wrong, or a mapping from group to share
                 in which "*" gives the rest.
             counts: The sum of `count` over all the blocks of a batch too large for memory.
@@ -108,7 +117,7 @@ class Selector(Saveable, state=HoldOut):
             ShiftError: If the batch's scores differ from the hold-out's both surely and greatly.
         """
         levels = self._state.layout.groups.levels(alpha)
-        rows, bucket, own = self._bucketed(scores, predicted, segments)
+        rows, bucket, own = self._bucketed(scores, predicted, segments, extra)
         total = own if counts is None else self._checked(counts)
         if (own.buckets > total.buckets).any():
             raise InputError(
@@ -126,9 +135,11 @@ class Selector(Saveable, state=HoldOut):
             (step_up, bucket),
         )
 
-    def count(self, scores: Any, *, predicted: Any = None, segments: Any = None) -> Counts:
+    def count(
+        self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
+    ) -> Counts:
         """Count one block of a batch. Add up the blocks' counts, and pass the sum to `decide`."""
-        return self._bucketed(scores, predicted, segments)[2]
+        return self._bucketed(scores, predicted, segments, extra)[2]
 
     def summarise(
         self, counts: Counts, alpha: Alpha, *, guard: bool = True, allow_shift: bool = False
@@ -158,9 +169,10 @@ class Selector(Saveable, state=HoldOut):
             self._calibrations[precision] = built
         return self._calibrations[precision]
 
-    def _bucketed(self, scores: Any, predicted: Any, segments: Any) -> tuple[Scored, Codes, Counts]:
-        scoring = self._state.scoring
-        rows = scoring.score(scoring.batch_matrix(scores, predicted), predicted)
+    def _bucketed(
+        self, scores: Any, predicted: Any, segments: Any, extra: Any
+    ) -> tuple[Scored, Codes, Counts]:
+        rows = self._state.score_batch(scores, predicted, segments, extra)
         placed = self._state.layout.place(rows, segments)
         buckets, comparison = self._calibration(rows.precision)
         bucket = buckets.of(rows.score, placed.cell)
@@ -169,7 +181,8 @@ class Selector(Saveable, state=HoldOut):
             rows.precision,
             buckets.count(bucket),
             placed.unseen,
-            *comparison.count(rows.score, rows.predicted, placed.segment, placed.cell),
+            *comparison.count(rows, placed.segment, placed.cell),
+            rows.relabelled,
         )
         return rows, bucket, counts
 

@@ -39,7 +39,8 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     """A list of one record a group, which prints as a summary.
 
     `set_aside` counts the rows with no score or an unknown predicted label, and `shift` says how
-    the batch differs from the hold-out, if it does.
+    the batch differs from the hold-out, if it does. A refinement learnt from `learnt_rows` rows of
+    the hold-out, and gave `relabelled` rows of the batch another label than the model's.
     """
 
     groups: Sequence[GroupRecord]
@@ -49,6 +50,8 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     score_name: str
     shift: str | None = None
     notes: Sequence[str] = field(default_factory=tuple)
+    learnt_rows: int = 0
+    relabelled: int = 0
 
     @property
     def rows(self) -> int:
