@@ -4,7 +4,7 @@ A method supplies scores, where higher means less plausible. Segments, groups of
 and `confidence` are all handled here, so each combines with every score.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Precision, as_numbers, kernel_form, narrowest
+from demur.core.arrays import Codes, Floats, Integers, Precision, kernel_form, narrowest
 from demur.core.errors import InputError
 from demur.core.grouping import Alpha, Groups, Segments
 from demur.core.kernels import kernel
+from demur.core.labels import Labels
 from demur.core.levels import Level, exact_level
 from demur.core.ranks import conformal_ranks
 from demur.core.sorted_scores import SortedScores, first_at_least, order_by_cell
@@ -24,27 +25,9 @@ from demur.core.sorted_scores import SortedScores, first_at_least, order_by_cell
 ROUNDING = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 0.0}
 
 
-def checked_amounts(values: Any, name: str, rows: int, *, holdout: bool) -> Floats:
-    """Return one weight or scale a row. None may be negative, and a hold-out's must be finite."""
-    amounts = as_numbers(values, name, rows)
-    if not amounts.min(initial=0) >= 0 and len(negative := np.flatnonzero(amounts < 0)):
-        raise InputError(
-            f"{name} must not be negative, but position {negative[0]} holds "
-            f"{amounts[negative[0]]:g}."
-        )
-    if holdout:
-        check_finite(amounts, name)
-    return amounts
-
-
-def check_finite(values: Floats, name: str, first_row: int = 0) -> None:
-    """Refuse a hold-out with a missing or infinite number."""
-    if not (finite := np.isfinite(values)).all():
-        raise InputError(
-            f"{name} is missing or infinite in the hold-out row at position "
-            f"{first_row + np.argwhere(~finite)[0, 0]}. Fill it in: leaving out the hard rows "
-            "would break the guarantee."
-        )
+def named_groups(names: Iterable[Hashable]) -> Groups:
+    """Return groups that are not of classes, such as the tails of an interval."""
+    return Groups(Labels(tuple(names)), np.empty(0, np.int32))
 
 
 @dataclass(frozen=True)
@@ -121,19 +104,6 @@ class Calibration:
         ordered = SortedScores(scores[order], starts)
         return cls(groups, segments, ordered, Weighting.of(weights[order], starts))
 
-    def batch_segments(self, segments: Any, rows: int) -> tuple[Codes, frozenset[Hashable]]:
-        """Return each row's segment, and the names of those that the hold-out lacks."""
-        codes, new = self.segments.of_batch(segments, rows)
-        return kernel_form(np.minimum(codes, len(self.segments)) if new else codes), frozenset(new)
-
-    def batch_weights(self, weights: Any, rows: int) -> Floats | None:
-        if (weights is None) != (self.weighting is None):
-            has, lacks = ("hold-out", "batch") if weights is None else ("batch", "hold-out")
-            raise InputError(
-                f"The {has} has weights, but the {lacks} has none. Give them for both or neither."
-            )
-        return None if weights is None else checked_amounts(weights, "weights", rows, holdout=False)
-
     def rounding(self, holdout: Precision, batch: Precision) -> float:
         """Return how far a change of type can move a model's output off a tie with the hold-out.
 
@@ -160,6 +130,15 @@ class Calibration:
             np.append(weighting.units, np.ones(spare)),
         )
         return tuple(map(kernel_form, arrays))
+
+    def at_ranks(self, ranks: Integers) -> Floats:
+        """Return the k-th smallest score of each cell: −∞ where k < 1, and +∞ past the last."""
+        values, starts = self.kernel_arrays[:2]
+        places = starts[:-1].reshape(ranks.shape) + ranks - 1
+        held = (ranks > 0) & (places < starts[1:].reshape(ranks.shape))
+        found = np.where(ranks > 0, np.inf, -np.inf)
+        found[held] = values[places[held]]
+        return found
 
     def thresholds(self, alpha: Alpha, confidence: Level | None = None) -> "Thresholds":
         """Return the thresholds at a level, or at a level for each group."""
@@ -252,22 +231,30 @@ class Thresholds:
         return (1 - self.confidence) / max(1, int(np.count_nonzero(self.calibration.scores.sizes)))
 
     @cached_property
-    def table(self) -> Floats:
-        """Segments × groups, with weights left aside. The last row is for unseen segments."""
-        values, starts = self.calibration.kernel_arrays[:2]
-        shape = (-1, len(self.levels))
-        sizes, firsts = np.diff(starts).reshape(shape), starts[:-1].reshape(shape)
-        # Grouped by identity: hashing a thousand equal fractions would take longer than the rest.
-        sharing: dict[int, list[int]] = {}
+    def ranks(self) -> Integers:
+        """Segments × groups. The last row is for unseen segments."""
+        sizes = np.diff(self.calibration.kernel_arrays[1]).reshape(-1, len(self.levels))
+        if self.levels.count(self.levels[0]) == len(self.levels):
+            return conformal_ranks(sizes, self.levels[0], self.risk)
+        sharing: dict[Fraction, list[int]] = {}
         for group, level in enumerate(self.levels):
-            sharing.setdefault(id(level), []).append(group)
+            sharing.setdefault(level, []).append(group)
         ranks = np.empty_like(sizes)
-        for groups in sharing.values():
-            ranks[:, groups] = conformal_ranks(sizes[:, groups], self.levels[groups[0]], self.risk)
-        enough = ranks <= sizes
-        table = np.full(sizes.shape, np.inf)
-        table[enough] = values[(firsts + ranks - 1)[enough]]
-        return table
+        for level, groups in sharing.items():
+            ranks[:, groups] = conformal_ranks(sizes[:, groups], level, self.risk)
+        return ranks
+
+    @cached_property
+    def table(self) -> Floats:
+        """The score at each of `ranks`. Weights play no part in it."""
+        return self.calibration.at_ranks(self.ranks)
+
+    def by_segment(self, candidates: Candidates) -> Floats:
+        """Return segments × candidates, for rows that have no weight of their own."""
+        if self.calibration.weighting is None:
+            return kernel_form(self.table[:, candidates.groups])
+        every = np.arange(len(self.table), dtype=np.int32)
+        return kernel_form(self.weighted(every, np.ones(len(every)), candidates))
 
     @cached_property
     def _coverages(self) -> Floats:

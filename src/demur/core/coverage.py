@@ -3,14 +3,15 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from itertools import zip_longest
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, kernel_form
 from demur.core.calibration import Thresholds
+from demur.core.comparison import Profile
 from demur.core.errors import warn
-from demur.core.grouping import REST
 from demur.core.ranks import rows_needed
 from demur.core.text import Summarised, Table, counted, percent, some
 
@@ -20,18 +21,20 @@ class Findings:
     """What was noticed in some rows while they were predicted. Those of blocks add up.
 
     `unscored` rows had a missing number, and `outweighed` ones too high a weight for any finite
-    threshold.
+    threshold. `profile` is for the shift check.
     """
 
     unscored: int = 0
     outweighed: int = 0
     new_segments: frozenset[Hashable] = frozenset()
+    profile: Profile = ()
 
     def __add__(self, other: "Findings") -> "Findings":
         return Findings(
             self.unscored + other.unscored,
             self.outweighed + other.outweighed,
             self.new_segments | other.new_segments,
+            tuple(a + b for a, b in zip_longest(self.profile, other.profile, fillvalue=0)),
         )
 
 
@@ -63,6 +66,7 @@ class Origin:
     thresholds: Thresholds
     segments: Codes
     findings: Findings
+    shift: str | None = None
 
     @property
     def is_troubled(self) -> bool:
@@ -88,7 +92,10 @@ def promise(thresholds: Thresholds, claim: str, assuming: str | None = None) -> 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CoverageSummary(Summarised):
-    """A batch's sets or intervals in a few sentences, and as records."""
+    """A batch's sets or intervals in a few sentences, and as records.
+
+    `shift` says how the batch differs from the hold-out, if it does.
+    """
 
     kind: ClassVar[str]
     # What a row gets when nothing can be ruled out.
@@ -97,6 +104,7 @@ class CoverageSummary(Summarised):
     counts: CoverageCounts
     promise: str = ""
     thresholds: Thresholds | None = None
+    shift: str | None = None
 
     def measures(self, totals: Floats) -> dict[str, Any]:
         """Name the figures in one row of totals."""
@@ -108,6 +116,9 @@ class CoverageSummary(Summarised):
     def worded(self, measures: dict[str, Any]) -> dict[str, str]:
         """Return a segment's cells of the table, by heading."""
         raise NotImplementedError
+
+    def group_words(self, group: Hashable) -> str:
+        return ""
 
     def shortfall(self, group: Hashable) -> str:
         """Say what follows from having too few hold-out rows in a group."""
@@ -179,7 +190,7 @@ class CoverageSummary(Summarised):
         if not short.any():
             return
         cell = self._cell(int(short.argmax()))
-        places = [f" of {cell['group']!r}"] * (cell["group"] != REST or short.shape[1] > 1)
+        places = [self.group_words(cell["group"])] * (short.shape[1] > 1)
         if self.thresholds.calibration.segments.names is not None:
             places.append(f" in the segment {cell['segment']!r}")
         holds = f"The hold-out has {counted(cell['holdout_rows'], 'row')}{''.join(places)}"
@@ -197,7 +208,7 @@ class CoverageSummary(Summarised):
             warn(note)
 
     def paragraphs(self) -> list[str | Table]:
-        parts: list[str | Table] = [self.headline(), self.promise]
+        parts: list[str | Table] = [self.headline(), self.promise, self.shift or ""]
         rows = [
             {"segment": str(record["segment"]), "rows": f"{record['rows']:,}"} | self.worded(record)
             for record in self.segments
@@ -215,10 +226,14 @@ class CoverageSummary(Summarised):
             "unscored": self.counts.findings.unscored,
             "promise": self.promise,
             "confidence": float(confidence) if confidence else None,
+            "shift": self.shift,
             "segments": self.segments,
             "cells": self.cells,
             "warnings": self.warnings,
         }
+
+
+Summary = TypeVar("Summary", bound=CoverageSummary)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -226,6 +241,11 @@ class CoverageResult(Summarised):
     """What sets and intervals share: a promise, counts that add up, and a summary."""
 
     origin: Origin | None = None
+
+    def _summary(self, kind: type[Summary], promise: str) -> Summary:
+        if self.origin is None:
+            return kind(self.counts, promise)
+        return kind(self.counts, promise, self.origin.thresholds, self.origin.shift)
 
     def __len__(self) -> int:
         raise NotImplementedError

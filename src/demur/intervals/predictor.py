@@ -2,21 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Matrix, as_numbers, kernel_form
+from demur.core.arrays import Codes, Floats, Matrix, as_numbers
+from demur.core.batch import Batch, check_both_have, checked_amounts
 from demur.core.blocks import map_blocks
-from demur.core.calibration import Calibration, Candidates, Thresholds, checked_amounts
+from demur.core.calibration import Calibration, Candidates, Thresholds, named_groups
+from demur.core.comparison import ColumnComparison, Reader
 from demur.core.coverage import CoverageCounts, Findings, Origin, promise
 from demur.core.errors import InputError
-from demur.core.grouping import REST, Alpha, Groups, Segments
-from demur.core.labels import Labels
+from demur.core.grouping import REST, Alpha, Segments
 from demur.core.levels import Level, exact_level
 from demur.core.limits import check_holdout_rows
+from demur.core.predictor import SplitPredictor
 from demur.core.text import percent
-from demur.intervals.residuals import Outputs, checked_bounds, fill_bounds, tail_scores
+from demur.intervals.residuals import (
+    Outputs,
+    checked_bounds,
+    compared,
+    comparison,
+    fill_bounds,
+    tail_scores,
+)
 from demur.intervals.result import Intervals, IntervalSummary
 
 TAILS = ("lower", "upper")
@@ -27,11 +37,12 @@ class IntervalState:
     """All that an interval predictor keeps. Separate tails are the calibration's two groups."""
 
     outputs: Outputs
-    calibration: Calibration
     bounds: tuple[float, float]
+    calibration: Calibration
+    comparison: ColumnComparison | None
 
 
-class IntervalPredictor:
+class IntervalPredictor(SplitPredictor, state=IntervalState):
     """Gives each row an interval that holds the true value with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable.
@@ -56,6 +67,8 @@ class IntervalPredictor:
     (array([ 0., 91.]), array([ 14., 109.]))
     """
 
+    _state: IntervalState
+
     def __init__(
         self,
         predictions: Any,
@@ -76,23 +89,19 @@ class IntervalPredictor:
             )
         outputs = Outputs.of_holdout(matrix, scale)
         y = as_numbers(y, "y", matrix.rows)
-        tails = tail_scores(matrix, y, outputs.scale(scale, matrix.rows, holdout=True))
-        groups = Groups(Labels((REST,) if symmetric else TAILS), np.empty(0, np.int32))
+        scale = outputs.scale(scale, matrix.rows, holdout=True)
+        groups = named_groups((REST,) if symmetric else TAILS)
         found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
+        scores, cells = _scores_and_cells(matrix, y, scale, segment, symmetric)
         if weights is not None:
             weights = checked_amounts(weights, "weights", matrix.rows, holdout=True)
-        if symmetric:
-            scores, cells = np.maximum(*tails), segment
-        else:
-            scores, cells = tails.ravel(), np.concatenate([2 * segment, 2 * segment + 1])
-            weights = None if weights is None else np.tile(weights, 2)
-        calibration = Calibration.of(scores, cells, groups, found, weights)
-        self._state = IntervalState(outputs, calibration, checked_bounds(bounds, y))
-
-    @property
-    def calibration(self) -> Calibration:
-        """The hold-out's scores, with their segments."""
-        return self._state.calibration
+            weights = np.tile(weights, len(groups))
+        self._state = IntervalState(
+            outputs,
+            checked_bounds(bounds, y),
+            Calibration.of(scores, cells, groups, found, weights),
+            comparison(matrix, scale, segment, found) if weights is None else None,
+        )
 
     @property
     def symmetric(self) -> bool:
@@ -121,17 +130,9 @@ class IntervalPredictor:
         `{"lower": 0.01, "upper": 0.09}`. A batch unlike the hold-out raises `ShiftError`, unless
         `allow_shift`.
         """
-        intervals = self.predict_block(
-            predictions,
-            alpha,
-            scale=scale,
-            segments=segments,
-            weights=weights,
-            confidence=confidence,
-        )
-        if intervals.origin and intervals.origin.is_troubled:
-            intervals.summary.warn()
-        return intervals
+        thresholds = self._thresholds(alpha, confidence)
+        found = self._predict(thresholds, predictions, scale, segments, weights)
+        return self._as_whole(*found, allow_shift)
 
     def predict_block(
         self,
@@ -147,31 +148,8 @@ class IntervalPredictor:
 
         Add up the results' `counts` and pass them to `summarise`.
         """
-        state = self._state
         thresholds = self._thresholds(alpha, confidence)
-        matrix = state.outputs.batch(predictions)
-        scale = state.outputs.scale(scale, matrix.rows)
-        segment, new_segments = self.calibration.batch_segments(segments, matrix.rows)
-        weights = self.calibration.batch_weights(weights, matrix.rows)
-        rounding = self.calibration.rounding(state.outputs.precision, matrix.precision)
-        table, tails = thresholds.table, Candidates.in_groups(range(len(thresholds.levels)))
-        lower, upper = np.empty((2, matrix.rows))
-
-        def fill(rows: slice) -> Findings:
-            limits, choice, outweighed = table, segment[rows], 0
-            if weights is not None:
-                limits = thresholds.weighted(choice, weights[rows], tails)
-                outweighed = int((np.isinf(limits).any(axis=1) & (choice < len(table) - 1)).sum())
-                choice = kernel_form(np.arange(len(limits), dtype=np.int32))
-            bands = matrix.block(rows, np.float64)
-            unscored = fill_bounds(
-                bands, scale[rows], limits, choice, rounding, state.bounds, lower[rows], upper[rows]
-            )
-            return Findings(unscored, outweighed)
-
-        found = sum(map_blocks(fill, matrix.rows, 4), Findings(new_segments=new_segments))
-        origin = Origin(thresholds, segment, found)
-        return Intervals(lower, upper, self._promise(thresholds), origin=origin)
+        return self._as_part(*self._predict(thresholds, predictions, scale, segments, weights))
 
     def count(self, predictions: Any, alpha: Alpha, **options: Any) -> CoverageCounts:
         """Return the `counts` of `predict_block`."""
@@ -185,9 +163,49 @@ class IntervalPredictor:
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> IntervalSummary:
-        """Return the summary of a whole batch, from the sum of its blocks' counts."""
+        """Check a whole batch for shift and return its summary, from its blocks' counts."""
         thresholds = self._thresholds(alpha, confidence)
-        return IntervalSummary(counts, self._promise(thresholds), thresholds)
+        shift = self._verdict(counts, allow_shift)
+        return IntervalSummary(counts, self._promise(thresholds), thresholds, shift)
+
+    def true_scores(
+        self, predictions: Any, y: Any, *, scale: Any = None, segments: Any = None
+    ) -> tuple[Floats, Codes]:
+        """Score labelled rows as the hold-out's were, and return their cells of `calibration`.
+
+        With separate tails, all rows' lower scores come first and then their upper ones. A new
+        segment is past the last cell.
+        """
+        batch = Batch.of(self._state.outputs.batch(predictions), self.calibration, segments)
+        rows = batch.outputs.rows
+        y, scale = as_numbers(y, "y", rows), self._state.outputs.scale(scale, rows, holdout=True)
+        return _scores_and_cells(batch.outputs, y, scale, batch.segments, self.symmetric)
+
+    def _predict(
+        self, thresholds: Thresholds, predictions: Any, scale: Any, segments: Any, weights: Any
+    ) -> tuple[Intervals, Reader]:
+        outputs, bounds = self._state.outputs, self._state.bounds
+        check_both_have("weights", self.calibration.weighting is not None, weights is not None)
+        matrix = outputs.batch(predictions)
+        batch = Batch.of(matrix, self.calibration, segments, weights)
+        scale = outputs.scale(scale, matrix.rows)
+        rounding = self.calibration.rounding(outputs.precision, matrix.precision)
+        tails = Candidates.in_groups(range(len(thresholds.levels)))
+        table = thresholds.by_segment(tails)
+        lower, upper = np.empty((2, matrix.rows))
+
+        def fill(rows: slice) -> Findings:
+            limits, choice, outweighed = batch.limits(rows, thresholds, tails, table)
+            bands = matrix.block(rows, np.float64)
+            unscored = fill_bounds(
+                bands, scale[rows], limits, choice, rounding, bounds, lower[rows], upper[rows]
+            )
+            return Findings(unscored, outweighed)
+
+        found = sum(map_blocks(fill, matrix.rows, 4), Findings(new_segments=batch.new_segments))
+        origin = Origin(thresholds, batch.segments, found)
+        intervals = Intervals(lower, upper, self._promise(thresholds), origin=origin)
+        return intervals, partial(compared, matrix, scale)
 
     def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
         if not (self.symmetric or isinstance(alpha, Mapping)):
@@ -203,3 +221,12 @@ class IntervalPredictor:
         if not self.symmetric:
             claim += f" (at most {percent(levels[0])} lie under, and {percent(levels[1])} over)"
         return promise(thresholds, claim)
+
+
+def _scores_and_cells(
+    predictions: Matrix, y: Floats, scale: Floats, segment: Codes, symmetric: bool
+) -> tuple[Floats, Codes]:
+    tails = tail_scores(predictions, y, scale)
+    if symmetric:
+        return np.maximum(*tails), segment
+    return tails.ravel(), np.concatenate([2 * segment, 2 * segment + 1])

@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
-from demur.core.calibration import check_finite, checked_amounts
+from demur.core.batch import check_both_have, check_finite, checked_amounts
 from demur.core.classes import align_columns
+from demur.core.comparison import ColumnComparison, Columns
 from demur.core.errors import InputError
+from demur.core.grouping import Segments
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 
@@ -39,7 +41,9 @@ class Outputs:
     def batch(self, predictions: Any) -> Matrix:
         """Return a batch's predictions, a frame's columns in the hold-out's order."""
         matrix = Matrix(predictions, "predictions")
-        if matrix.rows and (self.columns or matrix.width != self.width):
+        if matrix.rows == 0:
+            return Matrix(np.empty((0, self.width)), matrix.name)
+        if self.columns or matrix.width != self.width:
             names = Labels(self.columns or tuple(range(self.width)))
             if not self.columns:
                 matrix.columns = None
@@ -48,12 +52,26 @@ class Outputs:
 
     def scale(self, scale: Any, rows: int, *, holdout: bool = False) -> Floats:
         """Return each row's scale, or an empty array where all are 1."""
-        if (scale is not None) != self.scaled:
-            has, lacks = ("hold-out", "batch") if self.scaled else ("batch", "hold-out")
-            raise InputError(
-                f"The {has} has a scale, but the {lacks} has none. Give it for both or neither."
-            )
+        check_both_have("a scale", self.scaled, scale is not None)
         return NO_SCALE if scale is None else checked_amounts(scale, "scale", rows, holdout=holdout)
+
+
+def compared(predictions: Matrix, scale: Floats, stride: int = 1) -> Columns:
+    """Return what the shift check compares, for every `stride`-th row: a centre and any spread."""
+    bands = predictions.block(slice(None, None, stride))
+    with np.errstate(all="ignore"):
+        centre = bands[:, 0] if bands.shape[1] == 1 else bands[:, 0] / 2 + bands[:, 1] / 2
+        if scale is not NO_SCALE:
+            return centre, scale[::stride]
+        return (centre,) if bands.shape[1] == 1 else (centre, bands[:, 1] - bands[:, 0])
+
+
+def comparison(
+    predictions: Matrix, scale: Floats, segment: Codes, segments: Segments
+) -> ColumnComparison:
+    columns = compared(predictions, scale)
+    names = ["predictions", "scales" if len(scale) else "band widths"]
+    return ColumnComparison.of(names[: len(columns)], columns, segment, segments)
 
 
 def checked_bounds(bounds: Any, y: Floats) -> tuple[float, float]:

@@ -86,7 +86,7 @@ class Intervals(CoverageResult):
 
     @cached_property
     def summary(self) -> IntervalSummary:
-        return IntervalSummary(self.counts, self.promise, self.origin and self.origin.thresholds)
+        return self._summary(IntervalSummary, self.promise)
 
 
 @kernel

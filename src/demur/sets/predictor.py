@@ -2,32 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Matrix, as_numbers, kernel_form, narrowest
+from demur.core.arrays import Codes, Floats, Matrix, kernel_form, narrowest
+from demur.core.batch import Batch, check_both_have, check_finite, checked_amounts
 from demur.core.blocks import map_blocks
-from demur.core.calibration import (
-    Calibration,
-    Candidates,
-    Thresholds,
-    check_finite,
-    checked_amounts,
-)
+from demur.core.calibration import Calibration, Candidates, Thresholds
 from demur.core.classes import true_codes
-from demur.core.coverage import CoverageCounts, Findings, Origin, promise
+from demur.core.comparison import Reader
+from demur.core.coverage import CoverageCounts, Findings, Origin
 from demur.core.draws import row_draws
 from demur.core.errors import InputError
 from demur.core.grouping import REST, Alpha, By, Groups, Segments
-from demur.core.labels import Labels
 from demur.core.levels import Level
 from demur.core.limits import check_holdout_rows
-from demur.core.text import percent, some
+from demur.core.predictor import SplitPredictor
+from demur.sets.comparison import SetComparison, likeliest
+from demur.sets.conditions import class_weights, set_promise
 from demur.sets.probabilities import Probabilities
 from demur.sets.result import PredictionSets, SetSummary
-from demur.sets.scores import Method, Score, score_for
+from demur.sets.scores import Method, Score, ScoreRecord, score_for
 
 SMOOTHING_STREAM = 12
 
@@ -37,13 +35,14 @@ class SetState:
     """All that a set predictor keeps."""
 
     probabilities: Probabilities
-    score: Score
-    calibration: Calibration
-    class_weights: Floats | None
+    score: ScoreRecord
     allow_empty: bool
+    class_weights: Floats | None
+    calibration: Calibration
+    comparison: SetComparison | None
 
 
-class SetPredictor:
+class SetPredictor(SplitPredictor, state=SetState):
     """Gives each row a set of labels that holds the true one with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable.
@@ -72,6 +71,8 @@ class SetPredictor:
     [['dog'], ['cat', 'dog']]
     """
 
+    _state: SetState
+
     def __init__(
         self,
         scores: Any,
@@ -87,49 +88,51 @@ class SetPredictor:
         randomize: bool = False,
         seed: int = 0,
     ) -> None:
-        score, matrix = score_for(method), Matrix(scores)
+        matrix = Matrix(scores)
         check_holdout_rows(matrix.rows)
         reader = Probabilities.of_holdout(
             matrix, classes, logits=logits, randomize=randomize, seed=seed
         )
+        score = score_for(method).over(reader.classes)
         numbered = classes is None and matrix.columns is None
         truth = true_codes(y, reader.classes, matrix.rows, numbered=numbered)
         groups = Groups.from_by(by, reader.classes)
         found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
+        cell = _cells(truth, segment, groups)
 
-        # A label that the model has no column for has the code −1, and so takes the last entry.
-        class_weights = None
+        by_class = None
         if isinstance(weights, Mapping):
-            by_class = _class_weights(weights, reader.classes)
-            class_weights, weights = by_class[:-1], by_class[truth]
+            # A label that the model lacks has the code −1, and so takes the last weight.
+            with_unknown = class_weights(weights, reader.classes)
+            by_class, weights = with_unknown[:-1], with_unknown[truth]
         elif weights is not None:
             weights = checked_amounts(weights, "weights", matrix.rows, holdout=True)
-        rest = -1 if groups.by_class else groups.names.code(REST)
-        group = np.append(groups.of_class, np.int32(rest))[truth]
 
-        kept = slice(None) if group.min() >= 0 else group >= 0
-        calibration = Calibration.of(
-            holdout_scores(matrix, truth, reader, score)[kept],
-            (segment * len(groups) + group)[kept],
-            groups,
-            found,
-            None if weights is None else weights[kept],
+        kept = slice(None) if cell.min() >= 0 else cell >= 0
+        true = holdout_scores(matrix, truth, reader, score)[kept]
+        if weights is None:
+            calibration = Calibration.of(true, cell[kept], groups, found)
+            columns = likeliest(matrix, reader)
+            comparison = SetComparison.of(columns, reader.classes, groups, found, segment, cell)
+        else:
+            calibration = Calibration.of(true, cell[kept], groups, found, weights[kept])
+            comparison = None
+        self._state = SetState(
+            reader, ScoreRecord.of(score), bool(allow_empty), by_class, calibration, comparison
         )
-        self._state = SetState(reader, score, calibration, class_weights, bool(allow_empty))
 
     @property
     def classes(self) -> NDArray[Any]:
         """The label of each column."""
         return self._state.probabilities.classes.array
 
-    @property
-    def calibration(self) -> Calibration:
-        """The hold-out's scores, with their groups and segments."""
-        return self._state.calibration
+    @cached_property
+    def _score(self) -> Score:
+        return self._state.score.rebuilt()
 
     def __repr__(self) -> str:
         return (
-            f"<SetPredictor: {self._state.score.name} scores of "
+            f"<SetPredictor: {self._score.name} scores of "
             f"{len(self.calibration.scores.values):,} rows, {len(self.classes):,} classes>"
         )
 
@@ -149,12 +152,9 @@ class SetPredictor:
         hold-outs, in all groups and segments at once. A batch unlike the hold-out raises
         `ShiftError`, unless `allow_shift`.
         """
-        sets = self.predict_block(
-            scores, alpha, segments=segments, weights=weights, confidence=confidence
-        )
-        if sets.origin and sets.origin.is_troubled:
-            sets.summary.warn()
-        return sets
+        thresholds = self.calibration.thresholds(alpha, confidence)
+        batch = self._batch(scores, segments, weights)
+        return self._as_whole(*self._predict(batch, thresholds), allow_shift)
 
     def predict_block(
         self,
@@ -164,49 +164,13 @@ class SetPredictor:
         segments: Any = None,
         weights: Any = None,
         confidence: Level | None = None,
-        first_row: int = 0,
     ) -> PredictionSets:
         """Predict part of a batch, with no warning and no verdict on shift.
 
-        Add up the results' `counts` and pass them to `summarise`. Messages count positions from
-        `first_row`.
+        Add up the results' `counts`, and pass them to `summarise`.
         """
-        state = self._state
         thresholds = self.calibration.thresholds(alpha, confidence)
-        matrix = state.probabilities.batch(scores)
-        segment, new_segments = self.calibration.batch_segments(segments, matrix.rows)
-        weights = self._batch_weights(weights, matrix.rows)
-        candidates = self._candidates(merged=True)
-        # A batch that is wider than the hold-out is rounded to the hold-out's type as it is read.
-        narrower = narrowest(matrix.precision, state.probabilities.precision)
-        rounding = self.calibration.rounding(state.probabilities.precision, narrower)
-        if state.class_weights is None:
-            table = thresholds.table[:, candidates.groups]
-        else:
-            every = np.arange(len(thresholds.table), dtype=np.int32)
-            table = thresholds.weighted(every, np.ones(len(every)), candidates)
-        mask = np.empty((matrix.rows, len(self.classes)), bool)
-
-        def fill(rows: slice) -> Findings:
-            block = state.probabilities.block(matrix, rows, first_row)
-            limits, choice, outweighed = table, segment[rows], 0
-            if weights is not None:
-                limits = thresholds.weighted(choice, weights[rows], candidates)
-                choice = np.arange(len(limits), dtype=np.int32)
-            if self.calibration.weighting is not None:
-                unbounded = np.isinf(limits).any(axis=1)[choice]
-                outweighed = int((unbounded & (segment[rows] < len(table) - 1)).sum())
-            if rounding:
-                limits = state.score.widened(limits, rounding)
-            always = np.full_like(block.top, np.inf) if state.allow_empty else block.top
-            state.score.fill(block, kernel_form(limits), kernel_form(choice), always, mask[rows])
-            unscored = np.flatnonzero(np.isnan(block.top))
-            mask[rows][unscored] = True
-            return Findings(len(unscored), outweighed)
-
-        found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=new_segments))
-        origin = Origin(thresholds, segment, found)
-        return PredictionSets(mask, self.classes, self._promise(thresholds), origin=origin)
+        return self._as_part(*self._predict(self._batch(scores, segments, weights), thresholds))
 
     def count(self, scores: Any, alpha: Alpha, **options: Any) -> CoverageCounts:
         """Return the `counts` of `predict_block`."""
@@ -220,9 +184,10 @@ class SetPredictor:
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> SetSummary:
-        """Return the summary of a whole batch, from the sum of its blocks' counts."""
+        """Check a whole batch for shift and return its summary, from its blocks' counts."""
         thresholds = self.calibration.thresholds(alpha, confidence)
-        return SetSummary(counts, self._promise(thresholds), thresholds)
+        shift = self._verdict(counts, allow_shift)
+        return SetSummary(counts, self._promise(thresholds), thresholds, shift)
 
     def p_values(
         self, scores: Any, *, segments: Any = None, weights: Any = None, smooth: bool = False
@@ -232,35 +197,67 @@ class SetPredictor:
         The true class's is at most t with probability ≤ t. With `smooth`, ties are broken by a
         draw for each row, and that probability is exactly t. A row with a missing number gets 1.
         """
-        state = self._state
-        matrix = state.probabilities.batch(scores)
-        segment, _ = self.calibration.batch_segments(segments, matrix.rows)
-        weights = self._batch_weights(weights, matrix.rows)
-        candidates = self._candidates(merged=False)
-        narrower = narrowest(matrix.precision, state.probabilities.precision)
-        rounding = self.calibration.rounding(state.probabilities.precision, narrower)
-        p_values = np.empty((matrix.rows, len(self.classes)))
+        reader, batch = self._state.probabilities, self._batch(scores, segments, weights)
+        candidates, rounding = self._candidates(merged=False), self._rounding(batch)
+        p_values = np.empty((batch.outputs.rows, len(self.classes)))
 
         def fill(rows: slice) -> None:
-            block = state.probabilities.block(matrix, rows)
-            found = state.score.of_all(block)
-            seed = state.probabilities.seed
+            block = reader.block(batch.outputs, rows)
+            found = self._score.of_all(block)
             p_values[rows] = self.calibration.p_values(
-                state.score.widened(found, -rounding) if rounding else found,
-                segment[rows],
+                self._score.widened(found, -rounding) if rounding else found,
+                batch.segments[rows],
                 candidates,
-                None if weights is None else weights[rows],
-                row_draws(block.values, seed, SMOOTHING_STREAM) if smooth else None,
+                None if batch.weights is None else batch.weights[rows],
+                row_draws(block.values, reader.seed, SMOOTHING_STREAM) if smooth else None,
             )
             p_values[rows][np.isnan(block.top)] = 1
 
-        map_blocks(fill, matrix.rows, 8 * len(self.classes))
+        map_blocks(fill, len(p_values), 8 * len(self.classes))
         return p_values
 
-    def conformity(self, scores: Any) -> Floats:
-        """Return rows × classes of the scores that are ranked against the hold-out's."""
+    def true_scores(self, scores: Any, y: Any, *, segments: Any = None) -> tuple[Floats, Codes]:
+        """Score labelled rows as the hold-out's were, and return their cells of `calibration`.
+
+        The cell is −1 for a label in no group, and past the last cell for a new segment.
+        """
         reader = self._state.probabilities
-        return all_scores(reader.batch(scores), reader, self._state.score)
+        batch = Batch.of(reader.batch(scores), self.calibration, segments)
+        truth = true_codes(y, reader.classes, batch.outputs.rows)
+        found = holdout_scores(batch.outputs, truth, reader, self._score)
+        return found, _cells(truth, batch.segments, self.calibration.groups)
+
+    def _batch(self, scores: Any, segments: Any, weights: Any) -> Batch:
+        if self._state.class_weights is None and not isinstance(weights, Mapping):
+            check_both_have("weights", self.calibration.weighting is not None, weights is not None)
+        elif weights is not None:
+            raise InputError(
+                "Weights by class are given once, with the hold-out: SetPredictor(…, weights={…})."
+            )
+        outputs = self._state.probabilities.batch(scores)
+        return Batch.of(outputs, self.calibration, segments, weights)
+
+    def _predict(self, batch: Batch, thresholds: Thresholds) -> tuple[PredictionSets, Reader]:
+        reader, score = self._state.probabilities, self._score
+        candidates, rounding = self._candidates(merged=True), self._rounding(batch)
+        table = thresholds.by_segment(candidates)
+        mask = np.empty((batch.outputs.rows, len(self.classes)), bool)
+
+        def fill(rows: slice) -> Findings:
+            block = reader.block(batch.outputs, rows)
+            limits, choice, outweighed = batch.limits(rows, thresholds, candidates, table)
+            if rounding:
+                limits = kernel_form(score.widened(limits, rounding))
+            always = np.full_like(block.top, np.inf) if self._state.allow_empty else block.top
+            score.fill(block, limits, choice, always, mask[rows])
+            if block.unscored:
+                mask[rows][np.isnan(block.top)] = True
+            return Findings(block.unscored, outweighed)
+
+        found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=batch.new_segments))
+        origin = Origin(thresholds, batch.segments, found)
+        sets = score.result(mask, self.classes, self._promise(thresholds), origin)
+        return sets, partial(likeliest, batch.outputs, reader)
 
     def _candidates(self, *, merged: bool) -> Candidates:
         """Return the classes. If `merged`, one stands for all where they share a threshold."""
@@ -269,37 +266,20 @@ class SetPredictor:
             return Candidates(groups.of_class, self._state.class_weights)
         return Candidates.in_groups([0] if merged and len(groups) == 1 else groups.of_class)
 
-    def _batch_weights(self, weights: Any, rows: int) -> Floats | None:
-        if self._state.class_weights is None and not isinstance(weights, Mapping):
-            return self.calibration.batch_weights(weights, rows)
-        if weights is not None:
-            raise InputError(
-                "Weights by class are given once, with the hold-out: SetPredictor(…, weights={…})."
-            )
-        return None
+    def _rounding(self, batch: Batch) -> float:
+        # A batch in a wider type than the hold-out's is rounded to that type as it is read.
+        holdout = self._state.probabilities.precision
+        return self.calibration.rounding(holdout, narrowest(holdout, batch.outputs.precision))
 
     def _promise(self, thresholds: Thresholds) -> str:
-        groups, levels = self.calibration.groups, thresholds.levels
-        kind = "class" if groups.by_class else "group"
-        if all(level is levels[0] or level == levels[0] for level in levels):
-            claim = f"at least {percent(1 - levels[0])} of the sets hold the true label"
-            claim += f", for each true {kind}" * (len(groups) > 1)
-        else:
-            parts = [
-                f"{percent(1 - level)} for {name!r}"
-                for name, level in zip(groups.names.values[:5], levels, strict=False)
-            ]
-            claim = (
-                f"the share of sets that hold the true label is, by true {kind}, at least "
-                f"{', '.join(parts)}{', …' * (len(levels) > 5)}"
-            )
-        if self._state.class_weights is not None:
-            assuming = "only the shares of the classes have changed, and by the weights given"
-        elif groups.by_class and self.calibration.weighting is None:
-            assuming = "each class looks the same in the batch as in the hold-out"
-        else:
-            assuming = None
-        return promise(thresholds, claim, assuming)
+        return set_promise(thresholds, label_shift=self._state.class_weights is not None)
+
+
+def _cells(truth: Codes, segment: Codes, groups: Groups) -> Codes:
+    """Return each row's cell. A label that the model lacks is in the group "*", or in no cell."""
+    rest = -1 if groups.by_class else groups.names.code(REST)
+    group = np.append(groups.of_class, np.int32(rest))[truth]
+    return np.where(group < 0, np.int32(-1), segment * len(groups) + group)
 
 
 def holdout_scores(matrix: Matrix, truth: Codes, reader: Probabilities, score: Score) -> Floats:
@@ -308,7 +288,8 @@ def holdout_scores(matrix: Matrix, truth: Codes, reader: Probabilities, score: S
 
     def fill(rows: slice) -> None:
         block = reader.block(matrix, rows)
-        check_finite(block.top, matrix.name, rows.start)
+        if block.unscored:
+            check_finite(block.top, matrix.name, rows.start)
         found[rows] = score.of_truth(block, np.maximum(truth[rows], 0))
 
     map_blocks(fill, matrix.rows, matrix.width)
@@ -327,26 +308,3 @@ def all_scores(matrix: Matrix, reader: Probabilities, score: Score) -> Floats:
 
     map_blocks(fill, *found.shape)
     return found
-
-
-def _class_weights(weights: Mapping[Any, Any], classes: Labels) -> Floats:
-    """Return the weight of each class, and last that of any label that the model lacks."""
-    named = {name: weight for name, weight in weights.items() if name != REST}
-    codes = classes.codes(list(named))
-    if unknown := [name for name, code in zip(named, codes, strict=True) if code < 0]:
-        raise InputError(
-            f"weights names {some(unknown)}, which is not one of the classes "
-            f"{some(classes.values)}."
-        )
-    lacking = np.setdiff1d(np.arange(len(classes)), codes)
-    if len(lacking) and REST not in weights:
-        raise InputError(
-            f'weights has no weight for {some(classes.array[lacking].tolist())}. Add it, or "*" '
-            "for the rest."
-        )
-    given = as_numbers([*named.values(), weights.get(REST, 1.0)], "weights")
-    if not (np.isfinite(given) & (given >= 0)).all():
-        raise InputError("The weight of each class must be a finite number, and not negative.")
-    by_class = np.full(len(classes) + 1, given[-1])
-    by_class[codes] = given[:-1]
-    return by_class

@@ -22,12 +22,13 @@ RANDOMIZE_STREAM = 11
 class Block:
     """Rows × classes of probabilities, each row's highest, and its random draw, or else 0.
 
-    A row with a missing number has a `top` of NaN, and kernels must not trust its values.
+    The `unscored` rows have a missing number. Their `top` is NaN, and their scores mean nothing.
     """
 
     values: Floats
     top: Floats
     draws: Floats
+    unscored: int
 
 
 @dataclass(frozen=True)
@@ -67,26 +68,29 @@ class Probabilities:
         align_columns(matrix, self.classes, self.columns)
         return matrix
 
-    def block(self, scores: Matrix, rows: slice, first_row: int = 0) -> Block:
-        """Read some rows. Messages count positions from `first_row`."""
+    def values(self, scores: Matrix, rows: slice) -> Floats:
+        """Return some rows as probabilities, unchecked."""
         narrower = narrowest(self.precision, scores.precision)
         working = self.precision if self.logits else narrower
         values = scores.block(rows, np.float64 if working == "float64" else np.float32)
         if narrower not in (scores.precision, "float32"):  # so that the hold-out's ties stay tied
             values = kernel_form(round_to(values, narrower))
-        if self.randomize:
-            draws = row_draws(values, self.seed, RANDOMIZE_STREAM)
-        else:
-            draws = np.zeros(len(values))
-        if self.logits:
-            values = _softmax(values)
+        return _softmax(values) if self.logits else values
+
+    def block(self, scores: Matrix, rows: slice) -> Block:
+        """Read and check some rows."""
+        values = self.values(scores, rows)
         top = np.empty(len(values), values.dtype)
         # Files round: to two decimals, each class can be half a hundredth out.
         tolerance = min(0.02 + 0.005 * scores.width, 0.25)
-        bad = _survey(values, tolerance, top)
+        bad, unscored = _survey(values, tolerance, top)
         if bad >= 0:
-            raise InputError(_not_probabilities(values[bad], first_row + (rows.start or 0) + bad))
-        return Block(values, top, draws)
+            raise InputError(_not_probabilities(values[bad], (rows.start or 0) + bad))
+        if not self.randomize:
+            return Block(values, top, np.zeros(len(values)), unscored)
+        # Logits are hashed as given: softmax may round differently on another machine.
+        given = scores.block(rows) if self.logits else values
+        return Block(values, top, row_draws(given, self.seed, RANDOMIZE_STREAM), unscored)
 
 
 def _not_probabilities(row: Floats, position: int) -> str:
@@ -148,13 +152,15 @@ def _normalise(powers: Floats) -> None:
 
 
 @kernel
-def _survey(values: Floats, tolerance: float, top: Floats) -> int:
-    """Fill `top`, and return the first row that is not probabilities, or −1."""
+def _survey(values: Floats, tolerance: float, top: Floats) -> tuple[int, int]:
+    """Fill `top`. Return the first row that is not probabilities, or −1, and count the missing."""
+    unscored = 0
     for row in range(len(values)):
         total = _total(values, row)
         lowest, top[row] = _extremes(values, row)
         if total != total:
             top[row] = np.nan
+            unscored += 1
         elif abs(total - 1) > tolerance or lowest < LOWEST:
-            return row
-    return -1
+            return row, unscored
+    return -1, unscored

@@ -47,9 +47,13 @@ class SetSummary(CoverageSummary):
             "one label": share(measures["single"], measures["rows"]),
         }
 
+    def group_words(self, group: Hashable) -> str:
+        by_class = self.thresholds and self.thresholds.calibration.groups.by_class
+        return f" of the {'class' if by_class else 'group'} {group!r}"
+
     def shortfall(self, group: Hashable) -> str:
         if self.thresholds and len(self.thresholds.levels) > 1:
-            return f"{group!r} is in every set"
+            return "it is in every set"
         return super().shortfall(group)
 
 
@@ -110,7 +114,7 @@ class PredictionSets(CoverageResult):
 
     @cached_property
     def summary(self) -> SetSummary:
-        return SetSummary(self.counts, self.promise, self.origin and self.origin.thresholds)
+        return self._summary(SetSummary, self.promise)
 
 
 @kernel

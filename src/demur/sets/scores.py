@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Mask, as_floats, kernel_form
+from demur.core.coverage import Origin
 from demur.core.errors import InputError
 from demur.core.kernels import kernel
+from demur.core.labels import Labels
 from demur.core.text import some
 from demur.sets import ranked
 from demur.sets.probabilities import Block
 from demur.sets.ranked import Formula
+from demur.sets.result import PredictionSets
 
 MOST_CLASSES_FOR_PAIRS = 40
 
@@ -23,6 +26,15 @@ class Score:
     """A score needs only `of_all`. The other methods are there to be made faster."""
 
     name: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Score"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            Score.kinds[cls.name] = cls
+
+    def over(self, classes: Labels) -> "Score":
+        """Return this score as it applies to these columns."""
+        return self
 
     def of_all(self, block: Block) -> Floats:
         """Return rows × classes of scores, in float64."""
@@ -42,6 +54,24 @@ class Score:
     def widened(self, limits: Floats, rounding: float) -> Floats:
         """Allow for probabilities that are out by the share `rounding`."""
         return limits + 2 * rounding
+
+    def result(self, mask: Mask, classes: Any, promise: str, origin: Origin) -> PredictionSets:
+        return PredictionSets(mask, classes, promise, origin=origin)
+
+
+@dataclass(frozen=True)
+class ScoreRecord:
+    """A score as it is saved."""
+
+    name: str
+    settings: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, score: Any) -> "ScoreRecord":
+        return cls(score.name, tuple(getattr(score, field.name) for field in fields(score)))
+
+    def rebuilt(self) -> Score:
+        return Score.kinds[self.name](*self.settings)
 
 
 @dataclass(frozen=True)
@@ -100,7 +130,7 @@ class _Ranked(Score):
 
 @dataclass(frozen=True)
 class APS(_Ranked):
-    """The mass of the likelier classes. Sets grow where the model is unsure (Romano et al. 2020)."""
+    """The mass of the likelier classes. Sets grow with the model's doubt (Romano et al. 2020)."""
 
     name = "aps"
 

@@ -1,0 +1,84 @@
+"""The shift check for sets and intervals, which compares some numbers a row in each segment."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from demur.core.arrays import Codes, Integers
+from demur.core.grouping import Segments
+from demur.core.shift import FEWEST_ROWS, Finding, ShiftCheck, verdict
+from demur.core.sorted_scores import SortedScores
+
+# Counts that describe some rows. Those of blocks add up, entry by entry.
+Profile = tuple[Integers, ...]
+Columns = Sequence[NDArray[Any]]
+# Gives the compared numbers of every n-th row of a batch.
+Reader = Callable[[int], Columns]
+
+FEWEST_SAMPLED, SAMPLED_SHARE = 4096, 64
+
+
+class Comparison(Protocol):
+    """The hold-out's side of the check."""
+
+    def count(self, columns: Columns, segment: Codes) -> Profile: ...
+    def findings(self, profile: Profile, segments: Segments) -> list[Finding]: ...
+
+
+def place(segments: Segments, segment: int) -> str:
+    return "" if segments.names is None else f" in the segment {segments.name(segment)!r}"
+
+
+@dataclass(frozen=True)
+class ColumnComparison:
+    """Compares each of some columns by itself. `names` word them, in the plural."""
+
+    names: tuple[str, ...]
+    checks: tuple[ShiftCheck, ...]
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], columns: Columns, segment: Codes, segments: Segments
+    ) -> "ColumnComparison":
+        ordered = (SortedScores.of(column, segment, len(segments)) for column in columns)
+        return cls(tuple(names), tuple(map(ShiftCheck.of, ordered)))
+
+    def count(self, columns: Columns, segment: Codes) -> Profile:
+        return tuple(
+            check.count(column, segment) for check, column in zip(self.checks, columns, strict=True)
+        )
+
+    def findings(self, profile: Profile, segments: Segments) -> list[Finding]:
+        return [
+            finding
+            for name, check, counts in zip(self.names, self.checks, profile, strict=True)
+            for finding in check.findings(counts, partial(place, segments), name)
+        ]
+
+
+def judge(
+    comparison: Comparison,
+    read: Reader,
+    segment: Codes,
+    segments: Segments,
+    holdout_rows: int,
+    allow_shift: bool,
+) -> str | None:
+    """Return the verdict on a whole batch in memory.
+
+    Past a few times the hold-out's size, more rows add little evidence. So a large batch is first
+    screened on evenly spaced rows, and all are counted only if those raise a doubt.
+    """
+    rows = len(segment)
+    if rows < FEWEST_ROWS:
+        return None
+    stride = rows // max(FEWEST_SAMPLED, min(2 * holdout_rows, rows // SAMPLED_SHARE))
+    if stride > 1:
+        sample = comparison.count(read(stride), segment[::stride])
+        # Counting each row twice makes the screen quicker to doubt than the sample warrants.
+        if not comparison.findings(tuple(2 * counts for counts in sample), segments):
+            return None
+    return verdict(comparison.findings(comparison.count(read(1), segment), segments), allow_shift)

@@ -1,0 +1,125 @@
+"""The shift check for sets: each row's highest probability, and which class has it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Integers, Matrix
+from demur.core.blocks import map_blocks
+from demur.core.comparison import Columns, Profile, place
+from demur.core.grouping import Groups, Segments
+from demur.core.labels import Labels
+from demur.core.limits import MAX_CELLS
+from demur.core.shift import LARGE_GAP, Finding, ShiftCheck, class_mix_findings, shares_differ
+from demur.core.sorted_scores import SortedScores
+from demur.core.top import find_top
+from demur.sets.probabilities import Probabilities
+
+FEWEST_ROWS_IN_GROUP = 20
+
+
+def likeliest(matrix: Matrix, reader: Probabilities, stride: int = 1) -> tuple[Floats, Codes]:
+    """Return the highest probability and its class, for every `stride`-th row."""
+    rows = -(-matrix.rows // stride)
+    top, predicted = np.empty(rows), np.empty(rows, np.int32)
+
+    def fill(part: slice) -> None:
+        values = reader.values(matrix, slice(part.start * stride, part.stop * stride, stride))
+        find_top(values, predicted[part], top[part])
+
+    map_blocks(fill, rows, matrix.width)
+    return top, predicted
+
+
+@dataclass(frozen=True)
+class GroupBins:
+    """The hold-out's counts by true group, in the bins of their segment's `row`."""
+
+    row: Codes
+    counts: Integers
+
+    @classmethod
+    def of(cls, pooled: ShiftCheck, top: Floats, segment: Codes, cell: Codes) -> "GroupBins":
+        sizes = np.bincount(cell[cell >= 0], minlength=1)
+        # A rare group could excuse any batch, since nothing differs significantly from a few rows.
+        enough = min(FEWEST_ROWS_IN_GROUP, sizes[sizes > 0].mean() / 2)
+        cells = np.flatnonzero(sizes >= enough)
+        row = np.empty(len(sizes), np.int32)
+        row[cell[cell >= 0]] = pooled.row_of_cell[segment[cell >= 0]]
+        numbering = np.full(len(sizes), len(cells), np.int32)
+        numbering[cells] = np.arange(len(cells))
+        by_cell = ShiftCheck(numbering, pooled.edges[np.append(row[cells], -1)], pooled.holdout)
+        return cls(row[cells], by_cell.count(top, cell)[:-1])
+
+    def least_gap(self, batch: Integers, tests: int) -> float:
+        """Return how far the batch lies beyond every group, or 0 if some mix of them explains it."""
+        held_below, seen_below = self.counts.cumsum(axis=1), batch[self.row].cumsum(axis=1)
+        held, seen = held_below[:, -1:], seen_below[:, -1:]
+        real = shares_differ(held_below, held, seen_below, seen, tests)
+        gaps = real * (seen_below / np.maximum(seen, 1) - held_below / held)
+        firsts = np.flatnonzero(np.diff(self.row, prepend=-1))
+        beyond = (np.minimum.reduceat(sign * gaps, firsts).max() for sign in (1, -1))
+        return max(0.0, *beyond)
+
+
+@dataclass(frozen=True)
+class SetComparison:
+    """The hold-out's side of the check.
+
+    Where coverage holds for each true group, the groups' shares are free to change. The mix of
+    predicted classes is then not compared, and `by_group` is set. `class_mix` is segments ×
+    classes, or else empty.
+    """
+
+    classes: Labels
+    top: ShiftCheck
+    class_mix: Integers
+    by_group: GroupBins | None
+
+    @classmethod
+    def of(
+        cls,
+        columns: tuple[Floats, Codes],
+        classes: Labels,
+        groups: Groups,
+        segments: Segments,
+        segment: Codes,
+        cell: Codes,
+    ) -> "SetComparison":
+        top, predicted = columns
+        pooled = ShiftCheck.of(SortedScores.of(top, segment, len(segments)))
+        shape = (len(segments), len(classes))
+        if len(groups) > 1 or shape[0] * shape[1] > MAX_CELLS:
+            shape = (0, 0)
+        by_group = GroupBins.of(pooled, top, segment, cell) if len(groups) > 1 else None
+        return cls(classes, pooled, _class_mix(predicted, segment, shape), by_group)
+
+    def count(self, columns: Columns, segment: Codes) -> Profile:
+        top, predicted = columns
+        return self.top.count(top, segment), _class_mix(predicted, segment, self.class_mix.shape)
+
+    def findings(self, profile: Profile, segments: Segments) -> list[Finding]:
+        bins, class_mix = profile
+        found = self.top.findings(bins, partial(place, segments))
+        if found and self.by_group is not None:
+            gap = self.by_group.least_gap(bins, 2 * int(self.top.holdout.sum()))
+            return [replace(one, large=one.large and gap >= LARGE_GAP) for one in found if gap]
+        if not class_mix.any():
+            return found
+        width = len(self.classes)
+        return found + class_mix_findings(
+            self.class_mix.ravel(),
+            class_mix.ravel(),
+            np.arange(class_mix.size) // width,
+            lambda at: repr(self.classes.values[at % width]) + place(segments, at // width),
+        )
+
+
+def _class_mix(predicted: Codes, segment: Codes, shape: tuple[int, ...]) -> Integers:
+    rows, width = shape
+    if rows == 0:
+        return np.zeros(shape, np.int64)
+    known = (predicted >= 0) & (segment < rows)
+    entries = (segment * width + predicted)[known]
+    return np.bincount(entries, minlength=rows * width).reshape(shape)
