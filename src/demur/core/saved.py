@@ -29,6 +29,8 @@ class Saveable:
     _state: Any
     #: The name that the object was saved under, if it was loaded from a file that has one.
     model_name: str | None = None
+    #: Which columns of a table it was calibrated on, if it was saved from the command line.
+    table_columns: dict[str, Any] | None = None
 
     def __init_subclass__(cls, state: type | None = None) -> None:
         if state is not None:
@@ -40,18 +42,24 @@ class Saveable:
         made._state = state
         return made
 
-    def save(self, path: FilePath, *, model: str | None = None) -> None:
-        """Write this object as JSON, whole or not at all. `model` names the model it belongs to."""
+    def save(
+        self, path: FilePath, *, model: str | None = None, columns: dict[str, Any] | None = None
+    ) -> None:
+        """Write this object as JSON, whole or not at all.
+
+        `model` names the model that it belongs to. `columns` is kept as `table_columns`.
+        """
         import msgspec
 
         kind = next(base.__name__ for base in type(self).__mro__ if base.__name__ in self.kinds)
-        state = _plain(self._state)
+        state, columns = _plain(self._state), self.table_columns if columns is None else columns
         document = {
             "format": FORMAT,
             "version": VERSION,
             "kind": kind,
             "model": self.model_name if model is None else str(model),
-            "checksum": _checksum(state),
+            "columns": columns,
+            "checksum": _checksum(state, columns),
             "state": state,
         }
         with replacing(path) as draft:
@@ -76,7 +84,8 @@ def read(path: FilePath, model: str | None = None) -> Any:
             f"{path} has format version {version}, and this demur reads up to {VERSION}. "
             "Upgrade demur."
         )
-    if version != VERSION or document.get("checksum") != _checksum(document.get("state")):
+    columns = document.get("columns")
+    if version != VERSION or document.get("checksum") != _checksum(document.get("state"), columns):
         raise InputError(f"{path} is damaged, or was edited. Save it again from the hold-out.")
     if str(kind) not in Saveable.kinds:
         raise InputError(f"{path} holds a {kind!r}, which this demur lacks. Upgrade demur.")
@@ -90,13 +99,13 @@ def read(path: FilePath, model: str | None = None) -> Any:
     except (msgspec.ValidationError, LookupError, OverflowError) as error:
         raise InputError(f"{path} is damaged: {error}.") from None
     loaded = saved_class._from_state(state)
-    loaded.model_name = saved_for
+    loaded.model_name, loaded.table_columns = saved_for, columns
     return loaded
 
 
-def _checksum(state: Any) -> str:
+def _checksum(*parts: Any) -> str:
     # Kernels trust their indices, and an edited number would change the promise unseen.
-    return hashlib.sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
 def _plain(value: Any) -> Any:

@@ -9,9 +9,9 @@ from demur.core.kernels import kernel
 from demur.core.limits import MAX_CELLS
 from demur.core.shift import Finding, ShiftCheck, class_mix_findings
 from demur.core.sorted_scores import SortedScores
+from demur.selection.counts import Counts
 from demur.selection.holdout import HoldOut
-from demur.selection.layout import Layout
-from demur.selection.scoring import Scored, Scoring
+from demur.selection.scoring import Scored
 
 
 @dataclass(frozen=True)
@@ -48,21 +48,32 @@ class Comparison:
         bins = [check.count(score, cell) for check, score in zip(self.scores, scores, strict=True)]
         return np.stack(bins), class_mix
 
-    def findings(
-        self, score_bins: Integers, class_mix: Integers, scoring: Scoring, layout: Layout
-    ) -> list[Finding]:
-        found = self.scores[0].findings(score_bins[0], layout.place_of)
-        if len(self.scores) > 1 and not any(finding.large for finding in found):
-            found += self.scores[1].findings(score_bins[1], layout.place_of, "refined scores")
-        if not class_mix.any():
+
+class Comparisons(dict[Precision, Comparison]):
+    """The comparison for each precision, made when a batch first needs it."""
+
+    def __init__(self, holdout: HoldOut) -> None:
+        self.holdout = holdout
+
+    def __missing__(self, precision: Precision) -> Comparison:
+        return self.setdefault(precision, Comparison.of(self.holdout, precision))
+
+    def findings(self, counts: Counts) -> list[Finding]:
+        held, layout, scoring = self[counts.precision], self.holdout.layout, self.holdout.scoring
+        found = held.scores[0].findings(counts.score_bins[0], layout.place_of)
+        if len(held.scores) > 1 and not any(finding.large for finding in found):
+            found += held.scores[1].findings(
+                counts.score_bins[1], layout.place_of, "refined scores"
+            )
+        if not counts.class_mix.any():
             return found
-        segments, width = class_mix.shape
+        segments, width = counts.class_mix.shape
         group = np.maximum(layout.group_of(width), 0)
         cell_of = (np.arange(segments)[:, None] * len(layout.groups) + group).ravel()
         names = scoring.classes.values
         return found + class_mix_findings(
-            self.class_mix.ravel(),
-            class_mix.ravel(),
+            held.class_mix.ravel(),
+            counts.class_mix.ravel(),
             cell_of,
             lambda entry: repr(names[entry % width]) + layout.place_of(int(cell_of[entry])),
             open_classes=scoring.open_classes,

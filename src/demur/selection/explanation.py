@@ -1,7 +1,6 @@
 """Wording PSP's outcome: the promise, a record for each cell, and why one accepts nothing."""
 
-import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from typing import Any
@@ -27,7 +26,10 @@ def summarise(
     records = list(_records(layout, step_up))
     for (group, segment), rows in sorted(counts.unseen.items(), key=repr):
         level = layout.level_of(group, step_up.levels)
-        records.append(unseen_record(group, segment, level, rows))
+        why = too_few_labels(0, rows_needed(level), level)
+        records.append(
+            GroupRecord(group, segment, float(level), rows, 0, rows, np.inf, 0, 0, **why)
+        )
     promise = (
         f"On average, at most {bound_text(layout, step_up.levels)} are wrong, if the hold-out is a "
         "random sample of the same kind of rows as the batch; any one batch may land above or "
@@ -61,11 +63,6 @@ def bound_text(layout: Layout, levels: Any) -> str:
     if layout.segments.names is not None:
         scope += " in each segment"
     return f"{level} of the accepted rows{scope}"
-
-
-def unseen_record(group: Hashable, segment: Hashable, level: Fraction, rows: int) -> GroupRecord:
-    why = too_few_labels(0, rows_needed(level), level)
-    return GroupRecord(group, segment, float(level), rows, 0, rows, math.inf, 0, 0, **why)
 
 
 def too_few_labels(have: int, need: int, level: Fraction) -> dict[str, Any]:

@@ -95,12 +95,14 @@ class HoldOut:
             None if rows.raw is None else rows.raw.score[usable],
         )
 
-    def score_batch(self, scores: Any, predicted: Any, segments: Any, extra: Any) -> Scored:
+    def score_batch(
+        self, scores: Any, predicted: Any, segments: Any, extra: Any, narrow: bool = True
+    ) -> Scored:
         """Check a batch's form, and label and score its rows as the calibration rows were."""
         matrix = self.scoring.batch_matrix(scores, predicted)
         if self.refinement is None:
             _refuse_extra(extra)
-            return self.scoring.score(matrix, predicted)
+            return self.scoring.score(matrix, predicted, narrow=narrow)
         segment = self.layout.segments.of_batch(segments, matrix.rows)[0]
         return self.refinement.score(self.scoring, matrix, predicted, segment, extra)
 

@@ -98,8 +98,10 @@ class Scoring:
             )
         return matrix
 
-    def score(self, matrix: Matrix, predicted: Any, precision: Precision = "float64") -> Scored:
-        """Score each row, in the narrowest of the hold-out's, the batch's and this precision."""
+    def score(
+        self, matrix: Matrix, predicted: Any, precision: Precision = "float64", narrow: bool = True
+    ) -> Scored:
+        """Score each row: if `narrow`, in the narrowest of three precisions, so that ties hold."""
         precision = narrowest(precision, self.precision, matrix.precision)
         labels, codes = self.classes, np.empty(matrix.rows, np.int32)
         if predicted is not None:
@@ -107,7 +109,7 @@ class Scoring:
             labels = labels.extended(distinct) if self.open_classes else labels
             codes = labels.codes(distinct)[codes]
         score = np.empty(matrix.rows)
-        narrowed = precision != matrix.precision
+        narrowed = narrow and precision != matrix.precision
 
         def score_block(rows: slice) -> None:
             block = matrix.block(rows)

@@ -8,15 +8,17 @@ from numpy.typing import NDArray
 from demur.core.arrays import Codes, Precision
 from demur.core.errors import InputError
 from demur.core.grouping import Alpha, By
+from demur.core.levels import Level
 from demur.core.saved import Saveable
 from demur.core.shift import verdict
 from demur.core.text import counted
 from demur.selection.buckets import Buckets
-from demur.selection.comparison import Comparison
+from demur.selection.comparison import Comparisons
 from demur.selection.counts import Counts
 from demur.selection.decisions import Decisions
 from demur.selection.explanation import summarise
 from demur.selection.holdout import HoldOut
+from demur.selection.rule import Rule
 from demur.selection.scoring import Scored
 from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
@@ -124,8 +126,8 @@ class Selector(Saveable, state=HoldOut):
                 "counts does not include these rows. It must be the sum of count() over every "
                 "block of the batch, and the batch must not change after it is counted."
             )
-        shift = self._shift(total, allow_shift)
-        step_up = StepUp(self._calibration(total.precision)[0], total.buckets, levels, guard)
+        shift = verdict(self._comparisons.findings(total), allow_shift)
+        step_up = StepUp(self._buckets(total.precision), total.buckets, levels, guard)
         return Decisions(
             step_up.accepts.take(bucket, mode="clip"),
             rows.score,
@@ -146,9 +148,17 @@ class Selector(Saveable, state=HoldOut):
     ) -> DecisionSummary:
         """Return what `decide` will make of the whole batch, from its counts alone."""
         levels = self._state.layout.groups.levels(alpha)
-        shift = self._shift(self._checked(counts), allow_shift)
-        step_up = StepUp(self._calibration(counts.precision)[0], counts.buckets, levels, guard)
+        shift = verdict(self._comparisons.findings(self._checked(counts)), allow_shift)
+        step_up = StepUp(self._buckets(counts.precision), counts.buckets, levels, guard)
         return summarise(self._state, step_up, counts, shift)
+
+    def rule(self, alpha: Alpha, *, confidence: Level = 0.9) -> Rule:
+        """Return a fixed cut-off for each group, which holds however the rows arrive.
+
+        With probability at least `confidence` over an i.i.d. hold-out, the true error among the
+        rows that the rule accepts is at most alpha, in every group and segment at once.
+        """
+        return Rule._calibrated(self._state, alpha, confidence)
 
     def __repr__(self) -> str:
         holdout = self._state
@@ -159,29 +169,33 @@ class Selector(Saveable, state=HoldOut):
         )
 
     @cached_property
-    def _calibrations(self) -> dict[Precision, tuple[Buckets, Comparison]]:
+    def _comparisons(self) -> Comparisons:
+        return Comparisons(self._state)
+
+    @cached_property
+    def _buckets_by_precision(self) -> dict[Precision, Buckets]:
         return {}
 
-    def _calibration(self, precision: Precision) -> tuple[Buckets, Comparison]:
-        """Return the hold-out as seen in the narrower of its own precision and a batch's."""
-        if precision not in self._calibrations:  # two threads may both build it, to no harm
-            built = Buckets(self._state, precision), Comparison.of(self._state, precision)
-            self._calibrations[precision] = built
-        return self._calibrations[precision]
+    def _buckets(self, precision: Precision) -> Buckets:
+        """Return the buckets as seen in the narrower of the hold-out's precision and a batch's."""
+        made = self._buckets_by_precision
+        if precision not in made:  # two threads may both make them, to no harm
+            made[precision] = Buckets(self._state, precision)
+        return made[precision]
 
     def _bucketed(
         self, scores: Any, predicted: Any, segments: Any, extra: Any
     ) -> tuple[Scored, Codes, Counts]:
         rows = self._state.score_batch(scores, predicted, segments, extra)
         placed = self._state.layout.place(rows, segments)
-        buckets, comparison = self._calibration(rows.precision)
+        buckets = self._buckets(rows.precision)
         bucket = buckets.of(rows.score, placed.cell)
         counts = Counts(
             self._state.fingerprint,
             rows.precision,
             buckets.count(bucket),
             placed.unseen,
-            *comparison.count(rows, placed.segment, placed.cell),
+            *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
             rows.relabelled,
         )
         return rows, bucket, counts
@@ -191,10 +205,3 @@ class Selector(Saveable, state=HoldOut):
             raise InputError(f"counts must come from Selector.count, not be a {type(counts)}.")
         counts.check_selector(self._state.fingerprint)
         return counts
-
-    def _shift(self, counts: Counts, allow_shift: bool) -> str | None:
-        comparison, state = self._calibration(counts.precision)[1], self._state
-        found = comparison.findings(
-            counts.score_bins, counts.class_mix, state.scoring, state.layout
-        )
-        return verdict(found, allow_shift)

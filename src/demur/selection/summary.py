@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, overload
 
 from demur.core.grouping import REST
@@ -49,9 +49,10 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     holdout_set_aside: int
     score_name: str
     shift: str | None = None
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
     learnt_rows: int = 0
     relabelled: int = 0
+    headline: str | None = None
 
     @property
     def rows(self) -> int:
@@ -79,6 +80,7 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
         """Return the summary as plain values for JSON, which has no infinity: that is text."""
         totals = {"rows": self.rows, "accepted": self.accepted, "abstained": self.abstained}
         fields = asdict(self)
+        del fields["headline"]
         for record in fields["groups"]:
             if math.isinf(record["cutoff"]):
                 record["cutoff"] = str(record["cutoff"])
@@ -87,7 +89,7 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     def paragraphs(self) -> list[str | Table]:
         if self.rows == 0:
             return ["The batch has no rows."]
-        answer = (
+        answer = self.headline or (
             f"Accepted {self.accepted:,} of {counted(self.rows, 'row')} "
             f"({share(self.accepted, self.rows)}), and left {self.abstained:,} for review."
         )

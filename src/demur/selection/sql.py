@@ -1,0 +1,101 @@
+"""A rule as one SQL expression."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from demur.core.arrays import Floats
+from demur.core.errors import InputError
+from demur.core.grouping import REST
+from demur.core.text import some
+from demur.selection.holdout import HoldOut
+
+
+@dataclass(frozen=True)
+class Dialect:
+    name_quote: str
+    escaped_quote: str
+    escapes_backslash: bool
+
+
+STANDARD = Dialect('"', "''", False)
+DIALECTS = dict.fromkeys(("sqlite", "postgresql", "duckdb", "trino"), STANDARD) | {
+    "snowflake": Dialect('"', "''", True),
+    "redshift": Dialect('"', "''", True),
+    "mysql": Dialect("`", "''", True),
+    "bigquery": Dialect("`", "\\'", True),
+    "spark": Dialect("`", "\\'", True),
+}
+
+
+class _Writer:
+    def __init__(self, dialect: str | None) -> None:
+        if dialect is not None and dialect not in DIALECTS:
+            raise InputError(f"dialect must be one of {some(DIALECTS, 20)}, not {dialect!r}.")
+        self.named, self.dialect = dialect is not None, DIALECTS.get(dialect or "", STANDARD)
+
+    def name(self, column: str) -> str:
+        quote = self.dialect.name_quote
+        if not column or "\0" in column or "\\" in column or (quote == "`" and quote in column):
+            raise InputError(f"The column name {column!r} cannot be written in SQL. Alias it.")
+        return quote + column.replace(quote, quote * 2) + quote
+
+    def value(self, value: Hashable) -> str:
+        if isinstance(value, bool):
+            return str(value).upper()
+        if isinstance(value, int | float) and math.isfinite(value):
+            return repr(value)
+        text = str(value)
+        if "\0" in text:
+            raise InputError(f"The label {text!r} cannot be written in SQL.")
+        if "\\" in text and not self.named:
+            raise InputError(
+                f"The label {text!r} has a backslash, which databases read in different ways. "
+                f"Pass dialect=, one of {some(DIALECTS, 20)}."
+            )
+        if self.dialect.escapes_backslash:
+            text = text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+        return "'" + text.replace("'", self.dialect.escaped_quote) + "'"
+
+
+def _number(value: float) -> str:
+    # The exponent makes it a double, not a decimal. SQL has no portable infinity.
+    return f"{max(min(value, 1e308), -1e308):.16e}"
+
+
+def rule_to_sql(
+    holdout: HoldOut, cutoffs: Floats, label: str, score: str, segment: str, dialect: str | None
+) -> str:
+    write, layout = _Writer(dialect), holdout.layout
+    label, score, segment = write.name(label), write.name(score), write.name(segment)
+    members = defaultdict(list)
+    for name, group in zip(holdout.scoring.classes.values, layout.groups.of_class, strict=True):
+        members[int(group)].append(write.value(name))
+    takes_new_labels = holdout.scoring.open_classes and not layout.groups.by_class
+    rest = layout.groups.names.code(REST) if takes_new_labels else None
+    is_text = any(isinstance(name, str) for name in holdout.scoring.classes.values)
+    has_label = f"TRIM({label}) <> ''" if is_text else f"{label} IS NOT NULL"
+
+    def cutoff_in(segment_code: int) -> str:
+        own = cutoffs[segment_code * len(layout.groups) :]
+        cases = [
+            f"WHEN {label} IN ({', '.join(names)}) THEN {_number(own[group])}"
+            for group, names in members.items()
+            if group != rest
+        ]
+        if rest is not None:
+            cases.append(f"WHEN {has_label} THEN {_number(own[rest])}")
+        return f"CASE {' '.join(cases)} END"
+
+    cutoff = cutoff_in(0)
+    if layout.segments.names is not None:
+        cases = []
+        for code in range(len(layout.segments)):
+            name = layout.segments.name(code)
+            test = "IS NULL" if name is None else f"= {write.value(name)}"
+            cases.append(f"WHEN {segment} {test} THEN {cutoff_in(code)}")
+        cutoff = f"CASE {' '.join(cases)} END"
+    # Many databases sort NaN above every number, so the score is bounded from above as well.
+    accepted = f"{score} > {cutoff} AND {score} <= {_number(math.inf)}"
+    return f"(CASE WHEN {accepted} THEN 1 ELSE 0 END = 1)"
