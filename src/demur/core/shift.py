@@ -209,13 +209,14 @@ def _common_drift(held: Integers, seen_below: Floats, seen: Integers, what: str)
 
 
 def _cause(what: str, lower: bool, outside: float) -> str:
+    surer_of_holdout = bool(lower) and what.endswith("scores")
     if outside > 0.9:
         return (
             f"Nearly all lie outside the hold-out's range, so the {what} are probably on another "
-            "scale (0–100 and 0–1, or logits and probabilities) or from another model. Make both "
+            "scale (0–100 and 0–1, or logits and probabilities) or from another model: make both "
             "in the same way."
-        )
-    if lower and what == "scores":
+        ) + " Or the model was trained on those rows: hold out others." * surer_of_holdout
+    if surer_of_holdout:
         return (
             "The model is surer of the hold-out. It may have been trained on those rows, the "
             f"hold-out may have been balanced or cleaned, or the data may have changed. {_MEND}"

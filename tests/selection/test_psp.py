@@ -1,0 +1,203 @@
+"""The selector against the paper, and the paper's theorems."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import demur
+from demur.selection.step_up import StepUp
+from tests.reference.psp import guarded_psp, psp
+from tests.selection.outputs import calibrated, decide, one_label
+
+CLASSES = [0, 1, 2]
+GROUPINGS = [
+    (None, {"*": {0, 1, 2}}),
+    ("class", {0: {0}, 1: {1}, 2: {2}}),
+    ({"pair": [0, 2]}, {"pair": {0, 2}, "*": {1}}),
+]
+
+labels = st.sampled_from(CLASSES)
+scores = st.integers(0, 7).map(lambda step: step / 7)
+# Small denominators land on the boundary, where the inequality holds with equality.
+levels = st.fractions(Fraction(1, 12), Fraction(11, 12), max_denominator=12)
+labelled_rows = st.tuples(labels, scores, st.sampled_from([0, 0, 0, 1])).map(
+    lambda row: (row[0], row[1], (row[0] + row[2]) % 3)
+)
+holdouts = st.lists(labelled_rows, min_size=1, max_size=40)
+batches = st.lists(st.tuples(labels, scores), max_size=40)
+
+
+def run(holdout, batch, alpha, by=None, **options):
+    predicted, score, truth = zip(*holdout, strict=True)
+    selector = demur.Selector(score, truth, predicted=predicted, classes=CLASSES, by=by)
+    return selector.decide(
+        [row[1] for row in batch],
+        alpha,
+        predicted=[row[0] for row in batch],
+        allow_shift=True,
+        **options,
+    )
+
+
+@settings(max_examples=300)
+@given(holdouts, batches, st.sampled_from(GROUPINGS), st.lists(levels, min_size=3, max_size=3))
+def test_decisions_and_p_values_are_the_papers(holdout, batch, grouping, alphas):
+    by, groups = grouping
+    alphas = alphas[: len(groups)]
+    accepted, p_values = psp(holdout, batch, list(groups.values()), alphas)
+    decisions = run(holdout, batch, dict(zip(groups, alphas, strict=True)), by, guard=False)
+    assert decisions.accepted.tolist() == accepted
+    assert decisions.p_value.tolist() == [float(p) for p in p_values]
+
+
+@settings(max_examples=300)
+@given(holdouts, batches, levels)
+def test_the_guard_matches_its_definition(holdout, batch, alpha):
+    assert run(holdout, batch, alpha).accepted.tolist() == guarded_psp(holdout, batch, alpha)
+
+
+@pytest.mark.parametrize(("rows", "guarded"), [(49, True), (50, False)])
+def test_the_guard_ends_where_alpha_times_m_is_ten(rows, guarded):
+    holdout = [(0, 0.9, 0)] + [(0, 0.1, 1)] * 60
+    decisions = run(holdout, [(0, 0.95)] * 5 + [(0, 0.0)] * (rows - 5), 0.2)
+    assert decisions.accepted.sum() == (0 if guarded else 5)
+
+
+@settings(max_examples=200)
+@given(holdouts, batches, levels, st.booleans())
+def test_a_q_value_is_the_smallest_alpha_that_accepts(holdout, batch, alpha, guard):
+    decisions = run(holdout, batch, alpha, guard=guard)
+    assert decisions.accepted.tolist() == (decisions.q_value <= float(alpha)).tolist()
+    for row, q in list(enumerate(decisions.q_value))[:2]:
+        if q < 1:
+            exact = Fraction(q).limit_denominator(10**6)
+            assert run(holdout, batch, exact, guard=guard).accepted[row]
+            assert not run(holdout, batch, exact - Fraction(1, 10**15), guard=guard).accepted[row]
+
+
+@settings(max_examples=25)
+@given(st.lists(labelled_rows, min_size=6, max_size=8), st.integers(1, 4), levels, st.booleans())
+@example([(0, step / 7, int(step == 7)) for step in range(8)], 1, Fraction(1, 9), False)
+@example([(0, step / 7, int(step == 7)) for step in range(8)], 1, Fraction(1, 9), True)
+def test_theorem_1_over_every_split_of_a_pool(pool, batch_rows, alpha, guard):
+    splits = list(combinations(range(len(pool)), batch_rows))
+    for by, groups in (GROUPINGS[0], GROUPINGS[2]):
+        total = dict.fromkeys(groups, Fraction(0))
+        for chosen in splits:
+            batch = [pool[i] for i in chosen]
+            holdout = [row for i, row in enumerate(pool) if i not in chosen]
+            accepted = run(holdout, batch, alpha, by, guard=guard).accepted
+            for name, group in groups.items():
+                taken = [
+                    row for row, a in zip(batch, accepted, strict=True) if a and row[0] in group
+                ]
+                total[name] += Fraction(sum(row[0] != row[2] for row in taken), max(len(taken), 1))
+        assert max(total.values()) / len(splits) <= alpha
+
+
+def test_theorem_1_holds_for_labels_that_only_the_batch_has():
+    # Rare labels are right and the common one is wrong. Dropping the batch's new labels would
+    # leave only wrong rows, on the strength of the hold-out's rare ones.
+    pool = [(f"rare {i}", 0.5, f"rare {i}") for i in range(7)] + [("common", 0.5, "other")] * 2
+    proportions = []
+    for chosen in combinations(range(9), 3):
+        predicted, score, truth = zip(
+            *(r for i, r in enumerate(pool) if i not in chosen), strict=True
+        )
+        batch = [pool[i] for i in chosen]
+        decisions = demur.Selector(score, truth, predicted=predicted).decide(
+            [0.5] * 3, 0.3, predicted=[row[0] for row in batch]
+        )
+        proportions.append(
+            demur.metrics.false_decision_proportion([r[2] for r in batch], decisions)
+        )
+    assert 0 < np.mean(proportions) <= 0.3
+
+
+@given(holdouts, batches, st.booleans())
+def test_theorem_2_an_accurate_model_loses_nothing(holdout, batch, guard):
+    theta = Fraction(1 + sum(row[0] != row[2] for row in holdout), 1 + len(holdout))
+    if theta < 1:
+        assert run(holdout, batch, theta, guard=guard).accepted.all()
+
+
+def test_the_guard_tames_rows_decided_one_at_a_time():
+    rng = np.random.default_rng(0)
+    pooled = {True: [], False: []}
+    for _ in range(6):
+        confidence = rng.beta(3, 1.3, 2150)
+        selector = one_label(confidence[:2000], rng.random(2000) > confidence[:2000])
+        for guard, errors in pooled.items():
+            singles = confidence[2000:]
+            errors += [
+                1 - c for c in singles if decide(selector, [c], 0.05, guard=guard).accepted[0]
+            ]
+    assert np.mean(pooled[True]) < 0.07
+    assert np.mean(pooled[False]) > 0.09
+
+
+def test_segments_are_separate_problems():
+    proba, y = calibrated(3000)
+    site = np.random.default_rng(1).choice(["north", "south", "east"], 3000)
+    options = {"by": {"first": [0]}}
+    alpha = {"first": 0.15, "*": 0.1}
+    selector = demur.Selector(proba[:1500], y[:1500], segments=site[:1500], **options)
+    together = selector.decide(proba[1500:], alpha, segments=site[1500:])
+    assert 0 < together.accepted.mean() < 1
+    for name in set(site):
+        held, new = site[:1500] == name, site[1500:] == name
+        alone = demur.Selector(proba[:1500][held], y[:1500][held], **options)
+        expected = alone.decide(proba[1500:][new], alpha)
+        assert np.array_equal(together.accepted[new], expected.accepted)
+        assert np.array_equal(together.q_value[new], expected.q_value)
+
+
+@pytest.mark.parametrize("by", [None, "class"])
+def test_a_batch_in_blocks_is_one_batch(by):
+    proba, y = calibrated(4000)
+    selector = demur.Selector(proba[:1000], y[:1000], by=by)
+    whole = selector.decide(proba[1000:], 0.08)
+    blocks = np.split(proba[1000:], [0, 1, 700, 2500])
+    total = pickle.loads(pickle.dumps(sum(map(selector.count, blocks))))
+    assert total == selector.count(proba[1000:])
+    parts = [selector.decide(block, 0.08, counts=total) for block in blocks]
+    for field in ("accepted", "p_value", "q_value"):
+        joined = np.concatenate([getattr(part, field) for part in parts])
+        assert np.array_equal(joined, getattr(whole, field))
+    assert str(selector.summarise(total, 0.08)) == str(whole) == str(parts[1])
+
+
+def test_counts_from_elsewhere_are_refused():
+    proba, y = calibrated(600)
+    selector, other = demur.Selector(proba[:200], y[:200]), demur.Selector(proba[:99], y[:99])
+    with pytest.raises(demur.InputError, match="another selector"):
+        selector.decide(proba, 0.1, counts=other.count(proba))
+    with pytest.raises(demur.InputError, match="another selector"):
+        selector.count(proba) + other.count(proba)
+    with pytest.raises(demur.InputError, match="does not include these rows"):
+        selector.decide(proba, 0.1, counts=selector.count(proba[:300]))
+
+
+def test_the_step_up_is_exact_where_floats_and_int64_are_not():
+    buckets = one_label(np.arange(19.0), [1] + [0] * 18)._buckets("float64")
+    rows = 8 * 10**17  # at alpha 0.08, the first bucket needs exactly five eighths of them
+    for chosen, passes in ((5 * 10**17, True), (5 * 10**17 - 1, False)):
+        counts = np.array([chosen, rows - chosen, 0, 0])
+        assert StepUp(buckets, counts, [Fraction(8, 100)], guard=True).accepts[0] == passes
+
+
+def test_threads_and_pickles_give_the_same_decisions(monkeypatch):
+    proba, y = calibrated(3000)
+    selector = demur.Selector(proba[:1000], y[:1000], by="class")
+    expected = pickle.loads(pickle.dumps(selector)).decide(proba, 0.1)
+    monkeypatch.setattr("demur.core.blocks.BLOCK_VALUES", 512)
+    monkeypatch.setenv("DEMUR_THREADS", "3")
+    with ThreadPoolExecutor(4) as pool:
+        for decisions in pool.map(lambda _: selector.decide(proba, 0.1), range(4)):
+            assert np.array_equal(pickle.loads(pickle.dumps(decisions)).q_value, expected.q_value)

@@ -1,0 +1,161 @@
+import sqlite3
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import binom
+
+import demur
+from demur.selection.cutoffs import cutoff, start_depths
+from tests.reference.rule import lowest_passing_threshold
+from tests.selection.outputs import calibrated, one_label
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(0, 10**6),
+    st.integers(1, 250),
+    st.sampled_from([3, 20, 10**6]),
+    st.sampled_from([0.1, 0.2, 0.35]),
+)
+def test_the_cutoff_is_that_of_the_literal_walk(seed, rows, steps, alpha):
+    rng = np.random.default_rng(seed)
+    score = rng.integers(0, steps, rows) / steps
+    wrong = rng.random(rows) < alpha * (1.5 - score + 0.5 * np.sin(20 * score))
+    depths = start_depths(rows, alpha, 0.1)
+    pilot = sorted(score[: min(rows // 10, 100)], reverse=True) if len(depths) > 1 else []
+    ranks = [min(max(round(depth * (len(pilot) + 1)), 1), len(pilot)) for depth in depths[:-1]]
+    starts = [pilot[rank - 1] for rank in ranks] + [-np.inf]
+    shares = [0.1 * 0.5**j / (2 - 0.5 ** (len(starts) - 1)) for j in range(len(starts))]
+    rest = list(zip(score[len(pilot) :], wrong[len(pilot) :].tolist(), strict=True))
+    lowest = lowest_passing_threshold(rest, starts, shares, alpha)
+
+    below = [s for s, _ in rest if lowest is not None and s < lowest]
+    expected = np.inf if lowest is None else (lowest + max(below)) / 2 if below else -np.inf
+    assert cutoff(score, wrong, alpha, 0.1) == pytest.approx(expected)
+
+
+GRID = np.linspace(0, 1, 400)
+POPULATIONS = {
+    "calibrated": (GRID, 0.4 * (1 - GRID)),
+    "just too many errors everywhere": (GRID, np.full(400, 0.1001)),
+    "tied": (np.round(GRID * 4) / 4, 0.3 * (1 - GRID) + 0.02),
+    "wrong at the top": (GRID, np.where(GRID > 0.9, 0.4, np.where(GRID > 0.3, 0.02, 0.2))),
+    "waves": (GRID, 0.1 + 0.09 * np.sin(25 * GRID)),
+    "good, then barely bad": (GRID, np.select([GRID > 0.6, GRID > 0.55], [0, 0.91], 0.1)),
+}
+
+
+def true_error(population, above):
+    scores, errors = population
+    return errors[scores > above].mean() if (scores > above).any() else 0
+
+
+@pytest.mark.parametrize("name", POPULATIONS)
+@pytest.mark.parametrize("rows", [100, 1500])
+def test_the_failure_rate_is_at_most_one_minus_confidence(name, rows):
+    rng, (scores, errors), trials = np.random.default_rng(0), POPULATIONS[name], 600
+    failures = 0
+    for _ in range(trials):
+        drawn = rng.integers(0, 400, rows)
+        found = cutoff(scores[drawn], rng.random(rows) < errors[drawn], 0.1, 0.1)
+        failures += true_error(POPULATIONS[name], found) > 0.1
+    assert failures <= binom.ppf(0.999, trials, 0.1)
+
+
+def test_the_confidence_covers_every_segment_at_once():
+    rng, population = np.random.default_rng(0), POPULATIONS["good, then barely bad"]
+    failures, shares = 0, []
+    for _ in range(200):
+        drawn = rng.integers(0, 400, 4000)
+        wrong = rng.random(4000) < population[1][drawn]
+        rule = one_label(GRID[drawn], wrong, segments=rng.integers(0, 8, 4000)).rule(0.1)
+        failures += any(true_error(population, r.cutoff) > 0.1 for r in rule.summary)
+        shares.append(rule.summary.accepted / 4000)
+    assert 0 < failures <= binom.ppf(0.999, 200, 0.1)
+    assert np.mean(shares) > 0.3
+
+
+@pytest.mark.parametrize(("labels", "accepts"), [(21, False), (22, True)])
+def test_the_fewest_labels_for_a_rule(labels, accepts):
+    rule = one_label(np.linspace(0.5, 1, labels), [0] * labels).rule(0.1)
+    assert rule.accepts(0, 0.1) == accepts
+    assert rule.summary[0].labels_needed == (None if accepts else 22)
+    assert "With 90% confidence" in str(rule)
+
+
+LABELS = np.array(["O'Brien", 'say "hi"', "x'); DROP TABLE rows; --", "plain"], object)
+SITES = np.array(["l'est", "west", None], object)
+
+
+@pytest.mark.parametrize("by", [None, "class", {"odd": ["O'Brien"]}])
+@pytest.mark.parametrize("classes", [None, LABELS])
+@pytest.mark.parametrize("segmented", [False, True])
+def test_decide_accepts_and_sql_agree(by, classes, segmented):
+    proba, y = calibrated(9000)
+    predicted, score = LABELS[proba.argmax(axis=1)], proba.max(axis=1).astype(object)
+    site = SITES[np.arange(9000) % 3] if segmented else np.full(9000, None)
+    held = {"predicted": predicted[:8000], "segments": site[:8000] if segmented else None}
+    selector = demur.Selector(score[:8000], LABELS[y[:8000]], classes=classes, by=by, **held)
+    rule = selector.rule(0.15)
+    predicted[-3:], score[-3:], score[-4] = ["new", None, " "], 1.0, None
+    if segmented:
+        site[-5], score[-5] = "elsewhere", 1.0
+
+    new = {"predicted": predicted[8000:], "segments": site[8000:] if segmented else None}
+    expected = rule.decide(score[8000:], **new).accepted.tolist()
+    assert 300 < sum(expected) < 990
+    assert expected[-4:] == [False, classes is None and by != "class", False, False]
+    rows = list(zip(predicted[8000:], score[8000:], site[8000:], strict=True))
+    assert [rule.accepts(*row) for row in rows] == expected
+    database = sqlite3.connect(":memory:")
+    database.execute('CREATE TABLE rows ("the ""label""", "order", site)')
+    database.executemany("INSERT INTO rows VALUES (?, ?, ?)", rows)
+    condition = rule.to_sql('the "label"', "order", "site")
+    assert [found for (found,) in database.execute(f"SELECT {condition} FROM rows")] == expected
+    database.close()
+
+
+def test_a_backslash_needs_a_dialect():
+    names = ["it\\'s"] * 30
+    rule = demur.Selector([1] * 30, names, predicted=names, classes=names[:1]).rule(0.1)
+    with pytest.raises(demur.InputError, match="Pass dialect="):
+        rule.to_sql()
+    assert r"('it\''s')" in rule.to_sql(dialect="postgresql")
+    assert r"`predicted` IN ('it\\''s')" in rule.to_sql(dialect="mysql")
+    assert r"('it\\\'s')" in rule.to_sql(dialect="bigquery")
+
+
+def test_rounding_cannot_move_a_tie_across_the_cutoff():
+    votes = np.resize([0.6, 0.8, 1.0], 3000)
+    rule = one_label(votes.astype(np.float32), votes < 0.7).rule(0.05)
+    for form in (float, np.float32, np.float16):
+        assert [rule.accepts(0, form(vote)) for vote in votes[:3]] == [False, True, True]
+
+
+def test_a_rule_ignores_batching_and_only_reports_a_shift():
+    proba, y = calibrated(4000)
+    rule = demur.Selector(proba[:2000], y[:2000]).rule(0.1)
+    whole = rule.decide(proba[2000:])
+    low = np.argsort(whole.score)[:1000]
+    part = rule.decide(proba[2000:][low])
+    assert np.array_equal(part.accepted, whole.accepted[low])
+    assert whole.summary.shift is None
+    assert "unlike the hold-out" in part.summary.shift
+    with pytest.raises(demur.ShiftError):
+        rule.summarise(rule.count(proba[2000:][low]))
+    total = rule.count(proba[2000:2500]) + rule.count(proba[2500:])
+    assert rule.summarise(total).accepted == whole.accepted.sum()
+    assert str(rule.summarise(total)) == str(whole)
+
+
+@pytest.mark.parametrize("option", ["logits", "refine"])
+def test_a_rule_on_a_derived_score_needs_decide(option):
+    proba, y = calibrated(3000)
+    scores = np.log(proba) if option == "logits" else proba
+    rule = demur.Selector(scores, y, **{option: True}).rule(0.1)
+    assert 0.3 < rule.decide(scores).accepted.mean() < 0.9
+    for use in (lambda: rule.accepts(0, 0.9), rule.to_sql):
+        with pytest.raises(demur.InputError, match="logits or refine"):
+            use()
