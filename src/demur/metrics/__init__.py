@@ -1,5 +1,29 @@
 """How well decisions, sets and intervals did, once the true labels are known."""
 
 from demur.metrics.decisions import false_decision_proportion, pooled_false_decision_rate, power
+from demur.metrics.sets_and_intervals import (
+    coverage,
+    coverage_by_feature,
+    coverage_by_size,
+    covered,
+    interval_score,
+    mean_size,
+    mean_width,
+    missed_share,
+)
+from demur.metrics.slab import worst_slab_coverage
 
-__all__ = ["false_decision_proportion", "pooled_false_decision_rate", "power"]
+__all__ = [
+    "coverage",
+    "coverage_by_feature",
+    "coverage_by_size",
+    "covered",
+    "false_decision_proportion",
+    "interval_score",
+    "mean_size",
+    "mean_width",
+    "missed_share",
+    "pooled_false_decision_rate",
+    "power",
+    "worst_slab_coverage",
+]

@@ -53,7 +53,7 @@ class GroupBins:
         return cls(row[cells], by_cell.count(top, cell)[:-1])
 
     def least_gap(self, batch: Integers, tests: int) -> float:
-        """Return how far the batch lies beyond every group, or 0 if some mix of them explains it."""
+        """Return how far the batch lies beyond every group, or 0 if a mix of them explains it."""
         held_below, seen_below = self.counts.cumsum(axis=1), batch[self.row].cumsum(axis=1)
         held, seen = held_below[:, -1:], seen_below[:, -1:]
         real = shares_differ(held_below, held, seen_below, seen, tests)

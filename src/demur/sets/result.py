@@ -106,7 +106,7 @@ class PredictionSets(CoverageResult):
         columns, starts = self._members()
         labels = pl.Series(self.classes.tolist(), strict=False).gather(columns)
         spans = pl.DataFrame({"start": starts[:-1], "set_size": self.sizes})
-        whole = pl.lit(labels.implode()).first()
+        whole = pl.lit(labels.implode()).first() if len(self) else pl.lit(labels.implode().clear())
         return spans.select(set=whole.list.slice("start", "set_size"), set_size="set_size")
 
     def _totals(self, segments: Codes, segment_count: int) -> Floats:
