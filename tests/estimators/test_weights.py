@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 from demur import InputError, estimate_weights
 
 rng = np.random.default_rng(0)
-HOLDOUT, BATCH = rng.normal(size=(2000, 2)), rng.normal(size=(3000, 2)) + [0.7, 0]
+HOLDOUT, BATCH = rng.normal(size=(2000, 2)), rng.normal([0.7, 0], size=(3000, 2))
 
 
 def test_recovers_a_known_density_ratio():
@@ -72,7 +72,7 @@ def test_text_and_sparse_features():
         (BATCH[:3], {}, "need 5 rows each"),
         (BATCH[:, :1], {}, "same features"),
         (None, {}, "X_batch must hold rows"),
-        (BATCH, {"cv": 1}, "at least 2"),
+        (BATCH, {"cv": 1}, "whole number from 2"),
         (BATCH, {"classifier": LinearSVC()}, "no predict_proba"),
         (BATCH, {"classifier": FrozenEstimator(LogisticRegression())}, "FrozenEstimator"),
     ],

@@ -19,12 +19,13 @@ def run_jobs(
     total: int,
     n_jobs: int | None,
     title: str = "Training",
+    prefer: str | None = None,
 ) -> list[Result]:
     """Return `work(*each)` for each of `total` arguments, in order."""
     if effective_n_jobs(n_jobs) == 1:
         results = (work(*each) for each in arguments)
     else:
-        results = Parallel(n_jobs, return_as="generator")(
+        results = Parallel(n_jobs, return_as="generator", prefer=prefer)(
             delayed(work)(*each) for each in arguments
         )
     on_terminal = sys.stderr is not None and sys.stderr.isatty()

@@ -1,6 +1,6 @@
 """Training the user's model on some rows, and reading its outputs."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from demur.core.arrays import Floats, Integers, as_numbers, to_numpy
+from demur.core.arrays import Codes, Floats, Integers, as_numbers, to_numpy
 from demur.core.errors import InputError
 from demur.estimators.rows import one_a_row, row_count, take
 
@@ -27,6 +27,7 @@ class Data:
     y: NDArray[Any]
     classes: NDArray[Any] | None = None
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    groups: NDArray[Any] | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -39,7 +40,14 @@ class Data:
             }
             for role, given in self.params.items()
         }
-        return replace(self, X=take(self.X, rows), y=self.y[rows], params=params)
+        groups = None if self.groups is None else self.groups[rows]
+        return Data(take(self.X, rows), self.y[rows], self.classes, params, groups)
+
+    @property
+    def codes(self) -> Codes:
+        """The position of each label in `classes`, which must be sorted."""
+        assert self.classes is not None
+        return np.searchsorted(self.classes, self.y).astype(np.int32)
 
     def without(self, rows: Integers) -> "Data":
         kept = np.ones(len(self), bool)

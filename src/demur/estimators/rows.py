@@ -11,17 +11,19 @@ from demur.core.arrays import Integers, is_a, is_frame
 from demur.core.errors import InputError
 from demur.core.text import some
 
+CHUNK_VALUES = 1 << 23
+
 
 def pickable(X: Any, name: str = "X") -> Any:
     """Return X in a form whose rows can be picked. Only a few sparse formats need to change."""
+    if sparse.issparse(X):
+        return X if X.format == "csc" else X.tocsr()
     if X is None or isinstance(X, str | bytes | Mapping) or np.isscalar(X):
         raise InputError(
             f"{name} must hold rows, as an array, a frame or a list does, not {type(X).__name__}."
         )
     if is_a(X, "polars", "LazyFrame"):
         raise InputError(f"{name} is a lazy frame. Call .collect() on it first.")
-    if sparse.issparse(X) and X.format == "csc":
-        return X
     return indexable(list(X) if isinstance(X, Iterator) else X)[0]
 
 
@@ -38,6 +40,14 @@ def take(X: Any, rows: Integers | slice) -> Any:
     if is_a(X, "pyarrow", "Table", "Array", "ChunkedArray"):
         return X.take(rows)
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]
+
+
+def chunks(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
+    """Yield parts of X small enough that `width` numbers for each of their rows take 64 MB."""
+    count, step = row_count(X), max(1, CHUNK_VALUES // width)
+    for start in range(0, count, step):
+        rows = slice(start, start + step)
+        yield rows, X if count <= step else take(X, rows)
 
 
 def one_a_row(value: Any, rows: int) -> bool:

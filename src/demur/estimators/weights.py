@@ -1,6 +1,7 @@
 """Weights for covariate shift, estimated from unlabelled features."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from demur.core.arrays import Floats, Integers
+from demur.core.arrays import Floats
 from demur.core.errors import InputError
 from demur.core.text import Summarised, Table, counted, share
-from demur.estimators.jobs import run_jobs
-from demur.estimators.models import Data, probabilities, refuse_frozen, train
-from demur.estimators.rows import pickable, row_count, stack, take
+from demur.estimators.folds import cross_fit
+from demur.estimators.models import Data, probabilities, refuse_frozen
+from demur.estimators.rows import pickable, row_count, stack
+from demur.estimators.targets import checked_count
 
 SOURCES = np.array([0, 1])  # the hold-out, the batch
 
@@ -78,9 +80,7 @@ def estimate_weights(
     """
     X_holdout, X_batch = pickable(X_holdout, "X_holdout"), pickable(X_batch, "X_batch")
     sizes = row_count(X_holdout), row_count(X_batch)
-    if not isinstance(cv, int | np.integer) or cv < 2:
-        raise InputError(f"cv must be a number of folds, at least 2, not {cv!r}.")
-    if min(sizes) < cv:
+    if min(sizes) < checked_count(cv, "cv", 2):
         raise InputError(
             f"With {cv} folds, X_holdout and X_batch need {cv} rows each, but they have "
             f"{sizes[0]:,} and {sizes[1]:,}."
@@ -97,9 +97,8 @@ def estimate_weights(
         )
     splitter = StratifiedKFold(cv, shuffle=True, random_state=random_state)
     folds = [fold for _, fold in splitter.split(data.y, data.y)]
-    chances = np.empty(len(data))
-    found = run_jobs(_batch_chance, ((classifier, data, fold) for fold in folds), cv, n_jobs)
-    chances[np.concatenate(folds)] = np.concatenate(found)
+    chances = cross_fit(classifier, data, folds, partial(probabilities, classes=SOURCES), n_jobs)[1]
+    chances = chances[:, 1].astype(np.float64)
     if np.isnan(chances).any():
         raise InputError(f"{type(classifier).__name__} gave NaN as the probability of some rows.")
     # These rows cannot show that anything is certain, and a weight must be finite.
@@ -107,7 +106,3 @@ def estimate_weights(
     odds = chances / (1 - chances)
     odds /= odds[: sizes[0]].mean()
     return ShiftWeights(odds[: sizes[0]], odds[sizes[0] :])
-
-
-def _batch_chance(classifier: Any, data: Data, fold: Integers) -> Floats:
-    return probabilities(train(classifier, data.without(fold)), take(data.X, fold), SOURCES)[:, 1]

@@ -25,10 +25,20 @@ Bounds = tuple[Floats, Floats]
 FEWEST_ROWS_TO_SEARCH = 24
 # A value this near an end of the candidates is reached one step at a time.
 MOST_STEPS = 12
+ROUNDING = 1e-13
 
 
 def unbounded(rows: int) -> Bounds:
     return np.full(rows, -np.inf), np.full(rows, np.inf)
+
+
+def around(centres: Floats, below: Floats, above: Floats) -> Bounds:
+    """Return bounds with room for rounding, which would shut out the values that tie with one."""
+    size = np.abs(centres)
+    return (
+        centres - below - ROUNDING * (size + np.abs(below)),
+        centres + above + ROUNDING * (size + np.abs(above)),
+    )
 
 
 @dataclass(frozen=True)
@@ -92,9 +102,9 @@ class LinearResiduals:
 
     def bounds(self, predictions: Floats, alpha: Fraction) -> Bounds:
         rank = conformal_rank(len(self.residuals), alpha)
-        lower, upper = unbounded(len(predictions))
         if rank > len(self.residuals):
-            return lower, upper
+            return unbounded(len(predictions))
+        below, above = np.empty((2, len(predictions)))
         centres, terms = predictions[:, 0], predictions[:, 1:]
 
         def prepare(longest: float) -> tuple[int, Callable[[Integers], None]]:
@@ -104,28 +114,24 @@ class LinearResiduals:
 
             def fill(rows: Integers) -> None:
                 moves = terms[rows] @ slopes
-                lower[rows] = centres[rows] - kth_in_rows(residuals - moves, kept_rank)
+                below[rows] = kth_in_rows(residuals - moves, kept_rank)
                 moves += residuals
-                upper[rows] = centres[rows] + kth_in_rows(moves, kept_rank)
+                above[rows] = kth_in_rows(moves, kept_rank)
 
             return len(residuals), fill
 
         for_rows_of_like_length(lengths(terms), prepare)
-        return lower, upper
+        return around(centres, below, above)
 
 
-def out_of_bag(predictions: Floats, left_out: Mask, y: Floats) -> LinearResiduals:
-    """Return the residuals of the mean of the models that lack each row (Kim, Xu and Barber 2020).
+def out_of_bag(predictions: Floats, left_out: Mask) -> tuple[Floats, Floats]:
+    """Return each row's mean prediction by the models that lack it, and that mean's slopes.
 
-    `predictions` and `left_out` are training rows × models. A row that every model has seen gets
-    an infinite residual, which can only widen the bounds.
+    Both arguments are training rows × bootstrap models.
     """
-    unseen_by = left_out.sum(axis=1)
-    shares = left_out / np.maximum(unseen_by, 1)[:, None]
-    residuals = np.abs(y - np.where(left_out, predictions * shares, 0).sum(axis=1))
-    residuals[unseen_by == 0] = np.inf
-    # The terms of a row add up to 0, so this changes no product, and it shortens the slopes.
-    return LinearResiduals(residuals, shares - 1 / left_out.shape[1])
+    shares = left_out / np.maximum(left_out.sum(axis=1, keepdims=True), 1)
+    # The terms of a row add up to 0, so taking 1/B away changes no product, and shortens slopes.
+    return np.einsum("ij,ij->i", predictions, shares), shares - 1 / left_out.shape[1]
 
 
 def about_their_mean(predictions: Floats) -> Floats:

@@ -13,6 +13,7 @@ from demur.core.arrays import Floats, Integers
 from demur.core.ranks import conformal_rank
 from demur.intervals.cross import (
     Bounds,
+    around,
     contenders,
     for_rows_of_like_length,
     kth_in_rows,
@@ -23,8 +24,9 @@ from demur.intervals.ridge import RidgeFit
 
 MOST_DOUBLINGS = 10
 BISECTIONS = 8
-# A row and its copy have equal residuals at every candidate. Rounding must not break that tie.
-TIE = 1e-9
+# From a gain of 1, a row's residual keeps up with the candidate's. A copy of the new row can have
+# just that gain, and rounding must not break their tie.
+STEEP = 1 - 1e-9
 
 
 def ridge_bounds(
@@ -36,22 +38,22 @@ def ridge_bounds(
     rᵢ − gᵢt, where gᵢ = w · z(x) · z(xᵢ).
     """
     rank = conformal_rank(len(fit.residuals), alpha)
-    below, above = unbounded(len(X))
     if rank > len(fit.residuals):
-        return below, above
+        return unbounded(len(X))
+    below, above = np.empty((2, len(X)))
     expanded = fit.expand(X)
     centres, terms = expanded[:, 0], expanded[:, 1:]
     stretch = fit.leverage(X, terms)
     if weights is not None:
         stretch, terms = np.where(weights > 0, stretch, 0) * weights, terms * weights[:, None]
     sizes = np.abs(fit.residuals)
-    signed = np.where(fit.residuals < 0, -1 - TIE, 1 + TIE)[:, None] * fit.terms
+    signed = np.where(fit.residuals < 0, -1, 1)[:, None] * fit.terms
     signed_lengths = lengths(signed)
 
     def prepare(longest: float) -> tuple[int, Callable[[Integers], None]]:
         reach = longest * signed_lengths
         kept, kept_rank = contenders(_overtaken(sizes, reach), _overtaken(sizes, -reach), rank)
-        if may_return := reach.max() > 1:
+        if may_return := reach.max() > STEEP:
             kept, kept_rank = np.ones(len(sizes), bool), rank
         kept_sizes, slopes = sizes[kept], signed[kept].T
 
@@ -60,7 +62,7 @@ def ridge_bounds(
             for side, gain in ((above, gains), (below, -gains)):
                 side[rows] = kth_in_rows(_overtaken(kept_sizes, gain), kept_rank)
                 if may_return:
-                    for row in np.flatnonzero(gain.max(axis=1) > 1):
+                    for row in np.flatnonzero(gain.max(axis=1) > STEEP):
                         side[rows[row]] = _last_conforming(sizes, gain[row], rank)
 
         return len(kept_sizes), fill
@@ -68,29 +70,24 @@ def ridge_bounds(
     for_rows_of_like_length(lengths(terms), prepare)
     free = np.isinf(stretch)  # the fit passes through any candidate
     below[free] = above[free] = np.inf
-    return centres - (1 + stretch) * below, centres + (1 + stretch) * above
+    return around(centres, (1 + stretch) * below, (1 + stretch) * above)
 
 
 def _overtaken(sizes: Floats, gains: Floats) -> Floats:
     """Return the t ≥ 0 past which t first exceeds |size − gain · t|."""
     with np.errstate(divide="ignore", invalid="ignore"):
         ends: Floats = sizes / (1 + gains)
-    ends[gains <= -1] = np.inf
+    ends[gains < -STEEP] = np.inf
     return ends
 
 
 def _last_conforming(sizes: Floats, gains: Floats, rank: int) -> float:
     """Return the largest t that exceeds fewer than k residuals, where some outgrow it again."""
     passes = np.sort(_overtaken(sizes, gains))
-    returns = np.sort(sizes[gains > 1] / (gains[gains > 1] - 1))
+    returns = np.sort(sizes[gains > STEEP] / (gains[gains > STEEP] - STEEP))
     ends = np.append(passes, np.inf)
     exceeded = np.searchsorted(passes, ends, "left") - np.searchsorted(returns, ends, "right")
     return float(ends[exceeded < rank].max())
-
-
-def conforms(score: float, others: Floats, alpha: Fraction) -> bool:
-    """Tell whether a score is at most the conformal threshold of the others. NaN conforms."""
-    return np.count_nonzero(others < score) < conformal_rank(len(others), alpha)
 
 
 def grid_bounds(

@@ -1,0 +1,100 @@
+"""Regressors that each lack some training rows, and the bounds that they give together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from demur.core.arrays import Floats, Integers, Matrix
+from demur.estimators.folds import cross_fit, fold_of_row
+from demur.estimators.jobs import run_jobs
+from demur.estimators.linear import LinearModel
+from demur.estimators.models import Data, numbers, train
+from demur.estimators.rows import chunks, row_count, take
+from demur.estimators.watch import partners
+from demur.intervals.cross import FoldResiduals, LinearResiduals, about_their_mean, out_of_bag
+from demur.intervals.residuals import NO_SCALE, tail_scores
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """`terms` turns rows into the `width` numbers that `residuals` takes for each.
+
+    `own` holds each training row's prediction by the models that lack it.
+    """
+
+    residuals: FoldResiduals | LinearResiduals
+    terms: Callable[[Any], Floats]
+    width: int
+    own: Floats
+
+    @classmethod
+    def of_folds(
+        cls, model: Any, data: Data, folds: list[Integers], n_jobs: int | None = None
+    ) -> "Ensemble":
+        models, own = cross_fit(model, data, folds, numbers, n_jobs)
+        residuals = FoldResiduals(absolute_residuals(own, data.y), fold_of_row(folds), len(folds))
+        return cls(residuals, partial(each_prediction, models, n_jobs), len(models), own)
+
+    @classmethod
+    def of_ridge(cls, linear: LinearModel, y: Floats) -> "Ensemble":
+        fit = linear.fit
+        return cls(
+            fit.jackknife(), linear.expand, len(fit.origin) + 2, y - fit.left_out_residuals()
+        )
+
+    @classmethod
+    def of_resamples(
+        cls, model: Any, data: Data, resamples: list[Integers], n_jobs: int | None = None
+    ) -> "Ensemble":
+        jobs = ((model, data, rows) for rows in resamples)
+        models, unseen, found = zip(*run_jobs(_bagged, jobs, len(resamples), n_jobs), strict=True)
+        left_out = np.array(unseen)
+        predictions = np.zeros(left_out.shape)
+        predictions[left_out] = np.concatenate(found)
+        own, slopes = out_of_bag(predictions.T, left_out.T)
+        # A row that every model has seen gets an infinite residual, which can only widen bounds.
+        residuals, scored = np.full(len(data), np.inf), left_out.any(axis=0)
+        residuals[scored] = absolute_residuals(own, data.y)[scored]
+        terms = partial(_centred_predictions, list(models), n_jobs)
+        return cls(LinearResiduals(residuals, slopes), terms, len(models) + 1, own[scored])
+
+    def read(self, X: Any, alpha: Fraction | None = None) -> Floats:
+        """Return three rows: each new row's prediction for the shift check, then its bounds.
+
+        All three are NaN where a model gave no finite prediction.
+        """
+        found = np.empty((3, row_count(X)))
+        partner = partners(len(self.residuals.residuals), row_count(X))
+        for rows, part in chunks(X, self.width):
+            terms = self.terms(part)
+            unscored = ~np.isfinite(terms).all(axis=1)
+            terms[unscored] = 0
+            found[0, rows] = self.residuals.left_out(terms, partner[rows])
+            if alpha is not None:
+                found[1, rows], found[2, rows] = self.residuals.bounds(terms, alpha)
+            found[:, rows][:, unscored] = np.nan
+        return found
+
+
+def absolute_residuals(predictions: Floats, y: Floats) -> Floats:
+    tails = tail_scores(Matrix(predictions, "The model's prediction"), y, NO_SCALE)
+    return np.asarray(tails.max(axis=0))
+
+
+def each_prediction(models: list[Any], n_jobs: int | None, X: Any) -> Floats:
+    """Return rows × models."""
+    jobs = ((model, X) for model in models)
+    return np.array(run_jobs(numbers, jobs, len(models), n_jobs, "Predicting", "threads")).T
+
+
+def _centred_predictions(models: list[Any], n_jobs: int | None, X: Any) -> Floats:
+    return about_their_mean(each_prediction(models, n_jobs, X))
+
+
+def _bagged(model: Any, data: Data, rows: Integers) -> tuple[Any, Any, Floats]:
+    trained, unseen = train(model, data[rows]), np.bincount(rows, minlength=len(data)) == 0
+    return trained, unseen, numbers(trained, take(data.X, np.flatnonzero(unseen)))

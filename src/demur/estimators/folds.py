@@ -1,0 +1,124 @@
+"""Which rows train and which calibrate. Each split is drawn once, without regard to the labels."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, LeaveOneOut
+from sklearn.utils import check_random_state
+
+from demur.core.arrays import Codes, Floats, Integers
+from demur.core.errors import InputError
+from demur.core.factorize import factorize
+from demur.core.levels import exact_level
+from demur.core.text import counted
+from demur.estimators.jobs import run_jobs
+from demur.estimators.models import Data, train
+from demur.estimators.rows import take
+from demur.estimators.targets import checked_count
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+
+
+def units(data: Data) -> tuple[Integers, int]:
+    """Return the unit of each row, which is its group or else itself, and how many there are."""
+    if data.groups is None:
+        return np.arange(len(data)), len(data)
+    codes, distinct = factorize(data.groups, "groups")
+    return codes.astype(np.int64), len(distinct)
+
+
+def draw_holdout(data: Data, size: Any, rng: np.random.Generator) -> Integers:
+    """Return a share or a number of the rows, in whole groups."""
+    if isinstance(size, int | np.integer):
+        wanted = checked_count(size, "holdout_size", 1)
+    else:
+        wanted = math.ceil(exact_level(size, "holdout_size") * len(data))
+    unit_of_row, count = units(data)
+    if wanted >= len(data) or count < 2:
+        raise InputError(
+            f"holdout_size={size} leaves nothing to train on, of {_sizes(data, count)}. To "
+            "calibrate a trained model on every row, pass FrozenEstimator(model)."
+        )
+    held = np.zeros(count, bool)
+    chosen = min(math.ceil(wanted * count / len(data)), count - 1)
+    held[rng.choice(count, chosen, replace=False, shuffle=False)] = True
+    return np.flatnonzero(held[unit_of_row])
+
+
+def draw_folds(data: Data, cv: Any, rng: np.random.Generator) -> list[Integers]:
+    """Return the rows that each model is not to see. Every row is in one fold."""
+    count = units(data)[1]
+    if isinstance(cv, LeaveOneOut):
+        if count == len(data) > 1:
+            return list(np.arange(count)[:, None])
+        cv = max(count, 2)  # one group at a time
+    if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
+        if checked_count(cv, "cv", 2) > count:
+            raise InputError(f"cv={cv} is more folds than the {_sizes(data, count)}.")
+        if data.groups is None:
+            return [np.sort(fold) for fold in np.array_split(rng.permutation(count), cv)]
+        cv = GroupKFold(cv, shuffle=True, random_state=int(rng.integers(2**31)))
+    return _partition(
+        cv.split(data.X, data.y, data.groups) if hasattr(cv, "split") else cv, len(data)
+    )
+
+
+def _partition(splits: Any, rows: int) -> list[Integers]:
+    folds, times_left_out, numbers = [], np.zeros(rows, np.int64), np.arange(rows)
+    for training, fold in splits:
+        fold = numbers[fold]
+        np.add.at(times_left_out, fold, 1)
+        whole = np.bincount(np.concatenate([numbers[training], fold]), minlength=rows) == 1
+        if times_left_out.max() > 1 or not whole.all():
+            break
+        if len(fold):
+            folds.append(fold)
+    else:
+        if times_left_out.all() and len(folds) > 1:
+            return folds
+    raise InputError(
+        "The test folds of cv must partition the rows: each row in just one, and every other row "
+        "in training. Use a number of folds, KFold, GroupKFold or LeaveOneOut; for a time series, "
+        "use EnbPIRegressor."
+    )
+
+
+def _sizes(data: Data, count: int) -> str:
+    rows = counted(len(data), "sample")
+    return rows if data.groups is None else f"{counted(count, 'group')} in {rows}"
+
+
+def fold_of_row(folds: list[Integers]) -> Codes:
+    rows = np.concatenate(folds)
+    found = np.empty(len(rows), np.int32)
+    found[rows] = np.repeat(np.arange(len(folds)), list(map(len, folds)))
+    return found
+
+
+def cross_fit(
+    model: Any,
+    data: Data,
+    folds: list[Integers],
+    outputs: Callable[[Any, Any], Floats],
+    n_jobs: int | None = None,
+) -> tuple[list[Any], Floats]:
+    """Return a model without each fold, and each row's `outputs` under the one that lacks it."""
+    fits = run_jobs(_without, ((model, data, fold, outputs) for fold in folds), len(folds), n_jobs)
+    models, parts = zip(*fits, strict=True)
+    by_fold = np.concatenate(parts)
+    by_row = np.empty_like(by_fold)
+    by_row[np.concatenate(folds)] = by_fold
+    return list(models), by_row
+
+
+def _without(
+    model: Any, data: Data, fold: Integers, outputs: Callable[[Any, Any], Floats]
+) -> tuple[Any, Floats]:
+    trained = train(model, data.without(fold))
+    return trained, outputs(trained, take(data.X, fold))

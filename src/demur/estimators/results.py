@@ -1,0 +1,69 @@
+"""Sets and intervals that an estimator computed itself, with their promise and warnings."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from demur.core.arrays import Floats, Mask
+from demur.core.errors import warn
+from demur.core.ranks import rows_needed
+from demur.core.text import counted, percent
+from demur.intervals import Intervals
+from demur.sets import PredictionSets
+
+HOLDS = {"intervals": "the true value", "sets": "the true label"}
+
+
+def promise(noun: str, coverage: Fraction, caveat: str = "") -> str:
+    least = percent(max(coverage, Fraction(0)))
+    return (
+        f"On average over training rows and batches, at least {least} of the {noun} hold "
+        f"{HOLDS[noun]}, provided that the batch is drawn like the training rows. {caveat}"
+    ).rstrip()
+
+
+def plus_promise(
+    noun: str, alpha: Fraction, rows: int = 0, folds: int = 0, even: bool = True
+) -> str:
+    """Word the guarantee of the jackknife+ or, with fewer `folds` than `rows`, of CV+."""
+    usual = f"{percent(1 - alpha)} is usual"
+    if not even:
+        return (
+            f"Coverage near {usual}, but none is proven: the folds are not equal parts drawn "
+            "without regard to the data."
+        )
+    # Theorem 4 of Barber et al. (2021), rounded up to a tenth of a percent. It is ≤ √(2/n).
+    slack = rows and min(2 * (1 - 1 / folds) / (rows / folds + 1), (1 - folds / rows) / (folds + 1))
+    bound = 1 - 2 * alpha - Fraction(math.ceil(slack * 1000), 1000)
+    return promise(noun, bound, f"That is the worst case: about {usual}.")
+
+
+def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -> None:
+    if rows < rows_needed(alpha):
+        warn(
+            f"At alpha={float(alpha):g}, {rows_needed(alpha):,} rows are needed. With "
+            f"{counted(rows, 'training row')}{group}, {outcome}."
+        )
+
+
+def warn_if_unscored(rows: int, everything: str) -> None:
+    if rows:
+        warn(f"The model gave no number for {counted(rows, 'row')}, so each gets {everything}.")
+
+
+def intervals_of(
+    lower: Floats, upper: Floats, bounds: tuple[float, float], *sentences: Any
+) -> Intervals:
+    """Return intervals within the target's known range. A bound of NaN rules nothing out."""
+    unscored = np.isnan(lower)
+    warn_if_unscored(int(unscored.sum()), "an infinite interval")
+    lower[unscored], upper[unscored] = -np.inf, np.inf
+    return Intervals(lower.clip(*bounds), upper.clip(*bounds), " ".join(filter(None, sentences)))
+
+
+def sets_of(mask: Mask, unscored: Mask, classes: Any, *sentences: Any) -> PredictionSets:
+    warn_if_unscored(int(unscored.sum()), "a full set")
+    mask[unscored] = True
+    return PredictionSets(mask, classes, " ".join(filter(None, sentences)))
