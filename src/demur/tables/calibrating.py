@@ -1,0 +1,123 @@
+"""A calibrated object and its columns, from a hold-out or from a saved file in its place."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+
+from demur.core.atomic import FilePath
+from demur.core.errors import InputError
+from demur.core.labels import Labels
+from demur.core.saved import Saveable
+from demur.core.text import some
+from demur.saving import load
+from demur.tables import paths
+from demur.tables.class_columns import name_classes
+from demur.tables.columns import Columns
+from demur.tables.finding import Finder
+from demur.tables.holdout import HoldOutTable, Task, read_holdout
+from demur.tables.options import Options
+from demur.tables.reading import Tables
+from demur.tables.source import Source
+
+TASKS: dict[str, Task] = {"SetPredictor": "sets", "IntervalPredictor": "intervals"}
+COMMANDS = {
+    "Selector": "decide",
+    "Rule": "apply",
+    "SetPredictor": "sets",
+    "IntervalPredictor": "intervals",
+}
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """`made` is a selector, a rule or a predictor. `files` are those that it came from."""
+
+    made: Any
+    columns: Columns
+    files: list[str]
+    holdout: HoldOutTable | None = None
+
+    def save(self, made: Saveable, path: FilePath, options: Options) -> None:
+        """Save an object with the names of its columns, so that they need not be given again."""
+        columns = self.columns.to_dict() if self.columns.scores else None
+        with paths.drafting(path) as draft:
+            made.save(draft, model=options.model_name, columns=columns)
+
+
+def is_saved(holdout: Tables) -> bool:
+    is_path = isinstance(holdout, str | os.PathLike)
+    return isinstance(holdout, Saveable) or (is_path and paths.extension(holdout) == ".json")
+
+
+def calibrate(
+    kind: type[Any], holdout: Tables, batch: Source | None, options: Options, **settings: Any
+) -> Calibrated:
+    """Make a `kind` with those `settings` that are not None, or take a saved one as it is."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    task = TASKS.get(kind.__name__, "decisions")
+    if not is_saved(holdout):
+        table = read_holdout(holdout, options, task, batch)
+        return Calibrated(table.calibrate(kind, **settings), table.columns, table.files, table)
+    files = [] if isinstance(holdout, Saveable) else [os.fspath(holdout)]
+    name = files[0] if files else "The object given"
+    made = load_saved(holdout, options) if files else holdout
+    if not isinstance(made, kind):
+        found = type(made).__name__
+        mend = f" Use it with demur {COMMANDS[found]}." if found in COMMANDS else ""
+        raise InputError(f"{name} is a {found}, not a {kind.__name__}.{mend}")
+    if settings:
+        raise InputError(
+            f"{name} is already calibrated, so it keeps the {' and '.join(map(repr, settings))} "
+            "that it was made with. To change that, give the hold-out instead."
+        )
+    return Calibrated(made, saved_columns(made, batch, options, task), files)
+
+
+def load_saved(path: FilePath, options: Options) -> Any:
+    with paths.local_copy(path) as file:
+        return load(file, model=options.model_name)
+
+
+def saved_columns(made: Any, batch: Source | None, options: Options, task: Task) -> Columns:
+    """Return the columns that an object was saved with, or else find them in the batch."""
+    try:
+        saved = made.table_columns and msgspec.convert(made.table_columns, Columns)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The columns of the saved file are damaged: {error}.") from None
+    if batch is None:
+        return saved or Columns(())
+    finder = Finder(batch, options, labelled=False)
+    classes = () if task == "intervals" else tuple(made.classes.tolist())
+    if saved:
+        columns = finder.renamed(replace(saved, label=None))
+        if len(columns.scores) > 1 and options.score and classes:
+            named = name_classes(batch, columns.scores, classes, options)
+            columns = replace(columns, classes=named.classes)
+    elif task == "intervals":
+        columns = finder.for_numbers(None)
+    elif task == "sets" or made.holdout.scoring.is_matrix:
+        columns = finder.for_classes(
+            None, classes, matrix=task == "sets" or not made.holdout.scoring.takes_predicted
+        )
+        columns = replace(columns, whole=columns.whole if task == "sets" else 1.0)
+    else:
+        columns = finder.for_confidence(None, classes)
+    return _in_order_of(Labels(classes), columns, batch.name) if classes else columns
+
+
+def _in_order_of(classes: Labels, columns: Columns, source: str) -> Columns:
+    if len(columns.scores) == 1 and not columns.is_positive_only:
+        return columns
+    codes = classes.codes(columns.classes or ()).tolist()
+    if sorted(codes) != list(range(len(classes))):
+        raise InputError(
+            f"The saved classes are {some(classes.values)}, but {source} has scores for "
+            f"{some(columns.classes or ())}. Name a column for each with --score, and if need be "
+            "their classes with --classes."
+        )
+    if columns.is_positive_only:
+        return replace(columns, classes=classes.values, positive=codes[1])
+    scores = tuple(name for _, name in sorted(zip(codes, columns.scores, strict=True)))
+    return replace(columns, scores=scores, classes=classes.values)

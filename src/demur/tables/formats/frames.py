@@ -1,0 +1,74 @@
+"""Parquet files, and frames of Polars, pandas and Dask."""
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import polars as pl
+
+from demur.core.arrays import is_a
+from demur.tables.options import Options
+from demur.tables.source import Block, Keep, Needed, Pending, Source
+
+BLOCK_CELLS = 1 << 20
+
+
+class Scanned(Source):
+    """A table that Polars streams."""
+
+    def scan(self) -> pl.LazyFrame:
+        raise NotImplementedError
+
+    def rows(self) -> int | None:
+        """Return the number of rows, if that costs nothing."""
+        return None
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        with self.reading():
+            return self.scan().head(1000).collect()
+
+    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
+        query = (
+            self.scan().select(pl.selectors.by_name(needed.names))
+            if keep is Keep.NEEDED
+            else self.scan()
+        )
+        schema, rows, start = query.collect_schema(), self.rows(), 0
+        size = max(64, BLOCK_CELLS // (len(schema) + 2))
+        for cells in query.collect_batches(chunk_size=size, engine="streaming"):
+            yield partial(Block, cells, partial(_place, start)), len(cells) / rows if rows else 0
+            start += len(cells)
+        if start == 0:
+            yield partial(Block, pl.DataFrame(schema=schema), partial(_place, 0)), 1
+
+
+def _place(start: int, row: int) -> str:
+    return f"row {start + row + 1}"
+
+
+class Parquet(Scanned):
+    def scan(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.name, glob=False, hive_partitioning=False)
+
+    def rows(self) -> int:
+        return int(self.scan().select(pl.len()).collect().item())
+
+
+class Frame(Scanned):
+    """A frame, or one partition of a Dask frame."""
+
+    def __init__(self, name: str, options: Options, frame: Any, meta: Any = None) -> None:
+        super().__init__(name, options)
+        self.frame, self.meta = frame, meta  # Dask's empty frame with the partitions' types
+
+    @property
+    def is_partition(self) -> bool:
+        return is_a(self.frame, "dask.delayed", "Delayed")
+
+    def stamp(self) -> Hashable:
+        return None
+
+    def scan(self) -> pl.LazyFrame:
+        frame = self.frame.compute() if self.is_partition else self.frame
+        return (pl.from_pandas(frame) if is_a(frame, "pandas", "DataFrame") else frame).lazy()

@@ -1,0 +1,100 @@
+"""JSON Lines: one object a line, whose keys and types may differ from line to line."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from demur.core.errors import InputError
+from demur.tables.header import SAMPLE_ROWS
+from demur.tables.source import Block, Keep, Needed, Pending, TextSource
+
+EXACT_IN_A_FLOAT = 2**53
+
+
+class JsonLines(TextSource):
+    columns_vary = True
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        with self.reading():
+            lines = next(self.chunks())[0].removeprefix(codecs.BOM_UTF8).splitlines()
+            return _frame(self._objects(b"\n".join(lines[: 10 * SAMPLE_ROWS]), 0), [])
+
+    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
+        for index, (chunk, share) in enumerate(self.chunks()):
+            yield (
+                partial(self._parse, chunk.removeprefix(codecs.BOM_UTF8), index, needed, keep),
+                share,
+            )
+
+    def _parse(self, chunk: bytes, index: int, needed: Needed, keep: Keep) -> Block:
+        place = partial(self._place, chunk, index)
+        cells = None
+        if keep is not Keep.CELLS:
+            schema = dict.fromkeys(needed.labels, pl.String()) | dict.fromkeys(
+                needed.numbers, pl.Float64()
+            )
+            with suppress(pl.exceptions.PolarsError):
+                cells = pl.read_ndjson(chunk, schema=schema)
+        # Polars makes a null of what it cannot convert, so a null needs a closer look.
+        if cells is None or any(column.has_nulls() for column in cells):
+            cells = _frame(self._objects(chunk, index), needed.names, keep is Keep.CELLS)
+        if keep is not Keep.LINES:
+            return Block(cells, place)
+        lines = pl.read_lines(b"\n" + chunk).to_series().str.strip_chars()
+        if len(lines := lines.filter(lines != "")) != cells.height:
+            self._line_by_line(chunk, index)
+        return Block(cells, place, lines)
+
+    def _objects(self, chunk: bytes, index: int) -> list[dict[str, Any]]:
+        try:
+            return msgspec.json.Decoder(dict[str, Any]).decode_lines(chunk)
+        except msgspec.DecodeError:
+            return self._line_by_line(chunk, index)
+
+    def _line_by_line(self, chunk: bytes, index: int) -> list[dict[str, Any]]:
+        """Read Python's NaN too, and name the line of a fault."""
+        objects = []
+        for line in filter(bytes.strip, chunk.split(b"\n")):
+            row = None
+            with suppress(json.JSONDecodeError, RecursionError):
+                row = json.loads(line.decode())
+            if not isinstance(row, dict):
+                raise InputError(
+                    f"{self.name}, {self._place(chunk, index, len(objects))}: each line must be "
+                    f"one JSON object, not {line.decode().strip()[:60]!r}."
+                )
+            objects.append(row)
+        return objects
+
+    def _place(self, chunk: bytes, index: int, row: int) -> str:
+        before = sum(earlier.count(b"\n") for earlier, _ in islice(self.chunks(), index))
+        filled = [number for number, line in enumerate(chunk.split(b"\n"), 1) if line.strip()]
+        return f"line {before + filled[row]}"
+
+
+def _frame(objects: list[dict[str, Any]], keys: list[str], every_key: bool = True) -> pl.DataFrame:
+    found = dict.fromkeys(chain(chain.from_iterable(objects) if every_key else (), keys))
+    return pl.DataFrame({key: _column([row.get(key) for row in objects]) for key in found})
+
+
+def _column(values: list[Any]) -> pl.Series:
+    """Give a column the type that holds all of it exactly, which at worst is JSON text."""
+    types = set(map(type, values)) - {type(None)}
+    if int in types and types <= {int, float}:
+        largest = max(abs(value) for value in values if type(value) is int)
+        if largest < (EXACT_IN_A_FLOAT if float in types else 2**63):
+            return pl.Series(values, dtype=pl.Float64 if float in types else pl.Int64)
+    elif len(types) <= 1 and types <= {bool, float, str}:
+        return pl.Series(values)
+    text = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
+    return pl.Series(
+        [v if v is None or type(v) is str else text(v) for v in values], dtype=pl.String
+    )

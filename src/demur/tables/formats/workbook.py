@@ -1,0 +1,130 @@
+"""Excel workbooks."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+from functools import cached_property, partial
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from demur.core.errors import InputError
+from demur.core.text import some
+from demur.tables import paths
+from demur.tables.header import SAMPLE_ROWS, column_names, header_row
+from demur.tables.source import Block, Keep, Needed, Pending, Source, without_empty_rows
+
+MOST_ROWS = 1_048_575  # under the header
+MOST_COLUMNS = 16_384
+LONGEST_TEXT = 32_767
+LARGEST_EXACT = 10**15
+
+
+class Workbook(Source):
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        return self._table.cells.head(1000)
+
+    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
+        table = self._table
+        del self._table  # a folder of workbooks must not pile up in memory
+        yield lambda: table, 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_table"}
+
+    @cached_property
+    def _table(self) -> Block:
+        import fastexcel
+
+        try:
+            with self.reading(), paths.open_bytes(self.name) as file:
+                book = fastexcel.read_excel(file.read())
+            load = partial(book.load_sheet, header_row=None, skip_rows=0)
+            names = [name for name in book.sheet_names if self.sheet in (None, name)]
+            sheets = {name: load(name, dtypes="string").to_polars() for name in names}
+            sheet = self._choose(sheets, book.sheet_names)
+            text = sheets[sheet]
+            top = header_row(text.head(SAMPLE_ROWS).fill_null("").rows()) or 0
+            header, text = text.fill_null("").row(top), text[top + 1 :]
+            typed = text
+            if not text.is_empty():
+                typed = load(sheet, skip_rows=top + 1, schema_sample_rows=None).to_polars()
+        except fastexcel.FastExcelError as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"Cannot read {self.name} as a workbook: {reason}") from None
+        columns = map(_as_shown, typed, text)
+        cells = pl.DataFrame(dict(zip(column_names(header, self.name), columns, strict=True)))
+        return without_empty_rows(cells, lambda row: f"row {top + row + 2}")
+
+    def _choose(self, sheets: dict[str, pl.DataFrame], names: list[str]) -> str:
+        filled = [name for name, cells in sheets.items() if not cells.is_empty()]
+        tables = [name for name in filled if min(sheets[name].shape) > 1] or filled
+        if len(tables) == 1:
+            return tables[0]
+        if sheets and not tables:
+            raise InputError(f"{self.name} is empty: it has no header.")
+        raise InputError(f"{self.name} has the sheets {some(names)}. Name one with --sheet.")
+
+
+def _as_shown(typed: pl.Series, text: pl.Series) -> pl.Series:
+    """Excel keeps whole numbers as floats and dates as times; fastexcel drops the text "NA"."""
+    if typed.null_count() > text.null_count():
+        return text
+    if typed.dtype.is_float() and ((typed == typed.round()) & (typed.abs() < LARGEST_EXACT)).all():
+        return typed.cast(pl.Int64)
+    if typed.dtype == pl.Datetime and (typed == typed.dt.truncate("1d")).all():
+        return typed.cast(pl.Date)
+    return typed
+
+
+def check_size(rows: int, columns: int = 0) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS:
+        raise InputError(
+            f"An Excel sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, and the "
+            "output has more. Write .csv or .parquet instead."
+        )
+
+
+def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> None:
+    """Write one sheet of flat columns, a row at a time."""
+    import xlsxwriter
+
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        formats = {
+            date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        for column, name in enumerate(names):
+            sheet.set_column(column, column, min(max(len(name) + 2, 12), 40))
+            write_text(sheet, 0, column, name)
+        rows = (row for frame in frames for row in frame.iter_rows())
+        for number, row in enumerate(rows, 1):
+            for column, value in enumerate(row):
+                kind = type(value)
+                if (kind is float and isfinite(value)) or (
+                    kind is int and abs(value) < LARGEST_EXACT
+                ):
+                    sheet.write_number(number, column, value)
+                elif kind is bool:
+                    sheet.write_boolean(number, column, value)
+                elif kind in formats and value.year > 1900 and not getattr(value, "tzinfo", None):
+                    sheet.write_datetime(number, column, value, formats[kind])
+                elif value is not None:
+                    write_text(sheet, number, column, str(value))
+
+
+def write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    """Write text that stays text, whole: never a formula, a link or markup."""
+    if len(text) > LONGEST_TEXT:
+        raise InputError(
+            f"Row {row:,}, column {column + 1} of the output has {len(text):,} characters, and an "
+            f"Excel cell holds at most {LONGEST_TEXT:,}. Write .csv or .parquet instead."
+        )
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own XML
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)

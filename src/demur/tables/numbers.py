@@ -1,0 +1,49 @@
+"""Numbers as people and spreadsheets write them."""
+
+import polars as pl
+
+NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
+# 1,234 could be either. 0,234 and 1,23 have a decimal comma.
+_EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_DECIMAL_COMMA = r"^[-+]?(\d*|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?\s*%?$"
+
+
+def shows_decimal_comma(cells: pl.DataFrame) -> bool:
+    """Tell whether some cell can only be read with a decimal comma."""
+    texts = (column.str.strip_chars() for column in cells if column.dtype == pl.String)
+    return any((t.str.contains(_DECIMAL_COMMA) & ~t.str.contains(_EITHER)).any() for t in texts)
+
+
+def parse_numbers(cells: pl.Series, comma: bool, declared: bool) -> tuple[pl.Series, int | None]:
+    """Return a column as floats, null where empty, and its first row that is not a number.
+
+    A lone mark is read as thousands only if the user `declared` which mark is the decimal one.
+
+    >>> parse_numbers(pl.Series([" 0,5", "95%", "NA", "1.234,5"]), True, False)[0].to_list()
+    [0.5, 0.95, None, 1234.5]
+    """
+    if cells.dtype.is_float():
+        return cells, None
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
+        return cells.cast(pl.Float64), None
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells, 0 if len(cells) else None
+    cells = cells.cast(pl.String)
+    if not (comma and cells.str.contains(".", literal=True).any()):
+        plain = cells.str.replace(",", ".", literal=True) if comma else cells
+        if (numbers := plain.cast(pl.Float64, strict=False)).null_count() == cells.null_count():
+            return numbers, None
+
+    text = pl.first().str.strip_chars().str.replace("−", "-", literal=True)
+    mark, grouping = (",", r"[.\s']") if comma else (r"\.", r"[,\s']")
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+({mark}\d+){'?' if declared else ''}$"
+    text = (
+        pl.when(text.str.contains(grouped)).then(text.str.replace_all(grouping, "")).otherwise(text)
+    )
+    digits = text.str.replace(r"\s*%$", "e-2")
+    if comma:
+        digits = pl.when(~digits.str.contains(r"\.")).then(digits.str.replace(",", "."))
+    number = digits.cast(pl.Float64, strict=False)
+    bad = number.is_null() & ~text.str.to_lowercase().is_in(NO_VALUE)
+    numbers, faults = cells.to_frame().select(number=number, bad=bad)
+    return numbers.alias(cells.name), faults.arg_true()[0] if faults.any() else None
