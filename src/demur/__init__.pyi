@@ -2,6 +2,8 @@ from . import metrics as metrics
 from .core.errors import DemurWarning as DemurWarning
 from .core.errors import InputError as InputError
 from .core.errors import ShiftError as ShiftError
+from .drift import Monitor as Monitor
+from .drift import check as check
 from .estimators import BootstrapConformalRegressor as BootstrapConformalRegressor
 from .estimators import CrossConformalClassifier as CrossConformalClassifier
 from .estimators import CrossConformalRegressor as CrossConformalRegressor

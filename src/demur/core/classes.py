@@ -98,10 +98,20 @@ def _names_differ(scores: Matrix, names: Labels) -> str:
     )
 
 
-def true_codes(y: Any, classes: Labels, rows: int, *, numbered: bool = False) -> Codes:
+def true_codes(
+    y: Any,
+    classes: Labels,
+    rows: int,
+    *,
+    numbered: bool = False,
+    later: bool = False,
+    open_classes: bool = False,
+) -> Codes:
     """Return each true label's class, or UNKNOWN where the model has no column for it.
 
-    `numbered` says that the classes are only the column numbers of a bare matrix.
+    `numbered` says that the classes are only the column numbers of a bare matrix, and
+    `open_classes` that they are only the labels that the hold-out happened to hold. Rows that
+    come `later` than the hold-out may be so few that all are of a new class.
     """
     codes, distinct = factorize(y, "y", rows)
     class_of = classes.codes(distinct)
@@ -114,12 +124,14 @@ def true_codes(y: Any, classes: Labels, rows: int, *, numbered: bool = False) ->
             "the guarantee."
         )
     unknown = [value for value, code in zip(distinct, class_of, strict=True) if code == UNKNOWN]
+    if open_classes:
+        return truth
     if unknown and numbered:
         raise InputError(
             f"y holds {some(unknown)}, but a bare matrix has the classes 0 to {len(classes) - 1}. "
             "Pass classes= with the label of each column, such as model.classes_."
         )
-    if unknown and len(unknown) == len(distinct):
+    if unknown and len(unknown) == len(distinct) and not (later and rows < 20):
         raise InputError(
             f"No true label is one of the model's classes: the labels are {some(unknown)}, and "
             f"the classes are {some(classes.values)}. Pass classes= with the label of each column."
@@ -127,6 +139,6 @@ def true_codes(y: Any, classes: Labels, rows: int, *, numbered: bool = False) ->
     if unknown:
         warn(
             f"The model has no class for the true label {some(unknown)}, so it counts as wrong on "
-            f"{counted(int((truth == UNKNOWN).sum()), 'hold-out row')}."
+            f"{counted(int((truth == UNKNOWN).sum()), 'row' if later else 'hold-out row')}."
         )
     return truth

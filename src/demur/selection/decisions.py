@@ -13,6 +13,7 @@ from demur.core.labels import Labels
 from demur.core.text import Summarised, Table
 from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
+from demur.sets.result import PredictionSets
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,6 +27,7 @@ class Decisions(Summarised):
         accepted: True where the prediction may be acted on.
         score: What the rows were ranked by: NaN for a row that was set aside.
         codes: Each row's predicted class, as a position in `classes`; negative if it has none.
+        sets: With `set_alpha`, candidate labels for each row: for an accepted one, just its label.
     """
 
     accepted: Mask
@@ -34,6 +36,7 @@ class Decisions(Summarised):
     _labels: Labels
     _summarise: Callable[[], DecisionSummary]
     _ranking: tuple[StepUp, Codes] | None = None
+    sets: PredictionSets | None = None
 
     def __len__(self) -> int:
         return len(self.accepted)
@@ -77,7 +80,7 @@ class Decisions(Summarised):
         return self.summary.paragraphs()
 
     def to_frame(self) -> "pl.DataFrame":
-        """Return accepted, label, predicted, score and, from PSP, p_value and q_value."""
+        """Return accepted, label, predicted, score, from PSP p_value and q_value, and any sets."""
         import polars as pl
 
         codes = pl.Series(self.codes)
@@ -89,4 +92,5 @@ class Decisions(Summarised):
             "predicted": classes.gather(codes.set(codes < 0, None)),
         }
         columns |= {name: pl.Series(getattr(self, name), nan_to_null=True) for name in numbers}
-        return pl.DataFrame(columns)
+        frame = pl.DataFrame(columns)
+        return frame if self.sets is None else frame.hstack(self.sets.to_frame())

@@ -1,6 +1,7 @@
 """Wording PSP's outcome: the promise, a record for each cell, and why one accepts nothing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from typing import Any
@@ -20,7 +21,7 @@ MORE_LABELS_WORTH_NAMING = 10
 
 
 def summarise(
-    holdout: HoldOut, step_up: StepUp, counts: Counts, shift: str | None
+    holdout: HoldOut, step_up: StepUp, counts: Counts, shift: str | None, notes: tuple[str, ...]
 ) -> DecisionSummary:
     layout = holdout.layout
     records = list(_records(layout, step_up))
@@ -35,7 +36,7 @@ def summarise(
         "random sample of the same kind of rows as the batch; any one batch may land above or "
         "below that."
     )
-    return DecisionSummary(
+    summary = DecisionSummary(
         records,
         promise,
         int(counts.buckets[-1]),
@@ -44,6 +45,7 @@ def summarise(
         shift,
         **refinement_fields(holdout, counts.relabelled),
     )
+    return replace(summary, notes=(*summary.notes, *notes))
 
 
 def refinement_fields(holdout: HoldOut, relabelled: int) -> dict[str, Any]:

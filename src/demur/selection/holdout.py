@@ -13,9 +13,11 @@ from demur.core.errors import InputError
 from demur.core.grouping import By, Groups, Segments
 from demur.core.limits import check_holdout_rows
 from demur.core.text import some
+from demur.selection.abstained import AbstainedSets
 from demur.selection.layout import Layout
 from demur.selection.refinement import Refinement
 from demur.selection.scoring import Scored, Scoring
+from demur.sets.scores import Method
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class HoldOut:
     float32_score: Floats | None
     refinement: Refinement | None
     raw_score: Floats | None
+    sets: AbstainedSets | None
 
     @classmethod
     def read(
@@ -54,6 +57,7 @@ class HoldOut:
         logits: bool,
         refine: bool,
         extra: Any,
+        sets: Method | None,
         seed: int,
     ) -> "HoldOut":
         matrix = Matrix(scores)
@@ -93,6 +97,7 @@ class HoldOut:
             float32_score,
             refinement,
             None if rows.raw is None else rows.raw.score[usable],
+            None if sets is None else AbstainedSets.of(sets, scoring, matrix, truth, usable),
         )
 
     def score_batch(

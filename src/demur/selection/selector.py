@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from demur.core.arrays import Codes, Precision
 from demur.core.errors import InputError
 from demur.core.grouping import Alpha, By
-from demur.core.levels import Level
+from demur.core.levels import Level, exact_level
 from demur.core.saved import Saveable
 from demur.core.shift import verdict
 from demur.core.text import counted
+from demur.selection.abstained import sets_promise
 from demur.selection.buckets import Buckets
 from demur.selection.comparison import Comparisons
 from demur.selection.counts import Counts
@@ -22,6 +23,8 @@ from demur.selection.rule import Rule
 from demur.selection.scoring import Scored
 from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
+from demur.selection.swapping import bucket_limits
+from demur.sets.scores import Method
 
 
 class Selector(Saveable, state=HoldOut):
@@ -45,6 +48,8 @@ class Selector(Saveable, state=HoldOut):
         refine: Learn better labels and scores from a random part of the hold-out, and calibrate
             on the rest. The guarantee is the same, and usually fewer rows are left for review.
         extra: With `refine`, more numbers a row to learn from, such as a second model's scores.
+        sets: To give the abstained rows sets of labels, a method of `SetPredictor`, such as "lac".
+            The scores must then be probabilities or logits.
         seed: Decides every random choice.
 
     >>> confidence = [0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.93, 0.92, 0.60]
@@ -67,6 +72,7 @@ class Selector(Saveable, state=HoldOut):
         logits: bool = False,
         refine: bool = False,
         extra: Any = None,
+        sets: Method | None = None,
         seed: int = 0,
     ) -> None:
         self._state = HoldOut.read(
@@ -79,6 +85,7 @@ class Selector(Saveable, state=HoldOut):
             logits=logits,
             refine=refine,
             extra=extra,
+            sets=sets,
             seed=seed,
         )
 
@@ -102,6 +109,7 @@ class Selector(Saveable, state=HoldOut):
         counts: Counts | None = None,
         guard: bool = True,
         allow_shift: bool = False,
+        set_alpha: Level | None = None,
     ) -> Decisions:
         """Decide one whole batch, or one block of the batch that `counts` adds up.
 
@@ -114,6 +122,8 @@ class Selector(Saveable, state=HoldOut):
             guard: Be stricter in a group with fewer than 10 / alpha rows, where the paper's method
                 can err far above alpha when many batches are pooled. False gives the paper's.
             allow_shift: Go on although the batch is unlike the hold-out.
+            set_alpha: Also return `sets`. In each group and segment, the expected number of rows
+                abstained and missed is at most this share of the expected number abstained.
 
         Raises:
             ShiftError: If the batch's scores differ from the hold-out's both surely and greatly.
@@ -128,13 +138,20 @@ class Selector(Saveable, state=HoldOut):
             )
         shift = verdict(self._comparisons.findings(total), allow_shift)
         step_up = StepUp(self._buckets(total.precision), total.buckets, levels, guard)
+        sets, notes = None, self._set_notes(set_alpha)
+        if set_alpha is not None and self._state.sets is not None:
+            matrix = self._state.scoring.batch_matrix(scores, predicted)
+            level = exact_level(set_alpha, "set_alpha")
+            limits = bucket_limits(step_up, self._state.sets.true_scores, self._state.wrong, level)
+            sets = self._state.sets.predict(matrix, rows.predicted, bucket, limits, notes[0])
         return Decisions(
             step_up.accepts.take(bucket, mode="clip"),
             rows.score,
             rows.predicted,
             rows.labels,
-            partial(summarise, self._state, step_up, total, shift),
+            partial(summarise, self._state, step_up, total, shift, notes),
             (step_up, bucket),
+            sets,
         )
 
     def count(
@@ -144,13 +161,19 @@ class Selector(Saveable, state=HoldOut):
         return self._bucketed(scores, predicted, segments, extra)[2]
 
     def summarise(
-        self, counts: Counts, alpha: Alpha, *, guard: bool = True, allow_shift: bool = False
+        self,
+        counts: Counts,
+        alpha: Alpha,
+        *,
+        guard: bool = True,
+        allow_shift: bool = False,
+        set_alpha: Level | None = None,
     ) -> DecisionSummary:
         """Return what `decide` will make of the whole batch, from its counts alone."""
         levels = self._state.layout.groups.levels(alpha)
         shift = verdict(self._comparisons.findings(self._checked(counts)), allow_shift)
         step_up = StepUp(self._buckets(counts.precision), counts.buckets, levels, guard)
-        return summarise(self._state, step_up, counts, shift)
+        return summarise(self._state, step_up, counts, shift, self._set_notes(set_alpha))
 
     def rule(self, alpha: Alpha, *, confidence: Level = 0.9) -> Rule:
         """Return a fixed cut-off for each group, which holds however the rows arrive.
@@ -199,6 +222,13 @@ class Selector(Saveable, state=HoldOut):
             rows.relabelled,
         )
         return rows, bucket, counts
+
+    def _set_notes(self, set_alpha: Level | None) -> tuple[str, ...]:
+        if set_alpha is None:
+            return ()
+        if self._state.sets is None:
+            raise InputError('set_alpha needs a selector that was made with sets="lac".')
+        return (sets_promise(exact_level(set_alpha, "set_alpha")),)
 
     def _checked(self, counts: Counts) -> Counts:
         if not isinstance(counts, Counts):

@@ -1,0 +1,146 @@
+"""A conformal test martingale: wealth from betting that new rows are stranger than earlier ones.
+
+Each row gets a smoothed p-value among all earlier rows of its cell, and then joins them. For
+exchangeable rows those are independent and uniform (Vovk, Gammerman and Shafer 2005), so every bet
+is fair, and the wealth ever reaches 1 / δ with probability at most δ (Ville's inequality).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Integers, kernel_form
+from demur.core.kernels import kernel
+from demur.core.sorted_scores import SortedScores, first_at_least, order_by_cell
+
+# A bet says that p-values up to `tail` have become `rise` times as common.
+_TAILS, _RISES = np.array(
+    [
+        (tail, rise)
+        for tail in (0.005, 0.02, 0.05, 0.1, 0.2, 0.5)
+        for rise in (1.3, 1.8, 3, 8)
+        if tail * rise < 0.95
+    ]
+).T.copy()
+_FALLS = (1 - _TAILS * _RISES) / (1 - _TAILS)
+# The share of an account's money not yet staked after t rows is 1 / √(1 + t / this). Money held
+# back is what lets a late change be seen almost as soon as an early one.
+STAKING_ROWS = 500
+MOST_WEALTH = 1e250
+
+
+@dataclass
+class Martingale:
+    """An account for each cell, which bets on that cell's rows, and a last one for all rows.
+
+    The wealth is half the last account's, and half the mean of the others'. Earlier rows are kept
+    sorted, but for the few `recent` ones.
+    """
+
+    earlier: SortedScores
+    recent_scores: Floats
+    recent_cells: Codes
+    stakes: Floats
+    rows: Integers
+    wealth: Floats
+
+    @classmethod
+    def of(cls, holdout: SortedScores) -> "Martingale":
+        accounts = len(holdout.sizes) + 1
+        stakes, rows = np.zeros((accounts, len(_TAILS))), np.zeros(accounts, np.int64)
+        return cls(holdout, np.empty(0), np.empty(0, np.int32), stakes, rows, np.ones(accounts))
+
+    @property
+    def suspect(self) -> int | None:
+        """The cell whose own account holds most of the wealth, if one does."""
+        cell, cells = int(np.argmax(self.wealth[:-1])), len(self.wealth) - 1
+        return cell if cells > 1 and self.wealth[cell] / cells > self.wealth[-1] else None
+
+    def update(self, scores: Floats, cells: Codes, draws: Floats) -> Floats:
+        """Bet on each row in turn, and return the wealth after each. A higher score is stranger."""
+        accounts = self.stakes, self.rows, self.wealth
+        p_values = self.p_values(scores, cells, draws)
+        return _bet(p_values, kernel_form(cells), *accounts, _TAILS, _RISES, _FALLS)
+
+    def p_values(self, scores: Floats, cells: Codes, draws: Floats) -> Floats:
+        """Rank each row among the earlier ones, which it then joins."""
+        p_values, done = np.empty(len(scores)), 0
+        while done < len(scores):
+            # A scan of the recent rows and a merge cost about the same at this many.
+            room = 64 + 4 * math.isqrt(len(self.earlier.values)) - len(self.recent_scores)
+            rows = slice(done, done + room)
+            self.recent_scores = np.append(self.recent_scores, scores[rows])
+            self.recent_cells = np.append(self.recent_cells, cells[rows])
+            recent = self.recent_scores, self.recent_cells
+            _rank(self.earlier.values, self.earlier.starts, *recent, draws[rows], p_values[rows])
+            done += room
+            if done <= len(scores):
+                self._merge()
+        return p_values
+
+    def _merge(self) -> None:
+        order = order_by_cell(self.recent_scores, self.recent_cells)
+        scores, cells = self.recent_scores[order], self.recent_cells[order]
+        values, starts = self.earlier.values, self.earlier.starts
+        added = np.append(0, np.bincount(cells, minlength=len(starts) - 1).cumsum())
+        merged = np.insert(values, _places(values, starts, scores, cells), scores)
+        self.earlier = SortedScores(merged, starts + added)
+        self.recent_scores, self.recent_cells = scores[:0], cells[:0]
+
+
+@kernel
+def _places(values: Floats, starts: Integers, scores: Floats, cells: Codes) -> Integers:
+    places = np.empty(len(scores), np.int64)
+    for row, cell in enumerate(cells):
+        places[row] = first_at_least(values, starts[cell], starts[cell + 1], scores[row])
+    return places
+
+
+@kernel
+def _rank(
+    values: Floats, starts: Integers, scores: Floats, cells: Codes, draws: Floats, p_values: Floats
+) -> None:
+    """Fill in the p-values of the last rows of `scores`."""
+    for new in range(len(p_values)):
+        row = len(scores) - len(p_values) + new
+        score, cell = scores[row], cells[row]
+        start, stop = starts[cell], starts[cell + 1]
+        total, at_least = stop - start, stop - first_at_least(values, start, stop, score)
+        higher = stop - first_at_least(values, start, stop, np.nextafter(score, np.inf))
+        higher = 0 if score == np.inf else higher
+        for other in range(row + 1):
+            same = cells[other] == cell
+            total += same
+            at_least += same & (scores[other] >= score)
+            higher += same & (scores[other] > score)
+        p_values[new] = (higher + draws[new] * (at_least - higher)) / total
+
+
+@kernel
+def _bet(
+    p_values: Floats,
+    cells: Codes,
+    stakes: Floats,
+    rows: Integers,
+    wealth: Floats,
+    tails: Floats,
+    rises: Floats,
+    falls: Floats,
+) -> Floats:
+    after, last = np.empty(len(p_values)), len(wealth) - 1
+    in_cells = wealth[:last].sum()
+    for row, p_value in enumerate(p_values):
+        before = wealth[cells[row]]
+        for account in (np.int64(cells[row]), last):
+            held = 1 / math.sqrt(1 + (rows[account] + 1) / STAKING_ROWS)
+            staked = (1 / math.sqrt(1 + rows[account] / STAKING_ROWS) - held) / len(tails)
+            for bet in range(len(tails)):
+                payout = rises[bet] if p_value <= tails[bet] else falls[bet]
+                stakes[account, bet] = min((stakes[account, bet] + staked) * payout, MOST_WEALTH)
+                held += stakes[account, bet]
+            wealth[account] = held
+            rows[account] += 1
+        in_cells += wealth[cells[row]] - before
+        after[row] = (wealth[last] + max(in_cells, wealth[cells[row]]) / last) / 2
+    return after
