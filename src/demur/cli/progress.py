@@ -11,7 +11,8 @@ QUIET_SECONDS = 1.0
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, float], None]]:
     """Yield the `progress` of a job on tables. A short run shows nothing, and imports nothing."""
-    stack, bars = ExitStack(), []
+    stack = ExitStack()
+    bars: list[Any] = []
     passes: dict[str, dict[str, Any]] = {}
     began = last = time.monotonic()
 

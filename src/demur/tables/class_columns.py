@@ -57,7 +57,8 @@ def find_class_columns(
         for affix in AFFIXES:
             if parts := affix.fullmatch(name.strip()):
                 families[parts[1].casefold(), parts[3].casefold()][name] = parts[2]
-    found, doubtful = [], []
+    found: list[list[str]] = []
+    doubtful: list[list[str]] = []
     for affixes, family in families.items():
         bare = not any(affixes)
         matched = [name for name, label in _as_labels(family, labels).items() if label is not None]

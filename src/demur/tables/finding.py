@@ -148,6 +148,7 @@ class Finder:
         common = self._common(label)
         if options.positive is not None:
             return self._positive_only(common, labels)
+        found: Columns | None
         if len(scores) > 1:
             found = name_classes(self.source, scores, labels, options)
         else:

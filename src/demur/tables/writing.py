@@ -76,10 +76,10 @@ class ExcelWriter(Writer):
 
 
 class TextWriter(Writer):
-    def _bytes(self, frame: pl.DataFrame, start: bytes = b"", **style: Any) -> bytes:
+    def _bytes(self, frame: pl.DataFrame, start: bytes = b"", header: bool = False, **style: Any) -> bytes:
         buffer = io.BytesIO()
         buffer.write(start)
-        frame.write_csv(buffer, **{"include_header": False} | style)
+        frame.write_csv(buffer, include_header=header, **style)
         if not self.packing:
             return buffer.getvalue()
         # Packed pieces, end to end, are one packed file. So threads can pack.
@@ -117,7 +117,7 @@ class CsvWriter(TextWriter):
 
     def _start(self) -> bytes:
         header = pl.DataFrame(schema=dict.fromkeys([*self.schema, *self.added], pl.String))
-        return self._bytes(header, self._mark, include_header=True, **self._style)
+        return self._bytes(header, self._mark, header=True, **self._style)
 
     def encode(self, block: Block, added: pl.DataFrame) -> bytes:
         if block.lines is None:

@@ -61,7 +61,7 @@ class JsonLines(TextSource):
 
     def _line_by_line(self, chunk: bytes, index: int) -> list[dict[str, Any]]:
         """Read Python's NaN too, and name the line of a fault."""
-        objects = []
+        objects: list[dict[str, Any]] = []
         for line in filter(bytes.strip, chunk.split(b"\n")):
             row = None
             with suppress(json.JSONDecodeError, RecursionError):

@@ -82,8 +82,8 @@ def _as_shown(typed: pl.Series, text: pl.Series) -> pl.Series:
 def check_size(rows: int, columns: int = 0) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise InputError(
-            f"An Excel sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, and the "
-            "output has more. Write .csv or .parquet instead."
+            f"An Excel sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, and "
+            "the output has more. Write .csv or .parquet instead."
         )
 
 

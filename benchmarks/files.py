@@ -1,0 +1,108 @@
+"""Whole-process time and peak memory of the commands, beside Polars and a pandas script.
+
+    python benchmarks/files.py FOLDER [CASE ...]
+
+The inputs are made in FOLDER on the first run, and kept. With --prepare nothing is timed.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from files_data import class_scores, confidences, predictions, write_batch
+
+HOLDOUT_ROWS = 15_000
+COPY = "import polars as pl; pl.scan_{0}({1!r}).sink_{0}({2!r})"
+STRATCP = """
+import pandas as pd
+from stratcp.selection.single import get_sel_single
+held, batch = pd.read_csv({holdout!r}), pd.{read}
+scores, new = held.drop(columns="label").to_numpy(), batch.to_numpy()
+right = scores.argmax(1) == held["label"].to_numpy()
+chosen = get_sel_single(scores.max(1), right.astype(int), new.max(1), alpha=0.05)[0]
+batch["suggestion"], batch["accepted"] = new.argmax(1), False
+batch.loc[chosen, "accepted"] = True
+batch.{write}
+"""
+PANDAS = {
+    "csv": ("read_csv({!r})", "to_csv({!r}, index=False)"),
+    "parquet": ("read_parquet({!r})", "to_parquet({!r})"),
+    "jsonl": ("read_json({!r}, lines=True)", "to_json({!r}, orient='records', lines=True)"),
+}
+# The maker of the rows, their number, the format, the commands, and the peers.
+CASES = {
+    "start": (class_scores, 1000, "csv", ["decide"], ["import MAPIE"]),
+    "csv": (class_scores, 2_000_000, "csv", ["decide", "apply", "sets"], ["Polars copy"]),
+    "pandas": (class_scores, 2_000_000, "csv", ["decide"], ["pandas and stratcp"]),
+    "parquet": (class_scores, 10_000_000, "parquet", ["decide"], ["Polars copy", "pandas and stratcp"]),
+    "jsonl": (class_scores, 500_000, "jsonl", ["decide"], ["Polars copy", "pandas and stratcp"]),
+    "10m": (class_scores, 10_000_000, "parquet", ["decide", "apply", "sets"], []),
+    "10m-intervals": (predictions, 10_000_000, "parquet", ["intervals"], []),
+    "100m": (class_scores, 100_000_000, "parquet", ["decide", "apply", "sets"], []),
+    "100m-intervals": (predictions, 100_000_000, "parquet", ["intervals"], []),
+    "20m-labels": (confidences, 20_000_000, "parquet", ["decide"], []),
+    "1b": (confidences, 1_000_000_000, "parquet", ["decide"], []),
+}
+
+
+def measure(arguments, budget=4.0):
+    """Return the shortest time of up to five processes, and their peak memory in MB."""
+    times, peak = [], 0
+    while len(times) < 5 and sum(times) < budget:
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        times.append(time.perf_counter() - start)
+        if status:
+            raise SystemExit(f"{arguments} failed")
+        peak = max(peak, usage.ru_maxrss / 1000)
+    return min(times), peak
+
+
+def contenders(folder, make, rows, kind, commands, peers):
+    """Make the inputs, and return the arguments of each process."""
+    holdout, rule = (str(folder / f"{make.__name__}.{end}") for end in ("csv", "json"))
+    batch, output = folder / f"{make.__name__}-{rows}.{kind}", str(folder / f"output.{kind}")
+    demur = ["-m", "demur.cli"]
+    if not batch.exists():
+        make(HOLDOUT_ROWS, 0).write_csv(holdout)
+        write_batch(make, rows, batch)
+    if "apply" in commands and not Path(rule).exists():
+        measure([*demur, "rule", holdout, "--alpha", "5%", "-o", rule], budget=1e-9)
+    runs = {
+        f"demur {command}": [*demur, command, rule if command == "apply" else holdout, str(batch), "-o", output]
+        + ["--alpha", "5%"] * (command != "apply")
+        for command in commands
+    }
+    read, write = PANDAS[kind][0].format(str(batch)), PANDAS[kind][1].format(output)
+    scripts = {
+        "import MAPIE": "import mapie.classification",
+        "Polars copy": COPY.format(kind.replace("jsonl", "ndjson"), str(batch), output),
+        "pandas and stratcp": STRATCP.format(holdout=holdout, read=read, write=write),
+    }
+    return runs | {peer: ["-c", scripts[peer]] for peer in peers}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cases", nargs="*", default=["start", "csv", "pandas", "parquet", "jsonl"])
+    parser.add_argument("--prepare", action="store_true")
+    options = parser.parse_args()
+    options.folder.mkdir(exist_ok=True)
+    print("| rows | format | process | time | peak memory |\n|---|---|---|---|---|")
+    for case in options.cases:
+        _, rows, kind, *_ = CASES[case]
+        for name, arguments in contenders(options.folder, *CASES[case]).items():
+            if not options.prepare:
+                seconds, peak = measure(arguments)
+                print(f"| {rows:,} | {kind} | {name} | {seconds:.3g} s | {peak:,.0f} MB |", flush=True)
+    for output in options.folder.glob("output.*"):
+        output.unlink()
+
+
+if __name__ == "__main__":
+    main()

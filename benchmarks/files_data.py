@@ -1,0 +1,45 @@
+"""Made-up outputs of a classifier and a regressor, as files of any size."""
+
+import numpy as np
+import polars as pl
+from polars.io.plugins import register_io_source
+
+BLOCK_ROWS = 1_000_000
+
+
+def class_scores(rows, seed, classes=10):
+    """Return float32 probabilities, and labels drawn from them."""
+    rng = np.random.default_rng(seed)
+    powers = np.exp(6 * rng.standard_normal((rows, classes), np.float32))
+    scores = powers / powers.sum(axis=1, keepdims=True)
+    labels = (scores.cumsum(axis=1)[:, :-1] < rng.random((rows, 1))).sum(axis=1)
+    return pl.DataFrame(scores, [f"prob_{k}" for k in range(classes)]).with_columns(label=labels)
+
+
+def confidences(rows, seed):
+    """Return a text label and a confidence of two decimals, as a language model gives."""
+    rng = np.random.default_rng(seed)
+    names = pl.Series(["billing", "delivery", "refund", "account", "other"])
+    confidence = rng.beta(5, 1, rows).round(2)
+    said = rng.integers(len(names), size=rows)
+    truth = (said + (rng.random(rows) > confidence)) % len(names)
+    return pl.DataFrame({"predicted": names[said], "confidence": confidence, "label": names[truth]})
+
+
+def predictions(rows, seed):
+    """Return a regressor's prediction beside nine features."""
+    values = np.random.default_rng(seed).standard_normal((rows, 11), np.float32)
+    values[:, -1] += values[:, -2]
+    return pl.DataFrame(values, [*(f"x{k}" for k in range(9)), "prediction", "label"])
+
+
+def write_batch(make, rows, path):
+    """Write unlabelled rows without holding them all. Blocks repeat, which spares time only here."""
+    blocks = [make(min(rows, BLOCK_ROWS), seed).drop("label") for seed in (1, 2)]
+
+    def frames(*_):
+        for number, start in enumerate(range(0, rows, BLOCK_ROWS)):
+            yield blocks[number % 2].head(rows - start)
+
+    stream = register_io_source(frames, schema=blocks[0].schema)
+    getattr(stream, {".csv": "sink_csv", ".jsonl": "sink_ndjson"}.get(path.suffix, "sink_parquet"))(path)
