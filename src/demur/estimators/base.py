@@ -107,13 +107,17 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Any:
         """Return the model's plain predictions, which carry no guarantee."""
-        check_is_fitted(self)
+        self._check_fitted()
         return self.estimator_.predict(X)
 
     def _batch(self, X: Any, alpha: Any) -> tuple[Any, Any]:
         """Return new rows, and the level to use on them."""
-        check_is_fitted(self)
+        self._check_fitted()
         return pickable(X), self.alpha if alpha is None else alpha
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():  # asking first skips a slow look at the model's tags
+            check_is_fitted(self)
 
     @property
     def n_features_in_(self) -> int:
@@ -163,7 +167,7 @@ class Classifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
         """Return the model's own probabilities, in the order of `classes_`."""
-        check_is_fitted(self)
+        self._check_fitted()
         return probabilities(self.estimator_, pickable(X), self.classes_)
 
 
@@ -188,8 +192,8 @@ def _check_model(role: str, model: Any) -> None:
         raise InputError(
             f"{role} must be a scikit-learn model, with its brackets as in Ridge(), not {model!r}."
         )
-    pairwise = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
-    if pairwise and not is_frozen(model):
+    tagged = not is_frozen(model) and hasattr(model, "__sklearn_tags__")
+    if tagged and get_tags(model).input_tags.pairwise:
         raise InputError(
             f"{role} takes a precomputed kernel or distances, whose rows cannot be split. Give it "
             "the kernel as a function, or train it first and pass FrozenEstimator(model)."

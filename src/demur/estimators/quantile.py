@@ -32,19 +32,21 @@ class QuantileModels:
         if not row_count(X):
             return np.empty((0, 2))
         columns = _columns(self.models[:2], X)
-        if columns.shape[1] < 2:
+        if len(columns) < 2:
             raise InputError(
                 f"{type(self.models[0]).__name__} predicts one number a row, and has no quantile "
                 "setting that is in use. Give it a quantile loss, as in "
                 'HistGradientBoostingRegressor(loss="quantile"); or name the setting with '
                 "quantile_param=; or pass a pair of models, for a low and a high quantile."
             )
-        low, high = columns[:, 0], columns[:, -1]
-        return np.column_stack([np.minimum(low, high), np.maximum(low, high)])
+        band = np.empty((row_count(X), 2))
+        np.minimum(columns[0], columns[-1], out=band[:, 0])
+        np.maximum(columns[0], columns[-1], out=band[:, 1])
+        return band
 
     def predict(self, X: Any) -> Floats:
         """Return the middle quantile, or else the middle of the band."""
-        return np.asarray(np.median(_columns(self.models[2:] or self.models, X), axis=1))
+        return np.asarray(np.median(_columns(self.models[2:] or self.models, X), axis=0))
 
     @property
     def n_features_in_(self) -> int:
@@ -55,8 +57,9 @@ class QuantileModels:
         return self.models[0].feature_names_in_
 
 
-def _columns(models: list[Any], X: Any) -> Floats:
-    return np.column_stack([as_floats(model.predict(X), "The prediction") for model in models])
+def _columns(models: list[Any], X: Any) -> list[Floats]:
+    outputs = (as_floats(model.predict(X), "The model's prediction") for model in models)
+    return [column for output in outputs for column in np.atleast_2d(output.T)]
 
 
 class QuantileConformalRegressor(Regressor, WeighableSplit):
