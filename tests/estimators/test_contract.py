@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import dataclass
+from unittest import SkipTest
 
 import joblib
 import numpy as np
@@ -90,18 +91,24 @@ def refits(kind):
     return not kind.name.startswith(("Selective", "Split", "Quantile"))
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_passes_the_checks_of_scikit_learn(kind):
+def failed_checks(estimator):
     failures = {}
-    for wrapper, check in estimator_checks_generator(kind.wrap(n_resamples=2, cv=2)):
+    for wrapper, check in estimator_checks_generator(estimator):
         name = check.func.__name__
         # No random split treats a row of weight 2 as it does two rows.
-        if not name.startswith(("check_sample_weight_equivalence", "check_array_api")):
+        if not name.startswith("check_sample_weight_equivalence"):
             try:
                 check(wrapper)
+            except SkipTest:
+                pass
             except Exception as error:
                 failures[name] = error
-    assert not failures
+    return failures
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_passes_the_checks_of_scikit_learn(kind):
+    assert not failed_checks(kind.wrap(n_resamples=2, cv=2))
 
 
 def test_a_clone_and_a_pickle_give_the_same_answers(kind):

@@ -173,7 +173,7 @@ def test_the_promise_states_the_proven_bound():
 
 def test_a_row_with_no_prediction_gets_an_infinite_interval():
     model = CrossConformalRegressor(Nearest()).fit(X, Y)
-    with pytest.warns(DemurWarning, match="no number for 1 row"):
+    with pytest.warns(DemurWarning, match="missing number means that 1 row"):
         intervals = model.predict_interval(np.array([[np.nan], [0]]))
     assert np.isinf(intervals.widths).tolist() == [True, False]
     with pytest.raises(InputError, match="missing or infinite"):

@@ -86,7 +86,7 @@ def test_a_set_holds_the_likeliest_class_and_a_row_with_no_score_every_class(wra
     model = wrapper(Votes(), alpha=0.9, method="aps", randomize=True, random_state=0).fit(X, Y)
     assert model.predict_set(NEW).mask[np.arange(12), model.predict_proba(NEW).argmax(1)].all()
     assert model.set_params(allow_empty=True).fit(X, Y).predict_set(NEW).sizes.min() == 0
-    with pytest.warns(DemurWarning, match="no number for 1 row"):
+    with pytest.warns(DemurWarning, match="missing number means that 1 row"):
         assert model.predict_set(np.array([[np.nan]])).mask.all()
 
 

@@ -2,6 +2,7 @@
 
 from demur.estimators.cross import BootstrapConformalRegressor, CrossConformalRegressor
 from demur.estimators.cross_sets import CrossConformalClassifier
+from demur.estimators.enbpi import EnbPIRegressor
 from demur.estimators.full import FullConformalRegressor
 from demur.estimators.full_sets import FullConformalClassifier
 from demur.estimators.quantile import QuantileConformalRegressor
@@ -12,6 +13,7 @@ __all__ = [
     "BootstrapConformalRegressor",
     "CrossConformalClassifier",
     "CrossConformalRegressor",
+    "EnbPIRegressor",
     "FullConformalClassifier",
     "FullConformalRegressor",
     "QuantileConformalRegressor",

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Integers
 from demur.core.errors import warn
 from demur.core.levels import Level, exact_level
 from demur.core.ranks import conformal_rank
 from demur.core.text import counted
 from demur.estimators.base import CrossWrapper, Regressor
 from demur.estimators.ensembles import Ensemble
-from demur.estimators.folds import generator, units
+from demur.estimators.folds import generator, resample, units
 from demur.estimators.linear import LinearModel
 from demur.estimators.models import Data, refuse_frozen, train
 from demur.estimators.results import intervals_of, plus_promise, warn_if_too_few
@@ -169,7 +168,7 @@ class BootstrapConformalRegressor(EnsembleRegressor):
         # The proof draws from n + 1 rows, and keeps the resamples that happen to lack the new one.
         chance = (1 - 1 / (count + 1)) ** count
         drawn = rng.binomial(round(wanted / chance), chance)
-        self.resamples_ = [_resample(unit_of_row, count, rng) for _ in range(drawn)]
+        self.resamples_ = [resample(unit_of_row, count, rng) for _ in range(drawn)]
         self._even = count == len(data)
         resamples = self.resamples_ or [np.arange(len(data))]  # a draw of 0 gives no finite bound
         model = train(self.estimator, data)
@@ -177,8 +176,3 @@ class BootstrapConformalRegressor(EnsembleRegressor):
 
     def _promise(self, alpha: Fraction) -> str:
         return plus_promise("intervals", alpha, even=self._even)
-
-
-def _resample(unit_of_row: Integers, count: int, rng: np.random.Generator) -> Integers:
-    times = np.bincount(rng.integers(count, size=count), minlength=count)
-    return np.repeat(np.arange(len(unit_of_row)), times[unit_of_row])

@@ -8,15 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Matrix
+from demur.core.arrays import Floats, Integers, Mask, Matrix
 from demur.estimators.folds import cross_fit, fold_of_row
 from demur.estimators.jobs import run_jobs
 from demur.estimators.linear import LinearModel
 from demur.estimators.models import Data, numbers, train
 from demur.estimators.rows import chunks, row_count, take
 from demur.estimators.watch import partners
-from demur.intervals.cross import FoldResiduals, LinearResiduals, about_their_mean, out_of_bag
+from demur.intervals.cross import FoldResiduals, LinearResiduals
 from demur.intervals.residuals import NO_SCALE, tail_scores
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Models of resamples. `shares[i]` takes the mean of those that lack row i, giving `own[i]`."""
+
+    models: list[Any]
+    shares: Floats
+    own: Floats
+    scored: Mask  # whether any model lacks the row
+
+    @classmethod
+    def of(cls, model: Any, data: Data, resamples: list[Integers], n_jobs: int | None) -> "Bag":
+        jobs = ((model, data, rows) for rows in resamples)
+        models, unseen, found = zip(*run_jobs(_bagged, jobs, len(resamples), n_jobs), strict=True)
+        left_out = np.array(unseen)
+        predictions, lacking = np.zeros(left_out.shape), left_out.sum(axis=0)
+        predictions[left_out] = np.concatenate(found)
+        shares = left_out / np.maximum(lacking, 1)
+        return cls(list(models), shares.T, (predictions * shares).sum(axis=0), lacking > 0)
 
 
 @dataclass(frozen=True)
@@ -50,17 +70,13 @@ class Ensemble:
     def of_resamples(
         cls, model: Any, data: Data, resamples: list[Integers], n_jobs: int | None = None
     ) -> "Ensemble":
-        jobs = ((model, data, rows) for rows in resamples)
-        models, unseen, found = zip(*run_jobs(_bagged, jobs, len(resamples), n_jobs), strict=True)
-        left_out = np.array(unseen)
-        predictions = np.zeros(left_out.shape)
-        predictions[left_out] = np.concatenate(found)
-        own, slopes = out_of_bag(predictions.T, left_out.T)
+        bag = Bag.of(model, data, resamples, n_jobs)
         # A row that every model has seen gets an infinite residual, which can only widen bounds.
-        residuals, scored = np.full(len(data), np.inf), left_out.any(axis=0)
-        residuals[scored] = absolute_residuals(own, data.y)[scored]
-        terms = partial(_centred_predictions, list(models), n_jobs)
-        return cls(LinearResiduals(residuals, slopes), terms, len(models) + 1, own[scored])
+        residuals = np.where(bag.scored, absolute_residuals(bag.own, data.y), np.inf)
+        # A row's terms add up to 0, so taking 1/B away changes no product, and shortens the slopes.
+        linear = LinearResiduals(residuals, bag.shares - 1 / len(bag.models))
+        terms = partial(_centred_predictions, bag.models, n_jobs)
+        return cls(linear, terms, len(bag.models) + 1, bag.own[bag.scored])
 
     def read(self, X: Any, alpha: Fraction | None = None) -> Floats:
         """Return three rows: each new row's prediction for the shift check, then its bounds.
@@ -92,7 +108,10 @@ def each_prediction(models: list[Any], n_jobs: int | None, X: Any) -> Floats:
 
 
 def _centred_predictions(models: list[Any], n_jobs: int | None, X: Any) -> Floats:
-    return about_their_mean(each_prediction(models, n_jobs, X))
+    predictions = each_prediction(models, n_jobs, X)
+    with np.errstate(invalid="ignore"):
+        centres = predictions.mean(axis=1, keepdims=True)
+        return np.hstack([centres, predictions - centres])
 
 
 def _bagged(model: Any, data: Data, rows: Integers) -> tuple[Any, Any, Floats]:

@@ -51,6 +51,12 @@ def draw_holdout(data: Data, size: Any, rng: np.random.Generator) -> Integers:
     return np.flatnonzero(held[unit_of_row])
 
 
+def resample(unit_of_row: Integers, count: int, rng: np.random.Generator) -> Integers:
+    """Return the rows of as many units as there are, drawn with replacement."""
+    times = np.bincount(rng.integers(count, size=count), minlength=count)
+    return np.repeat(np.arange(len(unit_of_row)), times[unit_of_row])
+
+
 def draw_folds(data: Data, cv: Any, rng: np.random.Generator) -> list[Integers]:
     """Return the rows that each model is not to see. Every row is in one fold."""
     count = units(data)[1]

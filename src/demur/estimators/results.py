@@ -10,6 +10,7 @@ from demur.core.arrays import Floats, Mask
 from demur.core.errors import warn
 from demur.core.ranks import rows_needed
 from demur.core.text import counted, percent
+from demur.drift.online import warn_of_unscored
 from demur.intervals import Intervals
 from demur.sets import PredictionSets
 
@@ -48,22 +49,17 @@ def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -
         )
 
 
-def warn_if_unscored(rows: int, everything: str) -> None:
-    if rows:
-        warn(f"The model gave no number for {counted(rows, 'row')}, so each gets {everything}.")
-
-
 def intervals_of(
     lower: Floats, upper: Floats, bounds: tuple[float, float], *sentences: Any
 ) -> Intervals:
     """Return intervals within the target's known range. A bound of NaN rules nothing out."""
     unscored = np.isnan(lower)
-    warn_if_unscored(int(unscored.sum()), "an infinite interval")
+    warn_of_unscored(int(unscored.sum()), "an infinite interval")
     lower[unscored], upper[unscored] = -np.inf, np.inf
     return Intervals(lower.clip(*bounds), upper.clip(*bounds), " ".join(filter(None, sentences)))
 
 
 def sets_of(mask: Mask, unscored: Mask, classes: Any, *sentences: Any) -> PredictionSets:
-    warn_if_unscored(int(unscored.sum()), "a full set")
+    warn_of_unscored(int(unscored.sum()), "a full set")
     mask[unscored] = True
     return PredictionSets(mask, classes, " ".join(filter(None, sentences)))

@@ -124,22 +124,6 @@ class LinearResiduals:
         return around(centres, below, above)
 
 
-def out_of_bag(predictions: Floats, left_out: Mask) -> tuple[Floats, Floats]:
-    """Return each row's mean prediction by the models that lack it, and that mean's slopes.
-
-    Both arguments are training rows × bootstrap models.
-    """
-    shares = left_out / np.maximum(left_out.sum(axis=1, keepdims=True), 1)
-    # The terms of a row add up to 0, so taking 1/B away changes no product, and shortens slopes.
-    return np.einsum("ij,ij->i", predictions, shares), shares - 1 / left_out.shape[1]
-
-
-def about_their_mean(predictions: Floats) -> Floats:
-    """Return the bootstrap models' predictions as `LinearResiduals` takes them."""
-    centres = predictions.mean(axis=1, keepdims=True)
-    return np.hstack([centres, predictions - centres])
-
-
 def lengths(rows: Floats) -> Floats:
     result: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     return result

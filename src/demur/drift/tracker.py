@@ -1,0 +1,156 @@
+"""A threshold that follows a stream of scores, with a bound on its misses for any sequence.
+
+Let D be the misses so far, less the share alpha of the labelled rows. Both adaptive rules use
+the level alpha · (1 − D / B), for an allowance B that never falls. Once D reaches B the level is 0
+and the threshold +∞, so only the d rows that still await a label can miss: D ≤ B + d. Likewise
+the level reaches 1, and the threshold −∞, before D falls under −B · (1 − alpha) / alpha − d.
+
+A constant B = alpha / step is adaptive conformal inference (Gibbs and Candès 2021).
+"""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, Literal, get_args
+
+from demur.core.arrays import Floats
+from demur.core.errors import InputError
+from demur.core.levels import exact_level
+from demur.core.ranks import rows_needed
+from demur.core.text import counted, percent, some
+from demur.drift.windows import BestWindow, DecayingWindow, Window
+
+Adapt = Literal["auto", "aci", "none"]
+
+MAX_WINDOW = 1_000_000
+LEAST_WEIGHT = 1e-6
+FIRST_ALLOWANCE = 10
+USUAL_STEP = Fraction(5, 1000)
+USUAL_MISSES_IN_WINDOW = 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    alpha: Fraction
+    adapt: Adapt
+    window: int
+    step: Fraction | None = None
+    decay: float | None = None
+
+    @classmethod
+    def checked(
+        cls, alpha: Any, adapt: Any, window: Any, step: Any = None, decay: Any = None
+    ) -> "Settings":
+        level = exact_level(alpha)
+        if adapt not in get_args(Adapt):
+            raise InputError(f"adapt must be one of {some(get_args(Adapt))}, not {adapt!r}.")
+        if step is not None and adapt != "aci":
+            raise InputError(f'step goes with adapt="aci". {adapt!r} has no step.')
+        if adapt == "aci":
+            step = USUAL_STEP if step is None else exact_level(step, "step")
+        if decay is None:
+            usual = (BestWindow.LONGEST if adapt == "auto" else USUAL_MISSES_IN_WINDOW) / level
+        elif adapt == "auto":
+            raise InputError('decay goes with adapt="none" or "aci". "auto" sets its own memory.')
+        elif exact_level(decay, "decay") <= 1 - level:
+            raise InputError(
+                f"With decay={decay}, the past weighs too little for any finite answer at "
+                f"alpha={alpha}. It must be above {float(1 - level):g}."
+            )
+        else:
+            decay = float(decay)
+            usual = Fraction(math.log(LEAST_WEIGHT) / math.log(decay))
+        window = min(math.ceil(usual), MAX_WINDOW) if window is None else window
+        least = max(1, rows_needed(level))
+        if not hasattr(window, "__index__") or not least <= window <= MAX_WINDOW:
+            raise InputError(
+                f"At alpha={alpha}, window must be a whole number of rows from {least:,} to "
+                f"{MAX_WINDOW:,}, not {window!r}."
+            )
+        return cls(level, adapt, int(window), step, decay)
+
+
+@dataclass(frozen=True)
+class TrackerState:
+    settings: Settings
+    scores: list[float]
+    labelled: int = 0
+    misses: int = 0
+    losses: tuple[float, ...] = ()
+
+
+class Tracker:
+    """`threshold` is the highest score to cover in the next rows, and `level` where it was read."""
+
+    def __init__(self, state: TrackerState) -> None:
+        self.settings = settings = state.settings
+        self.labelled, self.misses = state.labelled, state.misses
+        self._past: Window | DecayingWindow | BestWindow
+        if settings.adapt == "auto":
+            self._past = BestWindow(settings.window, settings.alpha, state.scores, state.losses)
+        elif settings.decay is None:
+            self._past = Window(settings.window, state.scores)
+        else:
+            self._past = DecayingWindow(settings.window, settings.decay, state.scores)
+        self._move()
+
+    @classmethod
+    def starting_from(cls, settings: Settings, history: Floats) -> "Tracker":
+        # Windows are shown the latest scores one by one, to learn which of them suits the present.
+        lately = math.ceil(4 * BestWindow.MEMORY / settings.alpha) * (settings.adapt == "auto")
+        first = max(0, len(history) - lately)
+        tracker = cls(TrackerState(settings, history[:first][-settings.window :].tolist()))
+        for score in history[first:].tolist():
+            tracker._past.add(score)
+        tracker._move()
+        return tracker
+
+    def state(self) -> TrackerState:
+        losses = tuple(self._past.losses) if isinstance(self._past, BestWindow) else ()
+        scores = list(self._past.recent)
+        return TrackerState(self.settings, scores, self.labelled, self.misses, losses)
+
+    def learn(self, score: float, missed: bool) -> None:
+        """Take in a row's score, and whether the answer that it was given missed."""
+        self._past.add(score)
+        self.labelled += 1
+        self.misses += missed
+        self._move()
+
+    @property
+    def allowance(self) -> Fraction | int:
+        """B. Growing as a square root, it steadies the level, and its share of rows still falls."""
+        alpha, step = self.settings.alpha, self.settings.step
+        if step is not None:
+            return alpha / step
+        return FIRST_ALLOWANCE + math.isqrt(self.labelled * alpha.numerator // alpha.denominator)
+
+    def promise(self, noun: str) -> str:
+        """Word the guarantee, for answers called `noun`."""
+        allowed = None if self.settings.adapt == "none" else math.ceil(self.allowance)
+        return _promise(noun, self.settings.alpha, allowed)
+
+    def _move(self) -> None:
+        self.level = self.settings.alpha
+        if self.settings.adapt != "none":
+            # alpha · (1 − D / B) in whole numbers, which are many times faster than fractions.
+            part, whole = self.level.as_integer_ratio()
+            allowed, per = self.allowance.as_integer_ratio()
+            excess = self.misses * whole - self.labelled * part
+            self.level = Fraction(part * (allowed * whole - excess * per), allowed * whole**2)
+        self.threshold = self._past.threshold(self.level)
+
+
+@lru_cache(maxsize=256)
+def _promise(noun: str, alpha: Fraction, allowance: int | None) -> str:
+    if allowance is None:
+        return (
+            f"If the data does not drift, on average at least {percent(1 - alpha)} of the {noun} "
+            "hold the truth. Drift among the recent rows can lower that."
+        )
+    return (
+        f"However the data drifts, the {noun} miss at most {percent(alpha)} of the labelled rows, "
+        f"plus {counted(allowance, 'row')}, plus the most that have awaited a label at once. "
+        "Nothing is promised of any one row."
+    )
