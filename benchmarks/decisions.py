@@ -80,9 +80,8 @@ def rules():
     rule = demur.Selector(held, y, by="class").rule(0.1)
     each = min(timeit.repeat(lambda: rule.accepts(3, 0.9), number=100_000, repeat=3)) / 100_000
     print(f"\nRule.accepts: {each * 1e6:.2f} µs a row")
-    print(
-        f"Making a rule from 3,000 rows: {best_time(lambda: demur.Selector(held, y).rule(0.05)):.2g} s"
-    )
+    making = best_time(lambda: demur.Selector(held, y).rule(0.05))
+    print(f"Making a rule from 3,000 rows: {making:.2g} s")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Every example in the manual runs: ```python blocks, and the `$ demur` lines of ```console ones."""
+"""The manual's ```python blocks run, and so do the `$ demur` lines of its ```console blocks."""
 
 import re
 import shlex

@@ -27,11 +27,11 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert done.stdout == "42 None\n"
 
 
-@pytest.mark.parametrize("width", [2, 47, 48, 333])
+@pytest.mark.parametrize("width", [2, 31, 32, 333])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_find_top_is_argmax(width, dtype):
-    block = np.round(np.random.default_rng(0).normal(-3, size=(200, width))).astype(dtype)
-    block[0], block[1, -1], block[2, -1], block[3, 0] = -np.inf, np.inf, np.nan, np.nan
+    block = np.round(np.random.default_rng(0).normal(-3, size=(200, width))).astype(dtype) + 0
+    block[0], block[1, -1], block[2, -1], block[3, 0] = -np.inf, np.inf, np.nan, -np.nan
     columns, scores = np.empty(200, np.int32), np.empty(200)
     find_top(kernel_form(block), columns, scores)
     assert np.array_equal(scores, block.max(axis=1), equal_nan=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers
-from demur.core.kernels import kernel
+from demur.core.kernels import either, kernel
 
 
 @dataclass(frozen=True)
@@ -49,13 +49,41 @@ def order_by_cell(scores: Floats, cells: Codes) -> Integers:
 @kernel(inline="always")
 def first_at_least(values: Floats, start: int, stop: int, score: float) -> int:
     """Return the first place in `start:stop` whose value is ≥ `score`, or else `stop`."""
-    # Unsigned indices skip the check for negative ones, and the sum compiles without a branch.
+    # Unsigned indices skip the check for negative ones.
     low, size = np.uint64(start), np.uint64(stop - start)
     one = np.uint64(1)
     while size > one:
         half = size >> one
-        low += half * np.uint64(values[low + half - one] < score)
+        low = either(values[low + half - one] < score, low + half, low)
         size -= half
     if size:
         low += np.uint64(values[low] < score)
     return np.int64(low)  # type: ignore[return-value]
+
+
+@kernel
+def find_places(
+    values: Floats, starts: Integers, scores: Floats, cells: Codes, places: Codes
+) -> None:
+    """Fill in `first_at_least` of each score in its cell, or in cell 0 if that is negative.
+
+    Many searches take each step together, so that none waits for its own last load.
+    """
+    one, together = np.uint64(1), 64
+    lows, sizes = np.empty(together, np.uint64), np.empty(together, np.uint64)
+    for first in range(0, len(scores), together):
+        sought, own_cells = scores[first : first + together], cells[first : first + together]
+        largest = one
+        for row in range(len(sought)):
+            cell = np.uint64(max(own_cells[row], 0))
+            lows[row], sizes[row] = starts[cell], starts[cell + one] - starts[cell] + 1
+            largest = max(largest, sizes[row])
+        while largest > one:
+            for row in range(len(sought)):
+                half = sizes[row] >> one
+                below = values[max(lows[row] + half, one) - one] < sought[row]
+                lows[row] += half * np.uint64(below)
+                sizes[row] -= half
+            largest -= largest >> one
+        for row in range(len(sought)):
+            places[np.uint64(first + row)] = lows[row]

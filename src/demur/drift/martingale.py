@@ -12,7 +12,7 @@ import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers, kernel_form
 from demur.core.kernels import kernel
-from demur.core.sorted_scores import SortedScores, first_at_least, order_by_cell
+from demur.core.sorted_scores import SortedScores, find_places, first_at_least, order_by_cell
 
 # A bet says that p-values up to `tail` have become `rise` times as common.
 _TAILS, _RISES = np.array(
@@ -84,17 +84,10 @@ class Martingale:
         scores, cells = self.recent_scores[order], self.recent_cells[order]
         values, starts = self.earlier.values, self.earlier.starts
         added = np.append(0, np.bincount(cells, minlength=len(starts) - 1).cumsum())
-        merged = np.insert(values, _places(values, starts, scores, cells), scores)
-        self.earlier = SortedScores(merged, starts + added)
+        places = np.empty_like(cells)
+        find_places(values, starts, scores, cells, places)
+        self.earlier = SortedScores(np.insert(values, places, scores), starts + added)
         self.recent_scores, self.recent_cells = scores[:0], cells[:0]
-
-
-@kernel
-def _places(values: Floats, starts: Integers, scores: Floats, cells: Codes) -> Integers:
-    places = np.empty(len(scores), np.int64)
-    for row, cell in enumerate(cells):
-        places[row] = first_at_least(values, starts[cell], starts[cell + 1], scores[row])
-    return places
 
 
 @kernel

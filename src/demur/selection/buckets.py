@@ -7,7 +7,7 @@ import numpy as np
 from demur.core.arrays import Codes, Floats, Integers, Precision
 from demur.core.blocks import map_blocks
 from demur.core.kernels import kernel
-from demur.core.sorted_scores import SortedScores, first_at_least
+from demur.core.sorted_scores import SortedScores, find_places
 from demur.selection.holdout import HoldOut
 
 
@@ -78,14 +78,14 @@ class Buckets:
 def _find_buckets(
     score: Floats, cell: Codes, wrong: Floats, starts: Integers, buckets: Codes
 ) -> None:
+    find_places(wrong, starts, score, cell, buckets)
     end = len(wrong) + len(starts) - 1
     for row in range(len(score)):
         if cell[row] < 0:
             buckets[row] = end + 2 + cell[row]
         else:
-            start, stop = starts[np.uint32(cell[row])], starts[np.uint32(cell[row] + 1)]
-            errors = stop - first_at_least(wrong, start, stop, score[row])
-            buckets[row] = start + cell[row] + errors
+            errors = starts[np.uint32(cell[row] + 1)] - buckets[row]
+            buckets[row] = starts[np.uint32(cell[row])] + cell[row] + errors
 
 
 @kernel

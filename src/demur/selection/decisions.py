@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from demur.core.arrays import Codes, Floats, Mask
 from demur.core.labels import Labels
 from demur.core.text import Summarised, Table
+from demur.selection.holdout import HoldOut
 from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
 from demur.sets.result import PredictionSets
@@ -35,7 +36,9 @@ class Decisions(Summarised):
     codes: Codes
     _labels: Labels
     _summarise: Callable[[], DecisionSummary]
-    _ranking: tuple[StepUp, Codes] | None = None
+    holdout: HoldOut
+    step_up: StepUp | None = None
+    _bucket: Codes | None = None
     sets: PredictionSets | None = None
 
     def __len__(self) -> int:
@@ -58,18 +61,14 @@ class Decisions(Summarised):
     @cached_property
     def p_value(self) -> Floats:
         """The paper's selective p-value. NaN for a row set aside, and for a rule's decisions."""
-        if self._ranking is None:
+        if self.step_up is None:
             return np.full(len(self), np.nan)
-        step_up, bucket = self._ranking
-        return step_up.buckets.p_values[bucket]
+        return self.step_up.buckets.p_values[self._bucket]
 
     @cached_property
     def q_value(self) -> Floats:
         """The smallest alpha that would accept the row in this batch. NaN where `p_value` is."""
-        if self._ranking is None:
-            return self.p_value
-        step_up, bucket = self._ranking
-        return step_up.q_values[bucket]
+        return self.p_value if self.step_up is None else self.step_up.q_values[self._bucket]
 
     @cached_property
     def summary(self) -> DecisionSummary:
@@ -85,7 +84,7 @@ class Decisions(Summarised):
 
         codes = pl.Series(self.codes)
         classes = pl.Series(self._labels.values, strict=False)
-        numbers = ["score"] if self._ranking is None else ["score", "p_value", "q_value"]
+        numbers = ["score"] if self.step_up is None else ["score", "p_value", "q_value"]
         columns = {
             "accepted": pl.Series(self.accepted),
             "label": classes.gather(codes.set(pl.Series(~self.accepted), None)),

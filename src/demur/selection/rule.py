@@ -80,7 +80,7 @@ class Rule(Saveable, Summarised, state=RuleTerms):
         """Decide any number of rows. A shift is only reported, since any slice of rows may come."""
         rows, placed, accepted = self._applied(scores, predicted, segments, extra)
         summary = partial(self._summarise_rows, rows, placed, accepted)
-        return Decisions(accepted, rows.score, rows.predicted, rows.labels, summary)
+        return Decisions(accepted, rows.score, rows.predicted, rows.labels, summary, self.holdout)
 
     def count(
         self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None

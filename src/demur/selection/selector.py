@@ -150,7 +150,9 @@ class Selector(Saveable, state=HoldOut):
             rows.predicted,
             rows.labels,
             partial(summarise, self._state, step_up, total, shift, notes),
-            (step_up, bucket),
+            self._state,
+            step_up,
+            bucket,
             sets,
         )
 
