@@ -68,7 +68,7 @@ class HoldOut:
         seed = checked_seed(seed)
         if refine:
             refinement, unseen = Refinement.learn(
-                scoring, matrix, predicted, truth, segment, extra, seed
+                scoring, groups, matrix, predicted, truth, segment, extra, seed
             )
             rows = refinement.score(scoring, matrix, predicted, segment, extra)
         else:
@@ -109,7 +109,7 @@ class HoldOut:
             _refuse_extra(extra)
             return self.scoring.score(matrix, predicted, narrow=narrow)
         segment = self.layout.segments.of_batch(segments, matrix.rows)[0]
-        return self.refinement.score(self.scoring, matrix, predicted, segment, extra)
+        return self.refinement.score(self.scoring, matrix, predicted, segment, extra, narrow)
 
     @property
     def is_refined(self) -> bool:

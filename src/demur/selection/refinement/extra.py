@@ -10,7 +10,7 @@ from demur.core.errors import InputError
 from demur.core.labels import Labels
 from demur.core.text import counted
 
-MAX_EXTRA_COLUMNS = 2_000
+MAX_EXTRA_COLUMNS = 4_096
 
 
 @dataclass(frozen=True)

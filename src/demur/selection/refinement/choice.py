@@ -1,0 +1,150 @@
+"""A softmax over each row's candidate labels (McFadden's conditional logit), and its fitting.
+
+Every sum runs within one row, in a fixed order. BLAS would round a row differently according to
+the block that it came in, and so break ties.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Integers
+from demur.core.kernels import kernel
+from demur.selection.refinement.candidates import Candidates
+
+MOST_STEPS = 60
+_SUMS = {"reassoc", "contract", "nsz"}
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A slot's logit is the sum of three products.
+
+    Attributes:
+        evidence: Times the slot's evidence.
+        sureness: Two vectors, times the row's sureness: for the first slot, and for the last.
+        profile: One vector a unit, times as many leading columns of the row's profile.
+    """
+
+    evidence: Floats
+    sureness: Floats
+    profile: Floats
+
+    def flat(self) -> Floats:
+        return np.concatenate([self.evidence, self.sureness.ravel(), self.profile.ravel()])
+
+    def shaped(self, flat: Floats) -> "Weights":
+        """Return views of a flat vector, in these shapes."""
+        first, second = self.evidence.size, self.evidence.size + self.sureness.size
+        sureness = flat[first:second].reshape(self.sureness.shape)
+        return Weights(flat[:first], sureness, flat[second:].reshape(self.profile.shape))
+
+    def widened(self, width: int) -> "Weights":
+        profile = np.pad(self.profile, ((0, 0), (0, width - self.profile.shape[1])))
+        return Weights(self.evidence, self.sureness, profile)
+
+    def logits(self, found: Candidates, rows: Integers) -> Floats:
+        logits = np.empty((len(rows), found.codes.shape[1]))
+        _fill_logits(rows, *_arrays(found), self.evidence, self.sureness, self.profile, logits)
+        return logits
+
+
+def _arrays(found: Candidates) -> tuple[Codes, Floats, Floats, Floats]:
+    return found.units, found.evidence, found.sureness, found.profile
+
+
+def loss_and_slope(logits: Floats, outcome: Integers) -> tuple[float, Floats]:
+    """Return the summed log loss, and its derivative in each logit."""
+    true = np.arange(len(logits)), outcome
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    chances = np.exp(shifted)
+    total = chances.sum(axis=1, keepdims=True)
+    chances /= total
+    chances[true] -= 1
+    return float(np.log(total).sum() - shifted[true].sum()), chances
+
+
+def fit(
+    found: Candidates, outcome: Integers, rows: Integers, prior: Weights, start: Weights
+) -> Weights:
+    """Return the likeliest weights on these rows, given each one's prior standard deviation."""
+    from scipy.optimize import minimize
+
+    spread, outcome = prior.flat(), outcome[rows]
+    # Steps scaled by a rough guess at the curvature converge several times sooner.
+    squares = (found.profile[:500, : prior.profile.shape[1]] ** 2).mean(axis=0)
+    curvature = prior.shaped(np.ones(len(spread)))
+    curvature.profile[:] = squares / max(len(prior.profile), 1)
+    step = spread / np.sqrt(1 + 0.05 * len(rows) * curvature.flat() * spread**2)
+    free = spread > 0
+    penalty = np.divide(step, spread, out=np.zeros_like(step), where=free) ** 2
+
+    def objective(scaled: Floats) -> tuple[float, Floats]:
+        loss, slope = loss_and_slope(prior.shaped(step * scaled).logits(found, rows), outcome)
+        flat = np.zeros(len(scaled))
+        total = prior.shaped(flat)
+        _add_gradient(rows, *_arrays(found), total.evidence, total.sureness, total.profile, slope)
+        return loss + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
+
+    begin = start.widened(prior.profile.shape[1]).flat()
+    begin = np.divide(begin, step, out=np.zeros_like(step), where=free)
+    options = {"maxiter": MOST_STEPS, "ftol": 1e-5}
+    best = minimize(objective, begin, jac=True, method="L-BFGS-B", options=options).x
+    return prior.shaped(step * best)
+
+
+@kernel(fastmath=_SUMS)
+def _dot(weights: Floats, values: Floats) -> float:
+    total = 0.0
+    for column in range(len(weights)):
+        total += weights[column] * values[column]
+    return total
+
+
+@kernel(fastmath=_SUMS)
+def _add(totals: Floats, factor: float, values: Floats) -> None:
+    for column in range(len(totals)):
+        totals[column] += factor * values[column]
+
+
+@kernel(fastmath=_SUMS)
+def _fill_logits(
+    rows: Integers,
+    units: Codes,
+    evidence: Floats,
+    sureness: Floats,
+    profile: Floats,
+    of_evidence: Floats,
+    of_sureness: Floats,
+    of_profile: Floats,
+    logits: Floats,
+) -> None:
+    for place, row in enumerate(rows):
+        for slot in range(units.shape[1]):
+            logits[place, slot] = _dot(of_evidence, evidence[row, slot])
+            if 0 <= units[row, slot] < len(of_profile):
+                logits[place, slot] += _dot(of_profile[units[row, slot]], profile[row])
+        logits[place, 0] += _dot(of_sureness[0], sureness[row])
+        logits[place, -1] += _dot(of_sureness[1], sureness[row])
+
+
+@kernel(fastmath=_SUMS)
+def _add_gradient(
+    rows: Integers,
+    units: Codes,
+    evidence: Floats,
+    sureness: Floats,
+    profile: Floats,
+    of_evidence: Floats,
+    of_sureness: Floats,
+    of_profile: Floats,
+    slope: Floats,
+) -> None:
+    for place, row in enumerate(rows):
+        for slot in range(units.shape[1]):
+            if abs(slope[place, slot]) > 1e-6:  # most slots of most rows are far less likely
+                _add(of_evidence, slope[place, slot], evidence[row, slot])
+                if 0 <= units[row, slot] < len(of_profile):
+                    _add(of_profile[units[row, slot]], slope[place, slot], profile[row])
+        _add(of_sureness[0], slope[place, 0], sureness[row])
+        _add(of_sureness[1], slope[place, -1], sureness[row])

@@ -1,0 +1,148 @@
+"""Learning a model: a ladder of ever freer fits, blended by how each does on unseen rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from demur.core.arrays import Codes, Floats, Integers
+from demur.selection.refinement.candidates import Candidates
+from demur.selection.refinement.choice import Weights, fit, loss_and_slope
+from demur.selection.refinement.features import Reader, Rows
+from demur.selection.refinement.landmarks import MOST_DIMENSIONS, Landmarks, smooth_basis
+from demur.selection.refinement.model import Design, Model, choose
+from demur.selection.refinement.scales import Standard
+
+FOLDS = 4
+MOST_WEIGHTS = 150_000
+# In the blend, each step up the ladder must save this much summed log loss.
+STEP_COST = 1.0
+_FREE = 30.0
+
+
+@dataclass(frozen=True)
+class Rung:
+    """The prior standard deviation of each kind of weight. With all at 0, only scale is learnt.
+
+    Attributes:
+        shape: Of the evidence and sureness, which all classes share.
+        bias: Of each class's constant.
+        linear: Of each class's weights on the row's profile.
+        curved: Of each class's weights on the row's likeness to the landmarks.
+    """
+
+    shape: float = 0
+    bias: float = 0
+    linear: float = 0
+    curved: float = 0
+
+    def prior(self, found: Candidates, linear_width: int) -> Weights | None:
+        """Return the deviation of each weight, or None if this rung does not suit these rows."""
+        units, width = int(found.units.max()) + 1, found.profile.shape[1]
+        spread = np.full(width, self.curved, float)
+        spread[0], spread[1 : 1 + linear_width] = self.bias, self.linear
+        spread = spread[spread > 0]
+        if (self.curved and width == 1 + linear_width) or units * len(spread) > MOST_WEIGHTS:
+            return None
+        evidence = np.full(found.evidence.shape[2], self.shape, float)
+        signals = found.sureness.shape[1]
+        sureness = np.full((2, signals), self.shape * min(1, (8 / signals) ** 0.5), float)
+        evidence[0] = sureness[:, 0] = _FREE
+        return Weights(evidence, sureness, np.tile(spread, (units, 1)))
+
+
+LADDER = (
+    Rung(),
+    Rung(0.5),
+    Rung(0.5, 0.5),
+    Rung(0.5, 1.5, 0.3),
+    Rung(1, 1.5, 0.3, 2),
+    Rung(1, 1.5, 0.5, 8),
+)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A model, and what cross-validation made of each row learnt from."""
+
+    model: Model
+    predicted: Codes
+    score: Floats
+
+
+def learn(rows: Rows, truth: Codes, logits: bool) -> Lesson:
+    """Learn from some rows in random order, all of which have a score."""
+    reader = Reader.learn(rows, truth, logits)
+    read = reader(rows)
+    design = Design(*map(Standard.learn, (read.evidence, read.sureness, read.profile)), None)
+    linear_width = read.profile.shape[1]
+    curved = slice(1 + linear_width, None)
+    if 0 < linear_width <= MOST_DIMENSIONS:
+        design = replace(design, landmarks=Landmarks.learn(design.profile(read.profile)))
+    found = design(read)
+    basis = smooth_basis(found.profile[:, curved])
+    found.profile[:, curved] = found.profile[:, curved] @ basis
+
+    is_true = (found.codes == truth[:, None]) & (found.codes >= 0)
+    is_true[:, -1] = True
+    outcome = is_true.argmax(axis=1)
+    priors = [prior for rung in LADDER if (prior := rung.prior(found, linear_width))]
+    fits, unseen = _climb(found, outcome, priors)
+    shares = _blend(unseen, outcome)
+    weights = _refit(found, outcome, priors, fits, shares)
+    if weights.profile.shape[1] > curved.start:
+        weights.profile[:, curved] = weights.profile[:, curved] @ basis.T
+    else:
+        design = replace(design, landmarks=None)
+    return Lesson(Model(reader, design, weights), *choose(found.codes, unseen @ shares))
+
+
+def _climb(
+    found: Candidates, outcome: Integers, priors: list[Weights]
+) -> tuple[list[Weights], Floats]:
+    """Cross-validate each rung. Return one fit of each, and rows × slots × rungs unseen logits."""
+    rows = np.arange(len(outcome))
+    latest = [priors[0].shaped(0 * priors[0].flat())] * FOLDS
+    fits, unseen = [], []
+    for prior in priors:
+        logits = np.empty(found.codes.shape)
+        for fold in range(FOLDS):
+            left_out = rows % FOLDS == fold
+            latest[fold] = fit(found, outcome, rows[~left_out], prior, latest[fold])
+            logits[left_out] = latest[fold].logits(found, rows[left_out])
+        fits.append(prior.shaped(np.mean([each.flat() for each in latest], axis=0)))
+        unseen.append(logits)
+    return fits, np.stack(unseen, axis=-1)
+
+
+def _blend(unseen: Floats, outcome: Integers) -> Floats:
+    """Return the share of each rung in the mean of logits that does best on unseen rows."""
+    from scipy.optimize import minimize
+
+    rungs = unseen.shape[2]
+    cost = STEP_COST * np.arange(rungs)
+
+    def objective(shares: Floats) -> tuple[float, Floats]:
+        loss, slope = loss_and_slope(unseen @ shares, outcome)
+        slope = np.tensordot(slope, unseen, 2)
+        return (loss + cost @ shares) / len(outcome), (slope + cost) / len(outcome)
+
+    shares = minimize(
+        objective,
+        np.full(rungs, 1 / rungs),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, 1)] * rungs,
+        constraints={"type": "eq", "fun": lambda shares: shares.sum() - 1, "jac": np.ones_like},
+    ).x
+    shares[shares < 0.03] = 0  # not worth its time in every batch
+    return np.asarray(shares / shares.sum())
+
+
+def _refit(
+    found: Candidates, outcome: Integers, priors: list[Weights], fits: list[Weights], shares: Floats
+) -> Weights:
+    """Fit the rungs in the blend to all the rows. Logits are linear, so the weights just add."""
+    rows, used = np.arange(len(outcome)), np.flatnonzero(shares)
+    top = priors[used[-1]]
+    refits = [fit(found, outcome, rows, priors[rung], fits[rung]) for rung in used]
+    return top.shaped(shares[used] @ [each.widened(top.profile.shape[1]).flat() for each in refits])
