@@ -223,7 +223,7 @@ class SetPredictor(SplitPredictor, state=SetState):
         """
         reader = self._state.probabilities
         batch = Batch.of(reader.batch(scores), self.calibration, segments)
-        truth = true_codes(y, reader.classes, batch.outputs.rows)
+        truth = true_codes(y, reader.classes, batch.outputs.rows, later=True)
         found = holdout_scores(batch.outputs, truth, reader, self._score)
         return found, _cells(truth, batch.segments, self.calibration.groups)
 

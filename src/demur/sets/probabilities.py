@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Matrix, Precision, kernel_form, narrowest, round_to
+from demur.core.arrays import Floats, Mask, Matrix, Precision, kernel_form, narrowest, round_to
 from demur.core.classes import align_columns, holdout_classes
 from demur.core.draws import checked_seed, row_draws
 from demur.core.errors import InputError
+from demur.core.extremes import larger, smaller
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 
@@ -83,9 +84,12 @@ class Probabilities:
         top = np.empty(len(values), values.dtype)
         # Files round: to two decimals, each class can be half a hundredth out.
         tolerance = min(0.02 + 0.005 * scores.width, 0.25)
-        bad, unscored = _survey(values, tolerance, top)
-        if bad >= 0:
-            raise InputError(_not_probabilities(values[bad], (rows.start or 0) + bad))
+        unscored = 0
+        if not _survey(values, tolerance, top):
+            missing = _missing_rows(values, tolerance, rows.start or 0)
+            # Kernels are given a row that they can work on, and its result is set aside.
+            values = kernel_form(np.where(missing[:, None], values.dtype.type(0), values))
+            top[missing], unscored = np.nan, int(missing.sum())
         if not self.randomize:
             return Block(values, top, np.zeros(len(values)), unscored)
         # Logits are hashed as given: softmax may round differently on another machine.
@@ -93,16 +97,20 @@ class Probabilities:
         return Block(values, top, row_draws(given, self.seed, RANDOMIZE_STREAM), unscored)
 
 
-def _not_probabilities(row: Floats, position: int) -> str:
-    if row.min() < LOWEST:
-        fault = f"holds {row.min():.4g}"
-        mend = "For logits or log-probabilities, pass logits=True."
+def _missing_rows(values: Floats, tolerance: float, first_row: int) -> Mask:
+    """Tell which rows have a missing number, and refuse any other that is not probabilities."""
+    with np.errstate(all="ignore"):
+        lowest, totals = values.min(axis=1), values.sum(axis=1)
+    if not (bad := (lowest < LOWEST) | (abs(totals - 1) > tolerance)).any():
+        return np.isnan(totals)
+    row = int(bad.argmax())
+    if lowest[row] < LOWEST:
+        fault, mend = f"holds {lowest[row]:.4g}", "For logits or log-probabilities,"
     else:
-        fault = f"sums to {row.sum():.4g}"
-        mend = "Divide each row by its sum, or for logits pass logits=True."
-    return (
+        fault, mend = f"sums to {totals[row]:.4g}", "Divide each row by its sum, or for logits"
+    raise InputError(
         f"Sets need probabilities, which are at least 0 and sum to 1, but the row of scores at "
-        f"position {position} {fault}. {mend}"
+        f"position {first_row + row} {fault}. {mend} pass logits=True."
     )
 
 
@@ -114,53 +122,40 @@ def _softmax(logits: Floats) -> Floats:
     return kernel_form(powers)
 
 
-# These two are apart from their callers so that each may assume no more than it needs.
-@kernel(fastmath={"reassoc"})
-def _total(values: Floats, row: int) -> Any:
-    total = values[row, 0]
-    for column in range(1, values.shape[1]):
-        total += values[row, column]
-    return total
-
-
-@kernel(fastmath={"nnan", "nsz"})
-def _extremes(values: Floats, row: int) -> tuple[Any, Any]:
-    lowest = highest = values[row, 0]
-    for column in range(1, values.shape[1]):
-        value = values[row, column]
-        lowest = value if value < lowest else lowest
-        highest = value if value > highest else highest
-    return lowest, highest
-
-
 @kernel
 def _less_highest(logits: Floats) -> Floats:
     shifted = np.empty(logits.shape, logits.dtype)
     for row in range(len(logits)):
-        highest = _extremes(logits, row)[1]
+        highest = logits[row, 0]
+        for column in range(logits.shape[1]):
+            highest = larger(highest, logits[row, column])
         for column in range(logits.shape[1]):
             shifted[row, column] = logits[row, column] - highest
     return shifted
 
 
-@kernel
+@kernel(fastmath={"reassoc"})
 def _normalise(powers: Floats) -> None:
     for row in range(len(powers)):
-        total = _total(powers, row)
+        total = powers.dtype.type(0)
+        for column in range(powers.shape[1]):
+            total += powers[row, column]
         for column in range(powers.shape[1]):
             powers[row, column] /= total
 
 
-@kernel
-def _survey(values: Floats, tolerance: float, top: Floats) -> tuple[int, int]:
-    """Fill `top`. Return the first row that is not probabilities, or −1, and count the missing."""
-    unscored = 0
+@kernel(fastmath={"reassoc"})
+def _survey(values: Floats, tolerance: float, top: Floats) -> bool:
+    """Fill `top`, and tell whether every row is probabilities, with no number missing."""
+    flat, number = values.reshape(-1), values.dtype.type
+    lowest, allowed, faults = number(0), number(tolerance), 0
+    for place in range(len(flat)):
+        lowest = smaller(lowest, flat[place])
     for row in range(len(values)):
-        total = _total(values, row)
-        lowest, top[row] = _extremes(values, row)
-        if total != total:
-            top[row] = np.nan
-            unscored += 1
-        elif abs(total - 1) > tolerance or lowest < LOWEST:
-            return row, unscored
-    return -1, unscored
+        excess, highest = number(-1), number(0)
+        for column in range(values.shape[1]):
+            excess += values[row, column]
+            highest = larger(highest, values[row, column])
+        top[row] = highest
+        faults += not abs(excess) <= allowed
+    return faults == 0 and lowest >= LOWEST

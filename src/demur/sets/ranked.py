@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers
+from demur.core.extremes import larger, smaller
 from demur.core.kernels import kernel
 
 BY_MASS, BY_TOP, BY_RANK = range(3)
 UNITS_IN_ONE = 2.0**62
 TILE_ROWS = 128
+FAR = np.float32(1e9)
 
 
 class Formula(NamedTuple):
@@ -25,7 +27,7 @@ class Formula(NamedTuple):
 
 @kernel
 def _units(probability: Any) -> Any:
-    return np.int64(np.float64(probability if probability > 0 else 0) * UNITS_IN_ONE)
+    return np.int64(larger(np.float64(probability), 0.0) * UNITS_IN_ONE)
 
 
 @kernel
@@ -36,25 +38,24 @@ def _score(formula: Formula, own: Any, mass: int, likelier: int, top: Any, draw:
         return top + (likelier - 1 + draw) * formula.penalty if likelier else draw * top
     share = (mass + _units(draw * own)) / UNITS_IN_ONE
     # Rows may sum to a little more than 1.
-    capped = share if share < 1 else 1.0
-    return capped + formula.penalty * max(likelier + 1 - formula.free_ranks, 0)
+    return smaller(share, 1.0) + formula.penalty * max(likelier + 1 - formula.free_ranks, 0)
 
 
-@kernel(fastmath={"nnan", "nsz"})
+@kernel
 def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, Any, Any]:
     """Return the mass and count above `pivot`, the least value above it and the greatest other."""
     mass, count = 0, 0
-    highest = next_up = values.dtype.type(np.inf)
-    lowest = next_down = values.dtype.type(-np.inf)
+    zero, infinity = values.dtype.type(0), values.dtype.type(np.inf)
+    next_up, next_down = infinity, -infinity
     for column in range(values.shape[1]):
         value = values[row, column]
         above = value > pivot
-        mass += _units(value) if above else 0
+        mass += _units(value if above else zero)
         count += above
-        upper, lower = (value, lowest) if above else (highest, value)
-        next_up = upper if upper < next_up else next_up
-        next_down = lower if lower > next_down else next_down
-    return mass, count, next_up, next_down
+        # Values on the wrong side are moved out of the way. A branch would stop the vectoriser.
+        next_up = smaller(next_up, value + FAR * values.dtype.type(not above))
+        next_down = larger(next_down, value - FAR * values.dtype.type(above))
+    return mass, count, next_up, next_down if next_down > -1 else -infinity
 
 
 @kernel
@@ -76,8 +77,11 @@ def scores_by_pairs(formula: Formula, values: Floats, top: Floats, draws: Floats
     """
     width = values.shape[1]
     scores = np.empty(values.shape)
-    tile, units = np.zeros((width, TILE_ROWS)), np.zeros((width, TILE_ROWS), np.int64)
-    mass, likelier = np.empty(TILE_ROWS, np.int64), np.empty(TILE_ROWS, np.int64)
+    # Classes are compared four at a time, and the spare ones are likelier than none.
+    tile = np.full((-(-width // 4) * 4, TILE_ROWS), -1.0)
+    units = np.zeros(tile.shape, np.int64)
+    ones = np.ones(tile.shape, np.int64)
+    mass, likelier = np.zeros(TILE_ROWS, np.int64), np.zeros(TILE_ROWS, np.int64)
     found = np.empty(TILE_ROWS)
     for first in range(0, len(values), TILE_ROWS):
         rows = slice(first, first + TILE_ROWS)
@@ -88,19 +92,30 @@ def scores_by_pairs(formula: Formula, values: Floats, top: Floats, draws: Floats
             for row in range(TILE_ROWS):
                 units[column, row] = _units(tile[column, row])
         for column in range(width):
-            for row in range(TILE_ROWS):
-                mass[row] = likelier[row] = 0
-            for other in range(width):
-                for row in range(TILE_ROWS):
-                    above = tile[other, row] > tile[column, row]
-                    mass[row] += units[other, row] * above
-                    likelier[row] += above
+            if formula.kind == BY_MASS:
+                _sum_above(tile, column, units, mass)
+            if formula.kind != BY_MASS or formula.penalty:
+                _sum_above(tile, column, ones, likelier)
             for row in range(len(part)):
                 own, draw = tile[column, row], part_draws[row]
                 found[row] = _score(formula, own, mass[row], likelier[row], part_top[row], draw)
             for row in range(len(part)):
                 out[row, column] = found[row]
     return scores
+
+
+@kernel
+def _sum_above(tile: Floats, column: int, amounts: Integers, totals: Integers) -> None:
+    """Add up, for each row of a tile, the amounts of the classes that are likelier than one."""
+    for row in range(tile.shape[1]):
+        totals[row] = 0
+    for first in range(0, len(tile), 4):
+        for row in range(tile.shape[1]):
+            total = totals[row]
+            for step in range(4):
+                other = np.uint64(first + step)
+                total += amounts[other, row] & -np.int64(tile[other, row] > tile[column, row])
+            totals[row] = total
 
 
 @kernel

@@ -11,6 +11,7 @@ import numpy as np
 from demur.core.arrays import Codes, Floats, Mask, as_floats, kernel_form
 from demur.core.coverage import Origin
 from demur.core.errors import InputError
+from demur.core.extremes import larger, smaller
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.text import some
@@ -20,6 +21,7 @@ from demur.sets.ranked import Formula
 from demur.sets.result import PredictionSets
 
 MOST_CLASSES_FOR_PAIRS = 40
+FEWEST_CLASSES_FOR_BISECTION = 16
 
 
 class Score:
@@ -120,7 +122,7 @@ class _Ranked(Score):
         return np.asarray(ranked.true_scores(*parts))
 
     def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
-        if limits.shape[1] > 1 or block.values.shape[1] <= MOST_CLASSES_FOR_PAIRS:
+        if limits.shape[1] > 1 or block.values.shape[1] < FEWEST_CLASSES_FOR_BISECTION:
             super().fill(block, limits, choice, always, mask)
             return
         parts = (self.formula, block.values, block.top, block.draws, limits[choice, 0])
@@ -241,16 +243,18 @@ def score_for(method: Method) -> Score:
 @kernel
 def _margins(values: Floats, top: Floats) -> Floats:
     scores = np.empty(values.shape)
+    zero, infinity = values.dtype.type(0), values.dtype.type(np.inf)
     for row in range(len(values)):
-        second, leader = -np.inf, -1
+        highest, leaders = top[row], 0
+        second = -infinity
         for column in range(values.shape[1]):
-            value = np.float64(values[row, column])
-            scores[row, column] = top[row] - value
-            if value == top[row] and leader < 0:
-                leader = column
-            elif value > second:
-                second = value
-        scores[row, leader] = second - top[row]
+            leads = values[row, column] == highest
+            leaders += leads
+            second = larger(second, values[row, column] - (infinity if leads else zero))
+        second = highest if leaders > 1 else second
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            scores[row, column] = np.float64(second if value == highest else highest) - value
     return scores
 
 
@@ -275,9 +279,9 @@ def _mark_likely(values: Floats, least: Floats, choice: Codes, always: Floats, m
     for row in range(len(values)):
         chosen, floor = np.uint64(choice[row]), always[row]
         if least.shape[1] == 1:
-            cutoff = min(least[chosen, 0], floor)
+            cutoff = smaller(least[chosen, 0], floor)
             for column in range(values.shape[1]):
                 mask[row, column] = values[row, column] >= cutoff
         else:
             for column in range(values.shape[1]):
-                mask[row, column] = values[row, column] >= min(least[chosen, column], floor)
+                mask[row, column] = values[row, column] >= smaller(least[chosen, column], floor)
