@@ -30,6 +30,8 @@ def mapie_cutoff(proba, y, alpha):
 
 
 def one_split(held, y, batch, truth, alpha):
+    if held.max() > 1:  # MAPIE refuses such rows, so all three get them rescaled
+        held, batch = (p / p.sum(axis=1, keepdims=True, dtype=float) for p in (held, batch))
     start = time.perf_counter()
     rule = demur.Selector(held, y).rule(alpha)
     middle = time.perf_counter()

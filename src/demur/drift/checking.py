@@ -167,8 +167,8 @@ def _missed(result: Any, y: Any, by_tail: bool) -> Mask:
     if hasattr(result, "mask"):
         truth = Labels(tuple(result.classes.tolist())).encode(y, "y")
         return np.asarray((truth < 0) | ~result.mask[np.arange(len(truth)), np.maximum(truth, 0)])
-    truth = as_numbers(y, "y")
-    under, over = truth < result.lower, truth > result.upper
+    values = as_numbers(y, "y")
+    under, over = values < result.lower, values > result.upper
     return np.concatenate([under, over]) if by_tail else np.asarray(under | over)
 
 
