@@ -1,0 +1,49 @@
+import itertools
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch):
+    def run_example(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        return runpy.run_path(str(EXAMPLES / name))
+
+    return run_example
+
+
+@pytest.mark.parametrize(
+    "name", ["table_pipeline.py", pytest.param("jax_model.py", marks=pytest.mark.models)]
+)
+def test_the_digits_are_decided_and_covered(name, run, capsys):
+    assert run(name)["decisions"].accepted.mean() > 0.5
+    wrong, covered = map(
+        float, re.findall(r"(?:accepted|label): ([\d.]+)%", capsys.readouterr().out)
+    )
+    assert wrong < 5
+    assert covered > 95
+
+
+@pytest.mark.models
+def test_the_text_model_labels_plain_reviews(run, tmp_path):
+    verdicts = dict.fromkeys(["superb", "a joy", "moving", "witty"], "positive")
+    verdicts |= dict.fromkeys(["awful", "a bore", "clumsy", "dull"], "negative")
+    parts = ["film", "plot", "acting", "script", "ending", "score", "dialogue", "sequel"]
+    rows = [
+        (f"The {part} was {word}.", verdicts[word])
+        for part, word in itertools.product(parts, verdicts)
+    ]
+    texts, labels = np.random.default_rng(0).permutation(rows).T.tolist()
+    pl.DataFrame({"text": texts, "label": labels[:40] + [None] * 24}).write_csv(
+        tmp_path / "reviews.csv"
+    )
+    decisions = run("text_model.py", tmp_path / "reviews.csv")["decisions"]
+    assert [label.lower() for label in decisions.label] == labels[40:]
