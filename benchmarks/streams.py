@@ -22,6 +22,7 @@ import demur
 ALPHA = 0.1
 RULES = {
     "demur, default": {},
+    "demur, symmetric": {"symmetric": True},
     "demur, ACI": {"adapt": "aci"},
     "demur, decay 0.99": {"adapt": "none", "decay": 0.99},
     "demur, window 100": {"adapt": "none", "window": 100},

@@ -19,7 +19,7 @@ NOISE = rng.normal(size=3000)
 JUMPS = NOISE * np.repeat([1, 6, 1], 1000)
 CHANCES = rng.dirichlet([0.5] * 4, 900)
 LABELS = (CHANCES.cumsum(axis=1) > rng.uniform(size=(900, 1))).argmax(axis=1)
-RULES = [{}, {"adapt": "aci", "step": 0.05}, {"adapt": "aci", "decay": 0.95}]
+RULES = [{}, {"adapt": "aci", "step": 0.05}, {"adapt": "aci", "decay": 0.97}]
 
 
 @settings(max_examples=40)
@@ -27,7 +27,7 @@ RULES = [{}, {"adapt": "aci", "step": 0.05}, {"adapt": "aci", "decay": 0.95}]
     st.integers(0, 999),
     st.sampled_from([Fraction(1, 10), Fraction(45, 100)]),
     st.sampled_from([0, Fraction(1, 100), Fraction(2, 5)]),
-    st.integers(9, 40),
+    st.integers(12, 40),
     st.sampled_from([None, 0.97]),
     st.sampled_from([0, 3]),
 )
@@ -37,7 +37,14 @@ def test_equals_the_literal_rule(seed, alpha, step, window, decay, delay):
     history, scores = scores[: seed % 50], scores[50:]
     adapt = {"adapt": "aci", "step": step} if step else {"adapt": "none"}
     stream = OnlineIntervals(
-        0 * history, history, alpha=alpha, window=window, decay=decay, delay=delay, **adapt
+        0 * history,
+        history,
+        alpha=alpha,
+        window=window,
+        decay=decay,
+        delay=delay,
+        symmetric=True,
+        **adapt,
     )
     expected = adaptive_thresholds(history, scores.tolist(), alpha, step, window, decay or 1, delay)
     np.testing.assert_array_equal(stream.replay(0 * scores, scores).upper, expected)
@@ -45,9 +52,16 @@ def test_equals_the_literal_rule(seed, alpha, step, window, decay, delay):
 
 def test_the_default_equals_its_literal_rule():
     scores = np.abs(NOISE[:260] * np.repeat([1, 9, 1, 1], 65)) + np.r_[np.zeros(200), np.arange(60)]
-    found = OnlineIntervals(alpha=0.25, window=100).replay(0 * scores, scores).upper
+    found = OnlineIntervals(alpha=0.25, window=100, symmetric=True).replay(0 * scores, scores).upper
     expected = automatic_thresholds(scores.tolist(), Fraction(1, 4), [100, 36, 12])
     np.testing.assert_array_equal(found, expected)
+
+
+def test_separate_tails_follow_a_drift_in_the_mean():
+    y = NOISE + np.arange(3000) / 200
+    found = OnlineIntervals().replay(np.zeros(3000), y)
+    assert 0.89 < metrics.coverage(y, found) < 0.91
+    assert found.widths[-500:].mean() < 1.2 * 2 * 1.645
 
 
 def just_outside(low, high, now):
@@ -110,19 +124,21 @@ def test_the_default_follows_a_jump_with_finite_intervals_at_any_scale():
     np.testing.assert_array_equal(tiny.upper * 2**40, found.upper)
 
 
-@pytest.mark.parametrize("options", [{"window": 9}, {"decay": 0.98, "window": 60}])
+@pytest.mark.parametrize("options", [{"window": 9}, {"decay": 0.99, "window": 100}])
 def test_a_fixed_level_covers_exchangeable_data(options):
     found = OnlineIntervals(alpha=0.2, adapt="none", **options).replay(np.zeros(3000), NOISE)
     assert 0.79 < metrics.coverage(NOISE, found) < 0.86
 
 
-def test_the_first_answers_are_those_of_split_conformal():
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_the_first_answers_are_those_of_split_conformal(symmetric):
     bands, scale = np.c_[-(NOISE[:500] ** 2), NOISE[:500] ** 2], np.exp(NOISE[500:1000])
     history = {
         "predictions": bands[:99],
         "y": NOISE[1000:1099],
         "scale": scale[:99],
         "bounds": (-5, None),
+        "symmetric": symmetric,
     }
     found = OnlineIntervals(**history, adapt="aci").predict(bands[99:], scale=scale[99:])
     expected = IntervalPredictor(**history).predict(bands[99:], 0.1, scale=scale[99:])
@@ -156,7 +172,7 @@ def test_steps_equal_a_replay_across_saving_and_pickling(kind, options, tmp_path
 
 
 def test_labels_may_come_in_any_order_or_never(tmp_path):
-    stream, days = OnlineIntervals([0] * 9, range(1, 10)), pd.date_range("2030-01-01", periods=3)
+    stream, days = OnlineIntervals([0] * 19, range(1, 20)), pd.date_range("2030-01-01", periods=3)
     stream.predict([0, 100, 200], ids=days)
     stream.save(tmp_path / "stream.json")
     stream = demur.load(tmp_path / "stream.json")
@@ -216,8 +232,8 @@ def test_a_label_of_no_class_is_never_covered():
         ({"adapt": "fast"}, "adapt must be one of"),
         ({"step": 0.01}, "has no step"),
         ({"decay": 0.99}, "sets its own memory"),
-        ({"adapt": "none", "decay": 0.9}, "must be above 0.9"),
-        ({"window": 8}, "from 9 to"),
+        ({"adapt": "none", "decay": 0.95}, "must be above 0.95"),
+        ({"window": 18}, "from 19 to"),
         ({"window": 10**9}, "to 1,000,000"),
         ({"delay": -1}, "delay must be"),
         ({"alpha": 10}, "write 0.1"),

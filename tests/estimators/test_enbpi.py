@@ -15,22 +15,28 @@ SERIES = lfilter([1], [1, -0.7], np.random.default_rng(0).normal(size=2001))
 X, Y = SERIES[:-1, None], SERIES[1:]
 
 
-def test_equals_the_paper_s_algorithm_before_and_after_an_update():
-    model = EnbPIRegressor(Ridge(), n_resamples=6, block_size=5, window=30, random_state=0)
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_equals_refitting_before_and_after_an_update(symmetric):
+    model = EnbPIRegressor(
+        Ridge(), n_resamples=6, block_size=5, window=30, symmetric=symmetric, random_state=0
+    )
     resamples = model.fit(X[:60], Y[:60]).resamples_
     times = np.array([np.bincount(rows, minlength=60) for rows in resamples])
     assert (times.reshape(6, 12, 5).std(axis=2) == 0).all()
     each = np.array([fitted(Ridge(), X, Y, rows).predict(X[:90]) for rows in resamples])
     without = {row: each[times[:, row] == 0].mean(0) for row in range(60) if 0 in times[:, row]}
-    errors = [abs(Y[row] - predictions[row]) for row, predictions in without.items()]
+    errors = [Y[row] - predictions[row] for row, predictions in without.items()]
     centres = np.mean(list(without.values()), axis=0)
     for rows in (slice(60, 80), slice(80, 90)):
-        found, reach = model.predict_interval(X[rows]), threshold(errors[-30:], Fraction(1, 10))
+        found, latest = model.predict_interval(X[rows]), np.array(errors[-30:])
+        down, up = (threshold(tail, Fraction(1, 20)) for tail in (-latest, latest))
+        if symmetric:
+            down = up = threshold(abs(latest), Fraction(1, 10))
         np.testing.assert_allclose(
-            [found.lower, found.upper], [centres[rows] - reach, centres[rows] + reach]
+            [found.lower, found.upper], [centres[rows] - down, centres[rows] + up]
         )
         model.update(X[rows], Y[rows])
-        errors.extend(np.abs(Y[rows] - centres[rows]))
+        errors.extend(Y[rows] - centres[rows])
 
 
 def test_covers_a_stationary_series_and_its_stream_one_that_jumps():

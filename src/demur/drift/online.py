@@ -1,5 +1,7 @@
 """What online intervals and sets share: rows that await a label, and a threshold that learns."""
 
+import math
+import operator
 from collections import OrderedDict, deque
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -41,14 +43,14 @@ class Stream(Saveable, Summarised):
                 f"delay must be a whole number of rows from 0 to {MAX_WAITING:,}, not {delay!r}."
             )
         self._tracker, self._delay, self._predicted, self._covered = tracker, int(delay), 0, 0
-        self._waiting: OrderedDict[Hashable, tuple[float, Floats]] = OrderedDict()
+        self._waiting: OrderedDict[Hashable, tuple[list[float], Floats]] = OrderedDict()
 
     def _truths(self, y: Any) -> list[Any]:
         """Check some labels, and return them as `_score` takes them."""
         raise NotImplementedError
 
-    def _score(self, row: Floats, truth: Any) -> tuple[float, bool]:
-        """Return a row's score, NaN if it has none, and whether it is covered at any threshold."""
+    def _score(self, row: Floats, truth: Any) -> tuple[list[float], bool]:
+        """Return a row's scores, NaN if it has none, and whether any threshold covers it."""
         raise NotImplementedError
 
     @property
@@ -105,8 +107,8 @@ class Stream(Saveable, Summarised):
         ]
 
     def _issue(self, rows: Floats, ids: Any) -> Floats:
-        """Return the threshold of each of some new rows, which now await their labels."""
-        first, threshold = self._predicted, self._tracker.threshold
+        """Return rows × tails of thresholds for new rows, which now await their labels."""
+        first, limits = self._predicted, self._tracker.thresholds
         keys = range(first, first + len(rows)) if ids is None else _keys(ids, len(rows))
         if repeated := [key for key in keys if key in self._waiting]:
             raise InputError(f"The id {some(repeated)} is waiting for its label already.")
@@ -114,18 +116,18 @@ class Stream(Saveable, Summarised):
             raise InputError(
                 f"At most {MAX_WAITING:,} rows may await a label. Label or forget some."
             )
-        self._waiting.update((key, (threshold, row)) for key, row in zip(keys, rows, strict=True))
+        self._waiting.update((key, (limits, row)) for key, row in zip(keys, rows, strict=True))
         self._predicted += len(rows)
-        return np.full(len(rows), threshold)
+        return np.array([limits]).repeat(len(rows), axis=0)
 
     def _replay(self, rows: Floats, y: Any) -> Floats:
-        """Return the threshold of each row, with labels that come `delay` rows late."""
-        truths, thresholds = self._truths(y), np.empty(len(rows))
+        """Return rows × tails of thresholds, with labels that come `delay` rows late."""
+        truths, thresholds = self._truths(y), np.empty((len(rows), self._tracker.settings.tails))
         check_length(len(truths), "y", len(rows))
-        late: deque[tuple[float, Floats, Any]] = deque()
+        late: deque[tuple[list[float], Floats, Any]] = deque()
         for place, (row, truth) in enumerate(zip(rows, truths, strict=True)):
-            thresholds[place] = threshold = self._tracker.threshold
-            late.append((threshold, row, truth))
+            thresholds[place] = limits = self._tracker.thresholds
+            late.append((limits, row, truth))
             if len(late) > self._delay:
                 self._learn(*late.popleft())
         for remaining in late:
@@ -133,11 +135,12 @@ class Stream(Saveable, Summarised):
         self._predicted += len(rows)
         return thresholds
 
-    def _learn(self, threshold: float, row: Floats, truth: Any) -> None:
-        score, always = self._score(row, truth)
-        if score == score:
-            self._tracker.learn(score, missed=score > threshold)
-            self._covered += always or (score <= threshold and truth is not None)
+    def _learn(self, limits: list[float], row: Floats, truth: Any) -> None:
+        scores, always = self._score(row, truth)
+        if not math.isnan(scores[0]):
+            missed = any(map(operator.gt, scores, limits))
+            self._tracker.learn(scores, missed)
+            self._covered += always or not (missed or truth is None)
 
     def _known(self, ids: Any, rows: int | None) -> list[Hashable]:
         keys = _keys(ids, rows)
@@ -153,7 +156,7 @@ class Stream(Saveable, Summarised):
             self._predicted,
             self._covered,
             tuple(self._waiting),
-            np.array([threshold for threshold, _ in waiting]),
+            np.array([limits for limits, _ in waiting]),
             np.array([row for _, row in waiting]),
         )
 

@@ -42,13 +42,15 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
         decay: The factor by which a row's weight falls with each later one, such as 0.99.
         delay: How many rows may be predicted before an earlier one's label comes: h − 1 for
             forecasts h steps ahead. It is not needed where rows have `ids`.
+        symmetric: Whether both ends lie equally far from the prediction. By default each end is
+            set alone, at half of the level, so that the interval follows a drift in the mean.
 
-    >>> stream = OnlineIntervals([0] * 19, range(1, 20))
-    >>> stream.predict(100).upper
-    array([118.])
-    >>> stream.update(150)
-    >>> stream.predict(100).upper
-    array([150.])
+    >>> stream = OnlineIntervals([0] * 99, range(1, 100))
+    >>> stream.predict(1000).to_frame().row(0)
+    (1005.0, 1095.0)
+    >>> stream.update(1500)
+    >>> stream.coverage
+    0.0
     """
 
     noun = "intervals"
@@ -64,10 +66,11 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
         window: int | None = None,
         decay: float | None = None,
         delay: int = 0,
+        symmetric: bool = False,
         scale: Any = None,
         bounds: tuple[float | None, float | None] | None = None,
     ) -> None:
-        settings = Settings.checked(alpha, adapt, window, step, decay)
+        settings = Settings.checked(alpha, adapt, window, step, decay, tails=1 if symmetric else 2)
         matrix = Matrix(predictions, "predictions")
         if matrix.width not in (1, 2):
             raise InputError(
@@ -77,7 +80,8 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
         self._outputs, y = Outputs.of_holdout(matrix, scale), as_numbers(y, "y", matrix.rows)
         tails = tail_scores(matrix, y, self._outputs.scale(scale, matrix.rows, holdout=True))
         self._bounds = checked_bounds(bounds, y)
-        self._begin(Tracker.starting_from(settings, tails.max(axis=0)), delay)
+        history = tails.max(axis=0, keepdims=True) if symmetric else tails
+        self._begin(Tracker.starting_from(settings, history), delay)
 
     def predict(self, predictions: Any, *, scale: Any = None, ids: Any = None) -> Intervals:
         """Return the intervals of one row or several, which then await `update`.
@@ -106,11 +110,11 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
 
     def _intervals(self, rows: Floats, thresholds: Floats) -> Intervals:
         lower, upper = np.empty((2, len(rows)))
-        parts = (rows[:, :2], rows[:, 2], thresholds[:, None], np.arange(len(rows), dtype=np.int32))
+        parts = (rows[:, :2], rows[:, 2], thresholds, np.arange(len(rows), dtype=np.int32))
         bands, scale, limits, choice = map(kernel_form, parts)
         fill_bounds(bands, scale, limits, choice, 0.0, self._bounds, lower, upper)
         if thresholds.min(initial=0) == -np.inf:
-            empty = (thresholds == -np.inf) & np.isfinite(rows).all(axis=1)
+            empty = (thresholds[:, 0] == -np.inf) & np.isfinite(rows).all(axis=1)
             lower[empty], upper[empty] = np.inf, -np.inf
         return Intervals(lower, upper, self._tracker.promise(self.noun))
 
@@ -125,11 +129,12 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
                 )
         return truths
 
-    def _score(self, row: Floats, truth: Any) -> tuple[float, bool]:
+    def _score(self, row: Floats, truth: Any) -> tuple[list[float], bool]:
         low, high, unit = row.tolist()
         if not all(map(math.isfinite, (low, high, unit))):
-            return math.nan, True
-        return max(excess(-low, -truth, unit), excess(high, truth, unit)), False
+            return [math.nan], True
+        tails = [excess(-low, -truth, unit), excess(high, truth, unit)]
+        return tails if self._tracker.settings.tails == 2 else [max(tails)], False
 
     @property
     def _state(self) -> OnlineIntervalState:

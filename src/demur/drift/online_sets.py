@@ -80,7 +80,7 @@ class OnlineSets(Stream, state=OnlineSetState):
         numbered = classes is None and matrix.columns is None
         truth = true_codes(y, self._reader.classes, matrix.rows, numbered=numbered)
         history = holdout_scores(matrix, truth, self._reader, self._method)
-        self._begin(Tracker.starting_from(settings, history), delay)
+        self._begin(Tracker.starting_from(settings, history[None]), delay)
 
     def predict(self, scores: Any, *, ids: Any = None) -> PredictionSets:
         """Return the sets of a matrix of one row or several, which then await `update`.
@@ -110,7 +110,7 @@ class OnlineSets(Stream, state=OnlineSetState):
         return rows
 
     def _sets(self, rows: Floats, thresholds: Floats) -> PredictionSets:
-        mask = (rows[:, 0] <= thresholds[:, None]) | (rows[:, 1] > 0)
+        mask = (rows[:, 0] <= thresholds) | (rows[:, 1] > 0)
         return PredictionSets(mask, self._reader.classes.array, self._tracker.promise(self.noun))
 
     def _truths(self, y: Any) -> list[Any]:
@@ -124,8 +124,10 @@ class OnlineSets(Stream, state=OnlineSetState):
             warn(f"The model has no class for {counted(unknown, 'label')}, which no set can hold.")
         return [None if code < 0 else code for code in codes]
 
-    def _score(self, row: Floats, truth: Any) -> tuple[float, bool]:
-        return (math.inf, False) if truth is None else (float(row[0, truth]), bool(row[1, truth]))
+    def _score(self, row: Floats, truth: Any) -> tuple[list[float], bool]:
+        if truth is None:
+            return [math.inf], False
+        return [float(row[0, truth])], bool(row[1, truth])
 
     @property
     def _state(self) -> OnlineSetState:

@@ -9,6 +9,7 @@ A constant B = alpha / step is adaptive conformal inference (Gibbs and Candès 2
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
@@ -32,17 +33,20 @@ USUAL_MISSES_IN_WINDOW = 100
 
 @dataclass(frozen=True)
 class Settings:
+    """With two `tails`, a row has two scores, and each threshold is read at half of the level."""
+
     alpha: Fraction
     adapt: Adapt
+    tails: int
     window: int
-    step: Fraction | None = None
-    decay: float | None = None
+    step: Fraction | None
+    decay: float | None
 
     @classmethod
     def checked(
-        cls, alpha: Any, adapt: Any, window: Any, step: Any = None, decay: Any = None
+        cls, alpha: Any, adapt: Any, window: Any, step: Any, decay: Any, tails: int = 1
     ) -> "Settings":
-        level = exact_level(alpha)
+        level = exact_level(alpha) / tails
         if adapt not in get_args(Adapt):
             raise InputError(f"adapt must be one of {some(get_args(Adapt))}, not {adapt!r}.")
         if step is not None and adapt != "aci":
@@ -53,13 +57,8 @@ class Settings:
             usual = (BestWindow.LONGEST if adapt == "auto" else USUAL_MISSES_IN_WINDOW) / level
         elif adapt == "auto":
             raise InputError('decay goes with adapt="none" or "aci". "auto" sets its own memory.')
-        elif exact_level(decay, "decay") <= 1 - level:
-            raise InputError(
-                f"With decay={decay}, the past weighs too little for any finite answer at "
-                f"alpha={alpha}. It must be above {float(1 - level):g}."
-            )
         else:
-            decay = float(decay)
+            decay = float(exact_level(decay, "decay"))
             usual = Fraction(math.log(LEAST_WEIGHT) / math.log(decay))
         window = min(math.ceil(usual), MAX_WINDOW) if window is None else window
         least = max(1, rows_needed(level))
@@ -68,52 +67,68 @@ class Settings:
                 f"At alpha={alpha}, window must be a whole number of rows from {least:,} to "
                 f"{MAX_WINDOW:,}, not {window!r}."
             )
-        return cls(level, adapt, int(window), step, decay)
+        if decay is not None and level * (1 - decay ** (window + 1)) < 1 - decay:
+            raise InputError(
+                f"With decay={decay}, the past weighs too little for any finite answer at "
+                f"alpha={alpha}. It must be above {float(1 - level):g}, with a window to match."
+            )
+        return cls(level * tails, adapt, tails, int(window), step, decay)
+
+
+@dataclass(frozen=True)
+class Past:
+    """One tail's latest scores, and the losses of its windows if it has several."""
+
+    scores: list[float]
+    losses: tuple[float, ...] = ()
+
+    def window(self, settings: Settings) -> Window | DecayingWindow | BestWindow:
+        if settings.adapt == "auto":
+            level = settings.alpha / settings.tails
+            return BestWindow(settings.window, level, self.scores, self.losses)
+        if settings.decay is None:
+            return Window(settings.window, self.scores)
+        return DecayingWindow(settings.window, settings.decay, self.scores)
 
 
 @dataclass(frozen=True)
 class TrackerState:
     settings: Settings
-    scores: list[float]
+    pasts: list[Past]
     labelled: int = 0
     misses: int = 0
-    losses: tuple[float, ...] = ()
 
 
 class Tracker:
-    """`threshold` is the highest score to cover in the next rows, and `level` where it was read."""
+    """`thresholds` are the highest scores to cover in the next rows, as read at `level`."""
 
     def __init__(self, state: TrackerState) -> None:
-        self.settings = settings = state.settings
-        self.labelled, self.misses = state.labelled, state.misses
-        self._past: Window | DecayingWindow | BestWindow
-        if settings.adapt == "auto":
-            self._past = BestWindow(settings.window, settings.alpha, state.scores, state.losses)
-        elif settings.decay is None:
-            self._past = Window(settings.window, state.scores)
-        else:
-            self._past = DecayingWindow(settings.window, settings.decay, state.scores)
+        self.settings, self.labelled, self.misses = state.settings, state.labelled, state.misses
+        self._windows = [past.window(self.settings) for past in state.pasts]
         self._move()
 
     @classmethod
     def starting_from(cls, settings: Settings, history: Floats) -> "Tracker":
+        """`history` is tails × rows of scores."""
         # Windows are shown the latest scores one by one, to learn which of them suits the present.
-        lately = math.ceil(4 * BestWindow.MEMORY / settings.alpha) * (settings.adapt == "auto")
-        first = max(0, len(history) - lately)
-        tracker = cls(TrackerState(settings, history[:first][-settings.window :].tolist()))
-        for score in history[first:].tolist():
-            tracker._past.add(score)
+        lately = math.ceil(2 * BestWindow.MEMORY * settings.tails / settings.alpha)
+        first = max(0, history.shape[1] - lately * (settings.adapt == "auto"))
+        pasts = [Past(scores[:first][-settings.window :].tolist()) for scores in history]
+        tracker = cls(TrackerState(settings, pasts))
+        for window, scores in zip(tracker._windows, history[:, first:].tolist(), strict=True):
+            for score in scores:
+                window.add(score)
         tracker._move()
         return tracker
 
     def state(self) -> TrackerState:
-        losses = tuple(self._past.losses) if isinstance(self._past, BestWindow) else ()
-        scores = list(self._past.recent)
-        return TrackerState(self.settings, scores, self.labelled, self.misses, losses)
+        pasts = [Past(list(w.recent), tuple(getattr(w, "losses", ()))) for w in self._windows]
+        return TrackerState(self.settings, pasts, self.labelled, self.misses)
 
-    def learn(self, score: float, missed: bool) -> None:
-        """Take in a row's score, and whether the answer that it was given missed."""
-        self._past.add(score)
+    def learn(self, scores: Sequence[float], missed: bool) -> None:
+        """Take in a row's scores, and whether the answer that it was given missed."""
+        for window, score in zip(self._windows, scores, strict=True):
+            window.add(score)
         self.labelled += 1
         self.misses += missed
         self._move()
@@ -139,7 +154,8 @@ class Tracker:
             allowed, per = self.allowance.as_integer_ratio()
             excess = self.misses * whole - self.labelled * part
             self.level = Fraction(part * (allowed * whole - excess * per), allowed * whole**2)
-        self.threshold = self._past.threshold(self.level)
+        each = self.level / self.settings.tails if self.level < 1 else self.level
+        self.thresholds = [window.threshold(each) for window in self._windows]
 
 
 @lru_cache(maxsize=256)

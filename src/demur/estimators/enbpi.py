@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from demur.core.arrays import Floats
+from demur.core.arrays import Floats, Matrix
 from demur.core.errors import InputError
 from demur.core.levels import Level, exact_level
 from demur.core.text import counted, percent
 from demur.drift.online_intervals import OnlineIntervals
 from demur.drift.windows import Window
 from demur.estimators.base import Regressor
-from demur.estimators.ensembles import Bag, absolute_residuals, each_prediction
+from demur.estimators.ensembles import Bag, each_prediction
 from demur.estimators.folds import generator, resample
 from demur.estimators.models import Data, refuse_frozen
 from demur.estimators.results import intervals_of, warn_if_too_few
@@ -21,7 +21,7 @@ from demur.estimators.rows import chunks, pickable, row_count
 from demur.estimators.split import Range
 from demur.estimators.targets import checked_count, checked_numbers
 from demur.intervals import Intervals
-from demur.intervals.residuals import checked_bounds
+from demur.intervals.residuals import NO_SCALE, checked_bounds, tail_scores
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class EnbPIRegressor(Regressor):
         block_size: How many rows in a row are resampled together. It should outlast the errors'
             autocorrelation. The default is the cube root of the number of rows.
         window: How many of the latest errors are used. The default is as many as `fit` had rows.
+        symmetric: As in `OnlineIntervals`.
         bounds: The lowest and highest possible value, such as `(0, None)`.
         n_jobs: How many models to train, or predict with, at once.
         random_state: Decides the resamples.
@@ -74,6 +75,7 @@ class EnbPIRegressor(Regressor):
         n_resamples: int = 30,
         block_size: int | None = None,
         window: int | None = None,
+        symmetric: bool = False,
         bounds: Range = None,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -83,6 +85,7 @@ class EnbPIRegressor(Regressor):
         self.n_resamples = n_resamples
         self.block_size = block_size
         self.window = window
+        self.symmetric = symmetric
         self.bounds = bounds
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -103,30 +106,37 @@ class EnbPIRegressor(Regressor):
         if not bag.scored.any():
             raise InputError("Every model has seen every row. Raise n_resamples.")
         self._history = bag.own[bag.scored], data.y[bag.scored]
-        self._errors = Window(window, absolute_residuals(*self._history).tolist())
+        self._errors = [Window(window, tail) for tail in self._tails(*self._history)]
         self.estimators_ = bag.models
         # The mean, over the rows, of the mean of the models that lack each.
         return WeightedMean(bag.models, bag.shares[bag.scored].mean(axis=0), self.n_jobs)
+
+    def _tails(self, predictions: Floats, y: Floats) -> list[list[float]]:
+        tails = tail_scores(Matrix(predictions, "The model's prediction"), y, NO_SCALE)
+        return list((tails.max(axis=0, keepdims=True) if self.symmetric else tails).tolist())
 
     def predict_interval(self, X: Any, alpha: Level | None = None) -> Intervals:
         """Return an interval for each row, from the errors known so far."""
         X, level = self._batch(X, alpha)
         level, centres = exact_level(level), self.estimator_.predict(X)
         centres[np.isinf(centres)] = np.nan
-        warn_if_too_few(len(self._errors.recent), level, "every interval is infinite")
-        reach = self._errors.threshold(level)
+        each = level / len(self._errors)
+        warn_if_too_few(len(self._errors[0].recent), each, "every interval is infinite")
+        reach = [errors.threshold(each) for errors in self._errors]
         promise = (
             f"About {percent(1 - level)} of the intervals hold the true value, if the model's "
             "errors stay as they have lately been. That is no guarantee."
         )
-        return intervals_of(centres - reach, centres + reach, self._range, promise)
+        return intervals_of(centres - reach[0], centres + reach[-1], self._range, promise)
 
     def update(self, X: Any, y: Any) -> Self:
         """Take in the errors on rows whose values are now known, oldest first. Nothing retrains."""
         X = self._batch(X, None)[0]
         truths = checked_numbers([y] if np.isscalar(y) else y, row_count(X))
-        for error in absolute_residuals(self.estimator_.predict(X), truths).tolist():
-            self._errors.add(error)
+        tails = self._tails(self.estimator_.predict(X), truths)
+        for errors, tail in zip(self._errors, tails, strict=True):
+            for error in tail:
+                errors.add(error)
         return self
 
     def online(self, **options: Any) -> OnlineIntervals:
@@ -135,5 +145,5 @@ class EnbPIRegressor(Regressor):
         `options` are those of `OnlineIntervals`.
         """
         self._check_fitted()
-        given = {"alpha": self.alpha, "bounds": self.bounds} | options
+        given = {"alpha": self.alpha, "symmetric": self.symmetric, "bounds": self.bounds} | options
         return OnlineIntervals(*self._history, **given)

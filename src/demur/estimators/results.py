@@ -44,7 +44,7 @@ def plus_promise(
 def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -> None:
     if rows < rows_needed(alpha):
         warn(
-            f"At alpha={float(alpha):g}, {rows_needed(alpha):,} rows are needed. With "
+            f"At this level, {rows_needed(alpha):,} rows are needed. With "
             f"{counted(rows, 'training row')}{group}, {outcome}."
         )
 

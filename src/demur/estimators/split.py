@@ -20,8 +20,9 @@ from demur.sets.scores import Method, score_for
 Range = tuple[float | None, float | None] | None
 
 SCALE_FOLDS = 3
-# A scale near 0 would give a few hold-out rows huge scores, and so widen every interval.
-LEAST_SCALE = 0.1
+# This share of the mean error is added to each learned scale. The scale model errs too, and a scale
+# near 0 would give a few hold-out rows huge scores, which would widen every interval.
+LEAST_SCALE = 0.25
 
 
 @dataclass(frozen=True)
@@ -246,7 +247,9 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
 
     def _scale(self, X: Any) -> Floats | None:
         return (
-            None if self.scale_ is None else np.maximum(numbers(self.scale_, X), self._least_scale)
+            None
+            if self.scale_ is None
+            else np.maximum(numbers(self.scale_, X), 0) + self._least_scale
         )
 
     def predict_interval(self, X: Any, alpha: Alpha | None = None, **options: Any) -> Intervals:
