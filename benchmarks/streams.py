@@ -92,6 +92,8 @@ def contenders(X, y, start):
     model = QuickRidge().fit(X[:half], y[:half])
     history, stream = (X[half:start], y[half:start]), (X[start:], y[start:])
     for name, options in RULES.items():
+        if name.endswith("ACI"):
+            options = options | {"window": start - half}  # as MAPIE's is
         online = demur.OnlineIntervals(model.predict(history[0]), history[1], **options)
         yield name, online.replay(model.predict(stream[0]), stream[1])
     theirs = TimeSeriesRegressor(model, method="aci", cv="prefit").fit(*history)

@@ -3,10 +3,13 @@ from .core.errors import DemurWarning as DemurWarning
 from .core.errors import InputError as InputError
 from .core.errors import ShiftError as ShiftError
 from .drift import Monitor as Monitor
+from .drift import OnlineIntervals as OnlineIntervals
+from .drift import OnlineSets as OnlineSets
 from .drift import check as check
 from .estimators import BootstrapConformalRegressor as BootstrapConformalRegressor
 from .estimators import CrossConformalClassifier as CrossConformalClassifier
 from .estimators import CrossConformalRegressor as CrossConformalRegressor
+from .estimators import EnbPIRegressor as EnbPIRegressor
 from .estimators import FullConformalClassifier as FullConformalClassifier
 from .estimators import FullConformalRegressor as FullConformalRegressor
 from .estimators import QuantileConformalRegressor as QuantileConformalRegressor

@@ -9,9 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import demur
-from demur import DemurWarning, InputError, IntervalPredictor, SetPredictor, metrics
-from demur.drift.online_intervals import OnlineIntervals
-from demur.drift.online_sets import OnlineSets
+from demur import (
+    DemurWarning,
+    InputError,
+    IntervalPredictor,
+    OnlineIntervals,
+    OnlineSets,
+    SetPredictor,
+    metrics,
+)
 from tests.reference.streams import adaptive_thresholds, automatic_thresholds
 
 rng = np.random.default_rng(0)

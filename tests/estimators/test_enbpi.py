@@ -6,8 +6,7 @@ from scipy.signal import lfilter
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 
-from demur import InputError, metrics
-from demur.estimators import EnbPIRegressor
+from demur import EnbPIRegressor, InputError, metrics
 from tests.estimators.test_contract import failed_checks
 from tests.reference.refitting import fitted, threshold
 

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 from demur import (
+    DemurWarning,
     InputError,
     IntervalPredictor,
     QuantileConformalRegressor,
@@ -118,6 +119,18 @@ def test_a_pipeline_that_selects_features_keeps_its_coverage():
         found = model.fit(X[:80], y[:80]).predict_interval(X[80:])
         coverages.append(np.mean((found.lower <= y[80:]) & (y[80:] <= found.upper)))
     assert np.mean(coverages) > 0.87
+
+
+def test_a_trained_model_that_is_not_frozen_is_trained_afresh_with_a_warning():
+    with pytest.warns(DemurWarning, match="FrozenEstimator"):
+        model = SplitConformalRegressor(Ridge().fit(X, -VALUES)).fit(X, VALUES)
+    assert model.score(NEW, NEW_VALUES) > 0.5
+
+
+def test_abstained_rows_get_sets():
+    model = SelectiveClassifier(GaussianNB(), sets="lac", random_state=0).fit(X, LABELS)
+    found = model.decide(NEW, set_alpha=0.1)
+    assert found.sets.sizes[~found.accepted].mean() > 1.2
 
 
 def test_groups_fall_wholly_on_one_side():

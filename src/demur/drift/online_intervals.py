@@ -45,9 +45,9 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
         symmetric: Whether both ends lie equally far from the prediction. By default each end is
             set alone, at half of the level, so that the interval follows a drift in the mean.
 
-    >>> stream = OnlineIntervals([0] * 99, range(1, 100))
+    >>> stream = OnlineIntervals([0] * 19, range(1, 20))
     >>> stream.predict(1000).to_frame().row(0)
-    (1005.0, 1095.0)
+    (1001.0, 1019.0)
     >>> stream.update(1500)
     >>> stream.coverage
     0.0

@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from demur.core.arrays import Codes, Floats, Integers, as_numbers, to_numpy
-from demur.core.errors import InputError
+from demur.core.errors import InputError, warn
 from demur.estimators.rows import one_a_row, row_count, take
 
 
@@ -63,12 +63,24 @@ def is_frozen(model: Any) -> bool:
 
 
 def refuse_frozen(model: Any, method: str, mend: str) -> None:
-    while isinstance(model, Pipeline):
-        model = model.steps[-1][1]
-    if is_frozen(model):
+    if is_frozen(_last_step(model)):
         raise InputError(
             f"{method} trains the model many times, so it cannot take a FrozenEstimator. {mend}"
         )
+
+
+def warn_if_trained(role: str, model: Any) -> None:
+    """Someone who hands over a trained model may have given only the rows to calibrate it on."""
+    last = _last_step(model)
+    if not is_frozen(last) and vars(last).keys() & {"n_features_in_", "classes_"}:
+        warn(
+            f"{role} is trained already, but a fresh copy will be trained on these rows. To keep "
+            "it as it is, pass FrozenEstimator(model); to silence this, pass clone(model)."
+        )
+
+
+def _last_step(model: Any) -> Any:
+    return _last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
 def train(model: Any, data: Data, role: str = "estimator") -> Any:

@@ -8,6 +8,7 @@ from demur.estimators.models import probabilities, train
 from demur.estimators.rows import row_count
 from demur.estimators.split import Split, SplitWrapper
 from demur.selection import Counts, Decisions, Selector
+from demur.sets.scores import Method
 
 
 class SelectiveClassifier(Classifier, SplitWrapper):
@@ -24,7 +25,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         alpha: The share of accepted rows that may be wrong, or a mapping from group to share.
         scorer: A second classifier, whose probability of each suggestion ranks the rows. It is
             needed where `estimator` has neither `predict_proba` nor `decision_function`.
-        by, refine: As in `Selector`. Refinement may change the suggestions.
+        by, refine, sets: As in `Selector`. Refinement may change the suggestions.
         holdout_size: The share, or the number, of rows that calibrate.
         random_state: Decides the split and the selector's random choices.
 
@@ -44,6 +45,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         scorer: Any = None,
         by: By = None,
         refine: bool = False,
+        sets: Method | None = None,
         holdout_size: float = 0.25,
         random_state: Any = None,
     ) -> None:
@@ -52,6 +54,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         self.scorer = scorer
         self.by = by
         self.refine = refine
+        self.sets = sets
         self.holdout_size = holdout_size
         self.random_state = random_state
 
@@ -90,6 +93,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             by=self.by,
             seed=split.seed(),
             refine=self.refine,
+            sets=self.sets,
             **split.options,
         )
         return model
@@ -102,7 +106,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
 
     def decide(self, X: Any, alpha: Alpha | None = None, **options: Any) -> Decisions:
         """Decide one whole batch. `options` are those of `Selector.decide`: `segments`, `extra`,
-        `guard`, `allow_shift`, and `counts` for a batch in blocks."""
+        `guard`, `allow_shift`, `set_alpha`, and `counts` for a batch in blocks."""
         X, level = self._batch(X, alpha)
         scores, predicted = self._outputs(self.estimator_, X)
         return self.selector_.decide(scores, level, predicted=predicted, **options)

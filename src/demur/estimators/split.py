@@ -10,7 +10,7 @@ from demur.core.arrays import Floats, Integers
 from demur.core.grouping import Alpha, By
 from demur.estimators.base import Classifier, Regressor, Wrapper
 from demur.estimators.folds import cross_fit, draw_folds, draw_holdout, generator, units
-from demur.estimators.models import Data, is_frozen, numbers, probabilities, train
+from demur.estimators.models import Data, is_frozen, numbers, probabilities, train, warn_if_trained
 from demur.estimators.rows import one_a_row, pickable, take
 from demur.estimators.targets import check_rows
 from demur.intervals import IntervalPredictor, Intervals
@@ -57,6 +57,8 @@ class SplitWrapper(Wrapper):
         if all(map(is_frozen, self._models().values())):
             rows, split = np.arange(len(data)), Split(data, data, columns, rng)
         else:
+            for role, model in self._models().items():
+                warn_if_trained(role, model)
             rows = draw_holdout(data, self.holdout_size, rng)
             held = {k: take(v, rows) if one_a_row(v, len(data)) else v for k, v in columns.items()}
             split = Split(data.without(rows), data[rows], held, rng)
