@@ -249,6 +249,10 @@ class Thresholds:
         """The score at each of `ranks`. Weights play no part in it."""
         return self.calibration.at_ranks(self.ranks)
 
+    @cached_property
+    def any_infinite(self) -> bool:
+        return bool((self.table[:-1] == np.inf).any())
+
     def by_segment(self, candidates: Candidates) -> Floats:
         """Return segments × candidates, for rows that have no weight of their own."""
         if self.calibration.weighting is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from demur.core.arrays import Codes, Integers
@@ -19,6 +20,7 @@ Columns = Sequence[NDArray[Any]]
 Reader = Callable[[int], Columns]
 
 FEWEST_SAMPLED, SAMPLED_SHARE = 4096, 64
+ENOUGH_ROWS, ENOUGH_ROWS_A_CELL = 50_000, 1000
 
 
 class Comparison(Protocol):
@@ -32,6 +34,14 @@ def place(segments: Segments, segment: int) -> str:
     return "" if segments.names is None else f" in the segment {segments.name(segment)!r}"
 
 
+def reference_rows(rows: int, cells: int) -> Integers | slice:
+    """Choose the hold-out rows to compare with: of very many, one at random from each short run."""
+    run = rows // max(ENOUGH_ROWS, ENOUGH_ROWS_A_CELL * cells)
+    if run < 2:
+        return slice(None)
+    return np.arange(rows // run) * run + np.random.default_rng(0).integers(run, size=rows // run)
+
+
 @dataclass(frozen=True)
 class ColumnComparison:
     """Compares each of some columns by itself. `names` word them, in the plural."""
@@ -43,7 +53,8 @@ class ColumnComparison:
     def of(
         cls, names: Sequence[str], columns: Columns, segment: Codes, segments: Segments
     ) -> "ColumnComparison":
-        ordered = (SortedScores.of(column, segment, len(segments)) for column in columns)
+        rows = reference_rows(len(segment), len(segments))
+        ordered = (SortedScores.of(one[rows], segment[rows], len(segments)) for one in columns)
         return cls(tuple(names), tuple(map(ShiftCheck.of, ordered)))
 
     def count(self, columns: Columns, segment: Codes) -> Profile:

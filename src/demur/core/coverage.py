@@ -66,14 +66,13 @@ class Origin:
     thresholds: Thresholds
     segments: Codes
     findings: Findings
-    shift: str | None = None
 
     @property
     def is_troubled(self) -> bool:
         """Whether there may be something to warn of. Unlike the summary, it costs no pass."""
         found = self.findings
-        too_few = np.isinf(self.thresholds.table[:-1]).any()
-        return bool(found.unscored or found.outweighed or found.new_segments or too_few)
+        noticed = found.unscored or found.outweighed or found.new_segments
+        return bool(noticed) or self.thresholds.any_infinite
 
 
 def promise(thresholds: Thresholds, claim: str, assuming: str | None = None) -> str:
@@ -241,11 +240,10 @@ class CoverageResult(Summarised):
     """What sets and intervals share: a promise, counts that add up, and a summary."""
 
     origin: Origin | None = None
+    shift: str | None = None
 
     def _summary(self, kind: type[Summary], promise: str) -> Summary:
-        if self.origin is None:
-            return kind(self.counts, promise)
-        return kind(self.counts, promise, self.origin.thresholds, self.origin.shift)
+        return kind(self.counts, promise, self.origin and self.origin.thresholds, self.shift)
 
     def __len__(self) -> int:
         raise NotImplementedError

@@ -15,9 +15,8 @@ def _instruction(name: str) -> Any:
             from llvmlite.ir import FunctionType
 
             kind = arguments[0].type
-            function = builder.module.declare_intrinsic(
-                name, [kind], FunctionType(kind, [kind] * 2)
-            )
+            binary = FunctionType(kind, [kind, kind])
+            function = builder.module.declare_intrinsic(name, [kind], binary)
             return builder.call(function, arguments, fastmath=("nnan", "nsz"))
 
         return first(first, first), emit

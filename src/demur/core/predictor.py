@@ -1,34 +1,76 @@
 """What every split conformal predictor does around its own score."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from demur.core.calibration import Calibration
+from demur.core.calibration import Calibration, Thresholds
 from demur.core.comparison import Reader, judge
-from demur.core.coverage import CoverageCounts, CoverageResult
+from demur.core.coverage import CoverageCounts, CoverageResult, Summary
 from demur.core.errors import InputError
+from demur.core.grouping import Alpha
+from demur.core.levels import Level
 from demur.core.saved import Saveable
 from demur.core.shift import verdict
 
 Result = TypeVar("Result", bound=CoverageResult)
 
 
-class SplitPredictor(Saveable):
+class Terms(NamedTuple):
+    """What a level comes to: thresholds, and the promise that they keep."""
+
+    thresholds: Thresholds
+    promise: str
+
+
+class SplitPredictor(Generic[Summary], Saveable):
     """Its state has a `calibration`, and a `comparison` that is None where shift is expected."""
 
     _state: Any
+    _summary_type: type[Summary]
+    _last_terms: tuple[object, Terms] | None = None
 
     @property
     def calibration(self) -> Calibration:
         """The hold-out's scores, with their groups and segments."""
         return self._state.calibration  # type: ignore[no-any-return]
 
+    def summarise(
+        self,
+        counts: CoverageCounts,
+        alpha: Alpha,
+        *,
+        confidence: Level | None = None,
+        allow_shift: bool = False,
+    ) -> Summary:
+        """Check a whole batch for shift and return its summary, from its blocks' counts."""
+        thresholds, promise = self._terms(alpha, confidence)
+        segments, profile = self.calibration.segments, counts.findings.profile
+        if len(counts.totals) != len(segments) + 1:
+            raise InputError("These counts were made by another predictor. Count with this one.")
+        found = self._state.comparison.findings(profile, segments) if profile else []
+        return self._summary_type(counts, promise, thresholds, verdict(found, allow_shift))
+
+    def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
+        return self.calibration.thresholds(alpha, confidence)
+
+    def _promise(self, thresholds: Thresholds) -> str:
+        raise NotImplementedError
+
+    def _terms(self, alpha: Alpha, confidence: Level | None) -> Terms:
+        """Return the terms at a level. The last are kept: services and streams ask again."""
+        plain = type(alpha) is float and (confidence is None or type(confidence) is float)
+        key, last = (alpha, confidence) if plain else object(), self._last_terms
+        if last is None or last[0] != key:
+            thresholds = self._thresholds(alpha, confidence)
+            self._last_terms = last = key, Terms(thresholds, self._promise(thresholds))
+        return last[1]
+
     def _as_whole(self, result: Result, read: Reader, allow_shift: bool) -> Result:
         """Finish the result of a whole batch: check it for shift, and warn."""
         origin = result.origin
         assert origin is not None
         if shift := self._judge(read, origin.segments, allow_shift):
-            result = replace(result, origin=replace(origin, shift=shift))
+            result = replace(result, shift=shift)
         if origin.is_troubled:
             result.summary.warn()
         return result
@@ -48,11 +90,3 @@ class SplitPredictor(Saveable):
         profile = self._state.comparison.count(read(1), origin.segments)
         findings = replace(origin.findings, profile=profile)
         return replace(result, origin=replace(origin, findings=findings))
-
-    def _verdict(self, counts: CoverageCounts, allow_shift: bool) -> str | None:
-        if len(counts.totals) != len(self.calibration.segments) + 1:
-            raise InputError("These counts were made by another predictor. Count with this one.")
-        if not counts.findings.profile:
-            return None
-        found = self._state.comparison.findings(counts.findings.profile, self.calibration.segments)
-        return verdict(found, allow_shift)

@@ -17,7 +17,7 @@ from demur.core.errors import InputError
 from demur.core.grouping import REST, Alpha, Segments
 from demur.core.levels import Level, exact_level
 from demur.core.limits import check_holdout_rows
-from demur.core.predictor import SplitPredictor
+from demur.core.predictor import SplitPredictor, Terms
 from demur.core.text import percent
 from demur.intervals.residuals import (
     Outputs,
@@ -42,7 +42,7 @@ class IntervalState:
     comparison: ColumnComparison | None
 
 
-class IntervalPredictor(SplitPredictor, state=IntervalState):
+class IntervalPredictor(SplitPredictor[IntervalSummary], state=IntervalState):
     """Gives each row an interval that holds the true value with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable.
@@ -68,6 +68,7 @@ class IntervalPredictor(SplitPredictor, state=IntervalState):
     """
 
     _state: IntervalState
+    _summary_type = IntervalSummary
 
     def __init__(
         self,
@@ -130,8 +131,8 @@ class IntervalPredictor(SplitPredictor, state=IntervalState):
         `{"lower": 0.01, "upper": 0.09}`. A batch unlike the hold-out raises `ShiftError`, unless
         `allow_shift`.
         """
-        thresholds = self._thresholds(alpha, confidence)
-        found = self._predict(thresholds, predictions, scale, segments, weights)
+        terms = self._terms(alpha, confidence)
+        found = self._predict(terms, predictions, scale, segments, weights)
         return self._as_whole(*found, allow_shift)
 
     def predict_block(
@@ -148,25 +149,12 @@ class IntervalPredictor(SplitPredictor, state=IntervalState):
 
         Add up the results' `counts` and pass them to `summarise`.
         """
-        thresholds = self._thresholds(alpha, confidence)
-        return self._as_part(*self._predict(thresholds, predictions, scale, segments, weights))
+        terms = self._terms(alpha, confidence)
+        return self._as_part(*self._predict(terms, predictions, scale, segments, weights))
 
     def count(self, predictions: Any, alpha: Alpha, **options: Any) -> CoverageCounts:
         """Return the `counts` of `predict_block`."""
         return self.predict_block(predictions, alpha, **options).counts
-
-    def summarise(
-        self,
-        counts: CoverageCounts,
-        alpha: Alpha,
-        *,
-        confidence: Level | None = None,
-        allow_shift: bool = False,
-    ) -> IntervalSummary:
-        """Check a whole batch for shift and return its summary, from its blocks' counts."""
-        thresholds = self._thresholds(alpha, confidence)
-        shift = self._verdict(counts, allow_shift)
-        return IntervalSummary(counts, self._promise(thresholds), thresholds, shift)
 
     def true_scores(
         self, predictions: Any, y: Any, *, scale: Any = None, segments: Any = None
@@ -182,9 +170,9 @@ class IntervalPredictor(SplitPredictor, state=IntervalState):
         return _scores_and_cells(batch.outputs, y, scale, batch.segments, self.symmetric)
 
     def _predict(
-        self, thresholds: Thresholds, predictions: Any, scale: Any, segments: Any, weights: Any
+        self, terms: Terms, predictions: Any, scale: Any, segments: Any, weights: Any
     ) -> tuple[Intervals, Reader]:
-        outputs, bounds = self._state.outputs, self._state.bounds
+        outputs, bounds, thresholds = self._state.outputs, self._state.bounds, terms.thresholds
         check_both_have("weights", self.calibration.weighting is not None, weights is not None)
         matrix = outputs.batch(predictions)
         batch = Batch.of(matrix, self.calibration, segments, weights)
@@ -204,7 +192,7 @@ class IntervalPredictor(SplitPredictor, state=IntervalState):
 
         found = sum(map_blocks(fill, matrix.rows, 4), Findings(new_segments=batch.new_segments))
         origin = Origin(thresholds, batch.segments, found)
-        intervals = Intervals(lower, upper, self._promise(thresholds), origin=origin)
+        intervals = Intervals(lower, upper, terms.promise, origin=origin)
         return intervals, partial(compared, matrix, scale)
 
     def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
@@ -228,5 +216,5 @@ def _scores_and_cells(
 ) -> tuple[Floats, Codes]:
     tails = tail_scores(predictions, y, scale)
     if symmetric:
-        return np.maximum(*tails), segment
+        return np.maximum(*tails, out=tails[0]), segment
     return tails.ravel(), np.concatenate([2 * segment, 2 * segment + 1])

@@ -13,11 +13,13 @@ import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
 from demur.core.batch import check_both_have, check_finite, checked_amounts
+from demur.core.blocks import map_blocks
 from demur.core.classes import align_columns
 from demur.core.comparison import ColumnComparison, Columns
 from demur.core.errors import InputError
+from demur.core.extremes import larger, smaller
 from demur.core.grouping import Segments
-from demur.core.kernels import kernel
+from demur.core.kernels import either, kernel
 from demur.core.labels import Labels
 
 NO_SCALE = kernel_form(np.empty(0))
@@ -98,17 +100,21 @@ def tail_scores(predictions: Matrix, y: Floats, scale: Floats) -> Floats:
     bands = predictions.block(slice(None), np.float64)
     check_finite(bands, predictions.name)
     check_finite(y, "y")
-    return _tail_scores(bands, y, scale)
+    scores = np.empty((2, len(y)))
+
+    def fill(rows: slice) -> None:
+        _score_tails(bands[rows], y[rows], scale[rows], scores[0, rows], scores[1, rows])
+
+    map_blocks(fill, len(y), 4)
+    return scores
 
 
 @kernel
-def _tail_scores(bands: Floats, y: Floats, scale: Floats) -> Floats:
-    scores = np.empty((2, len(y)))
+def _score_tails(bands: Floats, y: Floats, scale: Floats, under: Floats, over: Floats) -> None:
     for row in range(len(y)):
         unit = scale[row] if len(scale) else 1.0
-        scores[0, row] = excess(-bands[row, 0], -y[row], unit)
-        scores[1, row] = excess(bands[row, bands.shape[1] - 1], y[row], unit)
-    return scores
+        under[row] = excess(-bands[row, 0], -y[row], unit)
+        over[row] = excess(bands[row, bands.shape[1] - 1], y[row], unit)
 
 
 @kernel
@@ -121,9 +127,19 @@ def excess(end: float, value: float, unit: float) -> float:
     if unit == 0:
         return np.inf if value > end else 0.0
     score = (value - end) / unit
+    # One step up is nearly always enough, and is chosen without a branch.
+    score = either(end + score * unit < value, score + abs(score) * 2.0**-52, score)
     while end + score * unit < value:
         score = np.nextafter(score, np.inf)
     return score
+
+
+@kernel
+def _all_equal(codes: Codes) -> bool:
+    differences = 0
+    for row in range(len(codes)):
+        differences |= codes[row] ^ codes[0]
+    return differences == 0
 
 
 @kernel
@@ -138,23 +154,27 @@ def fill_bounds(
     upper: Floats,
 ) -> int:
     """Widen each band by `limits[choice]`, and return how many rows had a missing number."""
-    lowest, highest = bounds
+    # The look-up is a pass of its own, so that the arithmetic can be vectorised.
+    if len(choice) and _all_equal(choice):
+        lower.fill(limits[choice[0], 0])
+        upper.fill(limits[choice[0], -1])
+    else:
+        last = np.uint64(limits.shape[1] - 1)
+        for row in range(len(choice)):
+            chosen = np.uint64(choice[row])
+            lower[row], upper[row] = limits[chosen, 0], limits[chosen, last]
+    ends, width, scaled = bands.reshape(-1), bands.shape[1], len(scale) > 0
     unscored = 0
-    for row in range(len(bands)):
-        low, high = bands[row, 0], bands[row, bands.shape[1] - 1]
-        unit = scale[row] if len(scale) else 1.0
-        chosen = np.uint64(choice[row])
-        down, up = limits[chosen, 0] * unit, limits[chosen, limits.shape[1] - 1] * unit
-        missing = not (abs(low) < np.inf and abs(high) < np.inf and unit < np.inf)
-        if rounding:
-            down, up = down + rounding * abs(low), up + rounding * abs(high)
-        low, high = low - down, high + up
+    for row in range(len(lower)):
+        low, high = (ends[row], ends[row]) if width == 1 else (ends[2 * row], ends[2 * row + 1])
+        unit = scale[row] if scaled else 1.0
+        known = (abs(low) < np.inf) & (abs(high) < np.inf) & (unit < np.inf)
+        low -= lower[row] * unit + rounding * abs(low)
+        high += upper[row] * unit + rounding * abs(high)
         if low > high:  # a negative threshold made the ends cross
             low = high = low / 2 + high / 2
         # An infinite threshold times a scale of 0 is NaN.
-        low = -np.inf if missing or low != low else low
-        high = np.inf if missing or high != high else high
-        lower[row] = min(max(low, lowest), highest)
-        upper[row] = min(max(high, lowest), highest)
-        unscored += missing
+        lower[row] = smaller(low, bounds[1]) if known & (low > bounds[0]) else bounds[0]
+        upper[row] = larger(high, bounds[0]) if known & (high < bounds[1]) else bounds[1]
+        unscored += not known
     return unscored

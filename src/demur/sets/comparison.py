@@ -7,7 +7,7 @@ import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers, Matrix
 from demur.core.blocks import map_blocks
-from demur.core.comparison import Columns, Profile, place
+from demur.core.comparison import Columns, Profile, place, reference_rows
 from demur.core.grouping import Groups, Segments
 from demur.core.labels import Labels
 from demur.core.limits import MAX_CELLS
@@ -87,7 +87,8 @@ class SetComparison:
         segment: Codes,
         cell: Codes,
     ) -> "SetComparison":
-        top, predicted = columns
+        rows = reference_rows(len(segment), len(segments) * len(groups))
+        top, predicted, segment, cell = (column[rows] for column in (*columns, segment, cell))
         pooled = ShiftCheck.of(SortedScores.of(top, segment, len(segments)))
         shape = (len(segments), len(classes))
         if len(groups) > 1 or shape[0] * shape[1] > MAX_CELLS:

@@ -20,7 +20,7 @@ from demur.core.errors import InputError
 from demur.core.grouping import REST, Alpha, By, Groups, Segments
 from demur.core.levels import Level
 from demur.core.limits import check_holdout_rows
-from demur.core.predictor import SplitPredictor
+from demur.core.predictor import SplitPredictor, Terms
 from demur.sets.comparison import SetComparison, likeliest
 from demur.sets.conditions import class_weights, set_promise
 from demur.sets.probabilities import Probabilities
@@ -42,7 +42,7 @@ class SetState:
     comparison: SetComparison | None
 
 
-class SetPredictor(SplitPredictor, state=SetState):
+class SetPredictor(SplitPredictor[SetSummary], state=SetState):
     """Gives each row a set of labels that holds the true one with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable.
@@ -72,6 +72,7 @@ class SetPredictor(SplitPredictor, state=SetState):
     """
 
     _state: SetState
+    _summary_type = SetSummary
 
     def __init__(
         self,
@@ -152,9 +153,9 @@ class SetPredictor(SplitPredictor, state=SetState):
         hold-outs, in all groups and segments at once. A batch unlike the hold-out raises
         `ShiftError`, unless `allow_shift`.
         """
-        thresholds = self.calibration.thresholds(alpha, confidence)
+        terms = self._terms(alpha, confidence)
         batch = self._batch(scores, segments, weights)
-        return self._as_whole(*self._predict(batch, thresholds), allow_shift)
+        return self._as_whole(*self._predict(batch, terms), allow_shift)
 
     def predict_block(
         self,
@@ -169,25 +170,12 @@ class SetPredictor(SplitPredictor, state=SetState):
 
         Add up the results' `counts`, and pass them to `summarise`.
         """
-        thresholds = self.calibration.thresholds(alpha, confidence)
-        return self._as_part(*self._predict(self._batch(scores, segments, weights), thresholds))
+        terms = self._terms(alpha, confidence)
+        return self._as_part(*self._predict(self._batch(scores, segments, weights), terms))
 
     def count(self, scores: Any, alpha: Alpha, **options: Any) -> CoverageCounts:
         """Return the `counts` of `predict_block`."""
         return self.predict_block(scores, alpha, **options).counts
-
-    def summarise(
-        self,
-        counts: CoverageCounts,
-        alpha: Alpha,
-        *,
-        confidence: Level | None = None,
-        allow_shift: bool = False,
-    ) -> SetSummary:
-        """Check a whole batch for shift and return its summary, from its blocks' counts."""
-        thresholds = self.calibration.thresholds(alpha, confidence)
-        shift = self._verdict(counts, allow_shift)
-        return SetSummary(counts, self._promise(thresholds), thresholds, shift)
 
     def p_values(
         self, scores: Any, *, segments: Any = None, weights: Any = None, smooth: bool = False
@@ -237,8 +225,8 @@ class SetPredictor(SplitPredictor, state=SetState):
         outputs = self._state.probabilities.batch(scores)
         return Batch.of(outputs, self.calibration, segments, weights)
 
-    def _predict(self, batch: Batch, thresholds: Thresholds) -> tuple[PredictionSets, Reader]:
-        reader, score = self._state.probabilities, self._score
+    def _predict(self, batch: Batch, terms: Terms) -> tuple[PredictionSets, Reader]:
+        reader, score, thresholds = self._state.probabilities, self._score, terms.thresholds
         candidates, rounding = self._candidates(merged=True), self._rounding(batch)
         table = thresholds.by_segment(candidates)
         mask = np.empty((batch.outputs.rows, len(self.classes)), bool)
@@ -256,7 +244,7 @@ class SetPredictor(SplitPredictor, state=SetState):
 
         found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=batch.new_segments))
         origin = Origin(thresholds, batch.segments, found)
-        sets = score.result(mask, self.classes, self._promise(thresholds), origin)
+        sets = score.result(mask, self.classes, terms.promise, origin)
         return sets, partial(likeliest, batch.outputs, reader)
 
     def _candidates(self, *, merged: bool) -> Candidates:

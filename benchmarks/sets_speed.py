@@ -1,0 +1,105 @@
+"""Time sets beside their peers: `python -m benchmarks.sets_speed [SECTION…]`."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.conformal_peers import (
+    crepes_sets,
+    mapie_sets,
+    race,
+    run,
+    simulated_probabilities,
+    torchcp_sets,
+)
+from demur import SetPredictor
+
+ALPHA = 0.1
+HOLDOUT_ROWS = 20_000
+# Rows, classes, and the spread of logits that gives about 70% accuracy.
+WIDE, TALL = (25_000, 1000, 9), (2_000_000, 10, 3.5)
+
+
+def draw(shape, logits=False):
+    rows, classes, spread = shape
+    holdout, y = simulated_probabilities(HOLDOUT_ROWS, classes, spread, 0, logits)
+    return holdout, y, simulated_probabilities(rows, classes, spread, 1, logits)[0]
+
+
+def sliced(predict, batch, values):
+    rows = min(len(batch), max(1, values // batch.shape[1]))
+    return partial(predict, batch[:rows]), len(batch) / rows
+
+
+def time_sets(title, data, method, whole=False, **options):
+    holdout, y, batch = data
+    ours = SetPredictor(holdout, y, method=method, **options)
+    # TorchCP's margin builds rows × classes × classes.
+    few = slice(200 if method == "margin" else None)
+    theirs = torchcp_sets(method, holdout[few], y[few], ALPHA, **options)
+    values = batch.size if whole or method == "lac" else 50_000 if method == "margin" else 2_500_000
+    peers = {"TorchCP": sliced(theirs, batch, values)}
+    if not options and (method == "lac" or (method in ("aps", "top_k") and batch.shape[1] > 2)):
+        peers["MAPIE"] = sliced(mapie_sets(method, holdout, y, ALPHA), batch, 1_000_000)
+    if not options and method == "lac":
+        peers["crepes"] = sliced(crepes_sets(holdout, y, ALPHA), batch, 2000)
+    size = ours.predict(batch, ALPHA).sizes.mean()
+    title = f"{title}, {len(batch):,} × {batch.shape[1]:,} (sets of {size:.3g})"
+    race(title, partial(ours.predict, batch, ALPHA), **peers)
+
+
+def main_paths():
+    for data in map(draw, (WIDE, TALL)):
+        time_sets("APS", data, "aps", whole=True)
+        time_sets("LAC", data, "lac")
+
+
+def other_scores():
+    for data in map(draw, (WIDE, TALL)):
+        time_sets("randomised APS", data, "aps", randomize=True)
+        for title, method in {"RAPS": "raps", "SAPS": "saps", "top-k": "top_k"}.items():
+            time_sets(title, data, method)
+        time_sets("margin", data, "margin")
+
+
+def options():
+    for shape in (WIDE, TALL):
+        data = draw(shape)
+        time_sets("LAC by class", data, "lac", by="class")
+        time_sets("APS by class", data, "aps", by="class")
+        time_sets("LAC from logits", draw(shape, logits=True), "lac", logits=True)
+
+
+def other_shapes():
+    time_sets("APS, flat probabilities", draw((25_000, 1000, 1)), "aps")
+    for shape in ((200_000, 100, 6), (5_000_000, 2, 2), (1000, 10, 3.5), (1, 10, 3.5)):
+        data = draw(shape)
+        time_sets("APS", data, "aps")
+        time_sets("LAC", data, "lac")
+
+
+def calibration():
+    from crepes import ConformalClassifier
+
+    for rows, classes, spread in (WIDE, TALL):
+        holdout, y = simulated_probabilities(rows, classes, spread, 0)
+        for method in ("lac", "aps"):
+            peers = {"TorchCP": partial(torchcp_sets, method, holdout, y, ALPHA)}
+            if method == "lac":
+                peers["MAPIE"] = partial(mapie_sets, method, holdout, y, ALPHA)
+                peers["crepes"] = partial(crepes_sets, holdout, y, ALPHA)
+            title = f"calibrate {method.upper()}, {rows:,} × {classes:,}"
+            race(title, partial(SetPredictor, holdout, y, method=method), **peers)
+
+    holdout, y, batch = draw((200_000, 10, 3.5))
+    theirs = ConformalClassifier().fit(1 - holdout[np.arange(len(y)), y])
+    race(
+        "p-values, 200,000 × 10",
+        partial(SetPredictor(holdout, y).p_values, batch),
+        crepes=sliced(lambda rows: theirs.predict_p(1 - rows, smoothing=False), batch, 2000),
+    )
+
+
+if __name__ == "__main__":
+    sections = (main_paths, other_scores, options, other_shapes, calibration)
+    run({section.__name__: section for section in sections})
