@@ -8,7 +8,7 @@ import numpy as np
 
 from demur.core.arrays import Codes, Matrix
 from demur.core.errors import InputError, warn
-from demur.core.factorize import factorize
+from demur.core.factorize import factorize, look_up
 from demur.core.labels import MISSING, UNKNOWN, Labels, is_missing
 from demur.core.limits import MAX_CLASSES
 from demur.core.text import counted, some
@@ -115,7 +115,7 @@ def true_codes(
     """
     codes, distinct = factorize(y, "y", rows)
     class_of = classes.codes(distinct)
-    truth = class_of[codes]
+    truth = look_up(class_of, codes)
     if (class_of == MISSING).any():
         unlabelled = np.flatnonzero(truth == MISSING)
         raise InputError(

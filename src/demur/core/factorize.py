@@ -40,6 +40,15 @@ def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, l
     return _factorize_array(one_per_row(to_numpy(values, name), name, rows), name)
 
 
+@kernel
+def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    """Return `table[codes]` for codes in range, without NumPy's copy of them as int64."""
+    found = np.empty(len(codes), table.dtype)
+    for row, code in enumerate(codes):
+        found[row] = table[np.uint32(code)]
+    return found
+
+
 def _not_labels(name: str) -> InputError:
     return InputError(f"{name} must hold one label a row, such as a number or a text.")
 
@@ -63,7 +72,7 @@ def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hasha
         return codes, []
     if values.dtype.kind in "iub" and values.dtype != np.uint64:
         numbers = kernel_form(values, np.int64)
-        low, high = int(numbers.min()), int(numbers.max())
+        low, high = _lowest_and_highest(numbers)
         if high - low < WIDEST_DIRECT_RANGE:
             return codes, values[_code_small_range(numbers, low, high, codes)].tolist()
     if values.dtype.kind in "iufU" and values.itemsize % 4 == 0:
@@ -76,6 +85,14 @@ def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hasha
     except TypeError:
         raise _not_labels(name) from None
     return codes, [value.item() if isinstance(value, np.generic) else value for value in numbering]
+
+
+@kernel
+def _lowest_and_highest(numbers: NDArray[np.int64]) -> tuple[int, int]:
+    lowest = highest = numbers[0]
+    for row in range(len(numbers)):
+        lowest, highest = min(lowest, numbers[row]), max(highest, numbers[row])
+    return lowest, highest
 
 
 @kernel

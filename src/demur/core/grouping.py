@@ -9,7 +9,7 @@ import numpy as np
 
 from demur.core.arrays import Codes
 from demur.core.errors import InputError
-from demur.core.factorize import factorize
+from demur.core.factorize import factorize, look_up
 from demur.core.labels import MISSING, Labels
 from demur.core.levels import Level, exact_level
 from demur.core.limits import MAX_CELLS, MAX_SEGMENTS
@@ -151,4 +151,4 @@ class Segments:
             )
         new = [None if segment_of[code] == MISSING else distinct[code] for code in unseen]
         segment_of[unseen] = len(self) + np.arange(len(unseen))
-        return segment_of.take(codes, mode="clip"), new
+        return look_up(segment_of, codes), new

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.core.arrays import Codes
-from demur.core.factorize import factorize
+from demur.core.factorize import factorize, look_up
 
 UNKNOWN = -1
 MISSING = -2
@@ -123,7 +123,7 @@ class Labels:
     def encode(self, values: Any, name: str, rows: int | None = None) -> Codes:
         """Return `code` of every row of a column."""
         codes, distinct = factorize(values, name, rows)
-        return self.codes(distinct).take(codes, mode="clip")
+        return look_up(self.codes(distinct), codes)
 
     def extended(self, distinct: Sequence[Hashable]) -> "Labels":
         """Return these labels, followed by any new ones among `distinct`."""

@@ -4,6 +4,7 @@ Every p-value here is an upper bound that holds for exchangeable rows, with ties
 A change in the labels that leaves the scores alone cannot be seen.
 """
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -160,23 +161,39 @@ def shares_differ(
     held_part: Integers, held: Integers, seen_part: Integers, seen: Integers, tests: int
 ) -> Mask:
     """Tell which of `tests` two-by-two tables are beyond chance, by Chernoff bounds on the tail."""
-    rows = np.maximum(held + seen, 1)
-    pooled = (held_part + seen_part) / rows
+    tables = np.empty((4, *np.broadcast(held_part, held, seen_part, seen).shape))
+    tables[0], tables[1], tables[2], tables[3] = held_part, held, seen_part, seen
+    limit = math.log(tests / FALSE_ALARMS)
+    return _beyond(tables.reshape(4, -1), limit).reshape(tables.shape[1:])
 
-    def surprise(part: Integers, whole: Integers) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            terms = [
-                np.where(count > 0, count * np.log(count / (whole * chance)), 0)
-                for count, chance in ((part, pooled), (whole - part, 1 - pooled))
-            ]
-        return np.asarray(terms[0] + terms[1])
 
-    of_holdout, of_batch = surprise(held_part, held), surprise(seen_part, seen)
-    # Each side alone bounds a hypergeometric tail (Hoeffding 1963, section 6). So do both
-    # together, over the chance of the pooled total, which is at least 1 / √(8 N p q).
-    together = of_holdout + of_batch - np.log(np.maximum(8 * rows * pooled * (1 - pooled), 1)) / 2
-    evidence = np.maximum(np.maximum(of_holdout, of_batch), together)
-    return np.asarray(evidence > np.log(tests / FALSE_ALARMS))
+@kernel
+def _beyond(tables: Floats, limit: float) -> Mask:
+    beyond = np.zeros(tables.shape[1], np.bool_)
+    for table in range(len(beyond)):
+        held_part, held, seen_part, seen = tables[:, table]
+        pooled = (held_part + seen_part) / (held + seen)
+        spread = (held + seen) * pooled * (1 - pooled)
+        # Pearson's statistic is at least the two surprises together, and needs no logarithm.
+        if not (held_part * seen - seen_part * held) ** 2 > limit * held * seen * spread:
+            continue
+        of_holdout, of_batch = (
+            _surprise(held_part, held, pooled),
+            _surprise(seen_part, seen, pooled),
+        )
+        # Each side alone bounds a hypergeometric tail (Hoeffding 1963). So do both together, over
+        # the chance of the pooled total, which is at least 1 / √(8 N p q).
+        together = of_holdout + of_batch - math.log(8 * spread) / 2
+        beyond[table] = max(of_holdout, of_batch, together) > limit
+    return beyond
+
+
+@kernel
+def _surprise(part: float, whole: float, chance: float) -> float:
+    """Return `whole` times the Kullback–Leibler divergence of part / whole from `chance`."""
+    rest = whole - part
+    of_part = part * math.log(part / (whole * chance)) if part > 0 else 0.0
+    return of_part + (rest * math.log(rest / (whole * (1 - chance))) if rest > 0 else 0.0)
 
 
 def _is_large(first: Floats, second: Floats) -> Mask:

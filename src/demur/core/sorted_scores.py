@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers
+from demur.core.arrays import Codes, Floats, Integers, kernel_form
 from demur.core.kernels import either, kernel
 
 
@@ -21,8 +21,11 @@ class SortedScores:
         if cell_count == 1:
             starts[1] = len(scores)
             return cls(np.sort(scores).astype(np.float64, copy=False), starts)
-        np.cumsum(np.bincount(cells, minlength=cell_count), out=starts[1:])
-        return cls(scores[order_by_cell(scores, cells)].astype(np.float64, copy=False), starts)
+        values = _gathered_by_cell(kernel_form(scores, np.float64), kernel_form(cells), starts)
+        several = np.flatnonzero(np.diff(starts) > 1)
+        for start, stop in zip(starts[several].tolist(), starts[several + 1].tolist(), strict=True):
+            values[start:stop].sort()
+        return cls(values, starts)
 
     @property
     def sizes(self) -> Integers:
@@ -35,6 +38,19 @@ class SortedScores:
 
     def __getitem__(self, cell: int) -> Floats:
         return self.values[self.starts[cell] : self.starts[cell + 1]]
+
+
+@kernel
+def _gathered_by_cell(scores: Floats, cells: Codes, starts: Integers) -> Floats:
+    """Fill in `starts`, and return the scores with each cell's together."""
+    for cell in cells:
+        starts[np.uint64(cell + 1)] += 1
+    starts[:] = np.cumsum(starts)
+    values, next_place = np.empty(len(scores)), starts.astype(np.uint64)
+    for row, cell in enumerate(cells):
+        values[next_place[np.uint64(cell)]] = scores[row]
+        next_place[np.uint64(cell)] += np.uint64(1)
+    return values
 
 
 def order_by_cell(scores: Floats, cells: Codes) -> Integers:

@@ -10,7 +10,7 @@ from demur.core.arrays import Codes, Floats, Matrix, Precision, narrowest, round
 from demur.core.blocks import map_blocks
 from demur.core.classes import align_columns, given_classes, holdout_classes, true_codes
 from demur.core.errors import InputError
-from demur.core.factorize import factorize
+from demur.core.factorize import factorize, look_up
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.text import some
@@ -107,7 +107,7 @@ class Scoring:
         if predicted is not None:
             codes, distinct = factorize(predicted, "predicted", matrix.rows)
             labels = labels.extended(distinct) if self.open_classes else labels
-            codes = labels.codes(distinct)[codes]
+            codes = look_up(labels.codes(distinct), codes)
         score = np.empty(matrix.rows)
         narrowed = narrow and precision != matrix.precision
 

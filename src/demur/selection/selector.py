@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from demur.core.arrays import Codes, Precision
 from demur.core.errors import InputError
+from demur.core.factorize import look_up
 from demur.core.grouping import Alpha, By
 from demur.core.levels import Level, exact_level
 from demur.core.saved import Saveable
@@ -145,7 +146,7 @@ class Selector(Saveable, state=HoldOut):
             limits = bucket_limits(step_up, self._state.sets.true_scores, self._state.wrong, level)
             sets = self._state.sets.predict(matrix, rows.predicted, bucket, limits, notes[0])
         return Decisions(
-            step_up.accepts.take(bucket, mode="clip"),
+            look_up(step_up.accepts, bucket),
             rows.score,
             rows.predicted,
             rows.labels,
