@@ -37,7 +37,13 @@ CASES = {
     "start": (class_scores, 1000, "csv", ["decide"], ["import MAPIE"]),
     "csv": (class_scores, 2_000_000, "csv", ["decide", "apply", "sets"], ["Polars copy"]),
     "pandas": (class_scores, 2_000_000, "csv", ["decide"], ["pandas and stratcp"]),
-    "parquet": (class_scores, 10_000_000, "parquet", ["decide"], ["Polars copy", "pandas and stratcp"]),
+    "parquet": (
+        class_scores,
+        10_000_000,
+        "parquet",
+        ["decide"],
+        ["Polars copy", "pandas and stratcp"],
+    ),
     "jsonl": (class_scores, 500_000, "jsonl", ["decide"], ["Polars copy", "pandas and stratcp"]),
     "10m": (class_scores, 10_000_000, "parquet", ["decide", "apply", "sets"], []),
     "10m-intervals": (predictions, 10_000_000, "parquet", ["intervals"], []),
@@ -73,7 +79,14 @@ def contenders(folder, make, rows, kind, commands, peers):
     if "apply" in commands and not Path(rule).exists():
         measure([*demur, "rule", holdout, "--alpha", "5%", "-o", rule], budget=1e-9)
     runs = {
-        f"demur {command}": [*demur, command, rule if command == "apply" else holdout, str(batch), "-o", output]
+        f"demur {command}": [
+            *demur,
+            command,
+            rule if command == "apply" else holdout,
+            str(batch),
+            "-o",
+            output,
+        ]
         + ["--alpha", "5%"] * (command != "apply")
         for command in commands
     }
@@ -99,7 +112,9 @@ def main():
         for name, arguments in contenders(options.folder, *CASES[case]).items():
             if not options.prepare:
                 seconds, peak = measure(arguments)
-                print(f"| {rows:,} | {kind} | {name} | {seconds:.3g} s | {peak:,.0f} MB |", flush=True)
+                print(
+                    f"| {rows:,} | {kind} | {name} | {seconds:.3g} s | {peak:,.0f} MB |", flush=True
+                )
     for output in options.folder.glob("output.*"):
         output.unlink()
 

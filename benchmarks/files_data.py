@@ -42,4 +42,6 @@ def write_batch(make, rows, path):
             yield blocks[number % 2].head(rows - start)
 
     stream = register_io_source(frames, schema=blocks[0].schema)
-    getattr(stream, {".csv": "sink_csv", ".jsonl": "sink_ndjson"}.get(path.suffix, "sink_parquet"))(path)
+    getattr(stream, {".csv": "sink_csv", ".jsonl": "sink_ndjson"}.get(path.suffix, "sink_parquet"))(
+        path
+    )

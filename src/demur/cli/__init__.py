@@ -1,11 +1,13 @@
 """The demur command: argument parsing and printing, with one module a command."""
 
+import gc
+import sys
 from importlib import import_module
 
 import typer
 
 # Each names a module here, and the function in it. Commands import their work only when run.
-COMMANDS = ["demo", "decide", "sets", "intervals", "rule", "apply"]
+COMMANDS = ["demo", "decide", "sets", "intervals", "rule", "apply", "check"]
 
 app = typer.Typer(
     name="demur",
@@ -37,4 +39,12 @@ def _demur(
 
 
 def main() -> None:
-    app(prog_name="demur")
+    # A short run is mostly start-up: Typer's work on the other commands, and the collector's
+    # on the imports, would add a third to it.
+    if (name := "".join(sys.argv[1:2])) in COMMANDS and name != "demo":
+        app.registered_commands = [info for info in app.registered_commands if info.name == name]
+    gc.set_threshold(200_000)
+    try:
+        app(prog_name="demur")
+    finally:
+        gc.freeze()

@@ -1,5 +1,6 @@
 """demur decide"""
 
+from fractions import Fraction
 from typing import Annotated, Any
 
 from typer import Option
@@ -21,6 +22,11 @@ def decide(
     guard: Annotated[
         bool, Option(help="Be stricter where a group has under 10 / alpha rows.")
     ] = True,
+    sets: Annotated[
+        Fraction | None,
+        o.level_option("Give abstained rows sets of labels that miss this often, as 10%."),
+    ] = None,
+    set_method: o.SetMethod = None,
     seed: o.Seed = None,
     allow_shift: o.AllowShift = False,
     **options: Any,
@@ -33,6 +39,8 @@ def decide(
         output,
         refine=refine,
         guard=guard,
+        set_alpha=sets,
+        set_method=set_method,
         seed=seed,
         allow_shift=allow_shift,
         **options,

@@ -111,6 +111,9 @@ Groups = Annotated[
 Refine = Annotated[
     bool, Option("--refine", help="Learn a better score on part of the hold-out, to accept more.")
 ]
+SetMethod = Annotated[
+    str | None, Option(metavar="NAME", help="lac (the default), aps, raps, saps, margin or top_k.")
+]
 Seed = Annotated[int | None, Option(help="Decides every random choice. By default 0.")]
 AllowShift = Annotated[
     bool,

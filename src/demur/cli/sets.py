@@ -15,10 +15,7 @@ def sets(
     batch: o.Batch,
     alpha: o.MissRate,
     output: o.Output = None,
-    method: Annotated[
-        str | None,
-        Option(metavar="NAME", help="lac (the default), aps, raps, saps, margin or top_k."),
-    ] = None,
+    method: o.SetMethod = None,
     by: o.By = None,
     group: o.Groups = None,
     confidence: o.CoverageConfidence = None,

@@ -1,6 +1,7 @@
 """A calibrated object and its columns, from a hold-out or from a saved file in its place."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from demur.tables import paths
 from demur.tables.class_columns import name_classes
 from demur.tables.columns import Columns
 from demur.tables.finding import Finder
-from demur.tables.holdout import HoldOutTable, Task, read_holdout
+from demur.tables.holdout import HoldOutTable, Task, read_holdout, read_labelled
 from demur.tables.options import Options
 from demur.tables.reading import Tables
 from demur.tables.source import Source
@@ -60,9 +61,8 @@ def calibrate(
     if not is_saved(holdout):
         table = read_holdout(holdout, options, task, batch)
         return Calibrated(table.calibrate(kind, **settings), table.columns, table.files, table)
-    files = [] if isinstance(holdout, Saveable) else [os.fspath(holdout)]
+    made, files = _load(holdout, options)
     name = files[0] if files else "The object given"
-    made = load_saved(holdout, options) if files else holdout
     if not isinstance(made, kind):
         found = type(made).__name__
         mend = f" Use it with demur {COMMANDS[found]}." if found in COMMANDS else ""
@@ -72,23 +72,42 @@ def calibrate(
             f"{name} is already calibrated, so it keeps the {' and '.join(map(repr, settings))} "
             "that it was made with. To change that, give the hold-out instead."
         )
-    return Calibrated(made, saved_columns(made, batch, options, task), files)
+    return Calibrated(
+        made, saved_columns(made, batch and Finder(batch, options, labelled=False)), files
+    )
 
 
-def load_saved(path: FilePath, options: Options) -> Any:
-    with paths.local_copy(path) as file:
-        return load(file, model=options.model_name)
+def labelled_for(saved: Any, tables: Tables, options: Options) -> tuple[Calibrated, HoldOutTable]:
+    """Return a saved object, and labelled rows in the form that it takes."""
+    made, files = _load(saved, options) if is_saved(saved) else (None, [])
+    if type(made).__name__ not in COMMANDS:
+        raise InputError("The first input must be a .json that demur rule or --save wrote.")
+
+    def find(finder: Finder, _: Sequence[Source]) -> Columns:
+        label = finder.truth((made.table_columns or {}).get("label"))
+        return replace(saved_columns(made, finder), label=label)
+
+    table = read_labelled(tables, options, find, "new labels")
+    return Calibrated(made, table.columns, files), table
 
 
-def saved_columns(made: Any, batch: Source | None, options: Options, task: Task) -> Columns:
-    """Return the columns that an object was saved with, or else find them in the batch."""
+def _load(saved: Any, options: Options) -> tuple[Any, list[str]]:
+    if isinstance(saved, Saveable):
+        return saved, []
+    paths.expand(saved)
+    with paths.local_copy(saved) as file:
+        return load(file, model=options.model_name), [os.fspath(saved)]
+
+
+def saved_columns(made: Any, finder: Finder | None) -> Columns:
+    """Return the columns that an object was saved with, or else find them in a table."""
     try:
         saved = made.table_columns and msgspec.convert(made.table_columns, Columns)
     except msgspec.ValidationError as error:
         raise InputError(f"The columns of the saved file are damaged: {error}.") from None
-    if batch is None:
+    if finder is None:
         return saved or Columns(())
-    finder = Finder(batch, options, labelled=False)
+    task, batch, options = TASKS.get(type(made).__name__), finder.source, finder.options
     classes = () if task == "intervals" else tuple(made.classes.tolist())
     if saved:
         columns = finder.renamed(replace(saved, label=None))

@@ -1,9 +1,10 @@
-"""The two passes over a batch: count every block, then answer every block from the total."""
+"""The two passes over a source: count every block, then answer every block from the total."""
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 import polars as pl
@@ -11,10 +12,9 @@ import polars as pl
 from demur.core.blocks import thread_count
 from demur.core.errors import InputError
 from demur.tables import paths
-from demur.tables.columns import Columns
-from demur.tables.header import match_names
+from demur.tables.job import Job
 from demur.tables.schema import Schema, union
-from demur.tables.source import Block, Keep, Pending, Reader, Source
+from demur.tables.source import Chunk, Reader, Source
 from demur.tables.writing import Writer
 
 Result = TypeVar("Result")
@@ -29,47 +29,29 @@ def no_tick(rows: int, share: float) -> None:
 
 
 @dataclass(frozen=True)
-class Job:
-    """What a command does to a block. `settings` are its levels and choices, such as alpha."""
+class Draft:
+    """What the first pass kept of a block, so that the second need not parse and score it again."""
 
-    calibrated: Any
-    columns: Columns
-    settings: dict[str, Any] = field(default_factory=dict)
-    allow_shift: bool = False
-    counts: Any = None  # of the whole batch, once it has been counted
-    precision: pl.DataType | None = None  # the narrowest, where the batch's files differ
-
-    def count(self, values: pl.DataFrame) -> Any:
-        return self.call(self.calibrated.count, values)
-
-    def summarise(self) -> Any:
-        return self.calibrated.summarise(self.counts, allow_shift=self.allow_shift, **self.settings)
-
-    def answer(self, values: pl.DataFrame) -> pl.DataFrame:
-        """Return the columns to add to a block."""
-        raise NotImplementedError
-
-    def added_schema(self) -> Schema:
-        needed = self.columns.needed()
-        types = dict.fromkeys(needed.labels, pl.String()) | dict.fromkeys(
-            needed.numbers, pl.Float64()
-        )
-        return dict(self.answer(pl.DataFrame(schema=types)).schema)
-
-    def call(self, method: Callable[..., Any], values: pl.DataFrame, **settings: Any) -> Any:
-        """Call a method of the calibrated object on a block."""
-        if self.precision is not None:
-            values = values.cast(dict.fromkeys(self.columns.scores, self.precision))
-        return method(self.columns.matrix(values), **self.columns.arguments(values), **settings)
+    answer: Any
+    rows: int
+    is_lines: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Receipt:
     """What a pass saw of a source. The second pass must see the same."""
 
     stamp: Hashable
-    rows: int
-    checksum: int
+    rows: int = 0
+    checksum: int = 0
+    drafts: list[Draft] = field(default_factory=list, compare=False)  # of the first blocks
+
+    def checksum_of(self, values: pl.DataFrame) -> int:
+        """Frames have no date to tell a change by. A sum of hashes ignores how rows are blocked."""
+        return int(values.hash_rows().sum()) if self.stamp is None else 0
+
+    def add(self, rows: int, checksum: int) -> None:
+        self.rows, self.checksum = self.rows + rows, (self.checksum + checksum) % 2**64
 
 
 @dataclass(frozen=True)
@@ -86,48 +68,78 @@ class Tally:
 
 
 def count_source(
-    source: Source, job: Job, writer: Writer | None, tick: Tick = no_tick
+    source: Source, job: Job, writer: Writer | None, room: float, tick: Tick = no_tick
 ) -> tuple[Tally, Receipt]:
-    """Make the first pass over one source."""
-    copied = writer is not None and writer.copies(source)
-    keep = Keep.CELLS if source.columns_vary and not copied else Keep.NEEDED
-    walk = _Walk(source, job, tick)
+    """Make the first pass over one source, and keep about `room` bytes of drafts."""
+    receipt, reader = Receipt(source.stamp()), Reader(source, job.columns.needed())
+    every_cell = source.columns_vary and not (writer and writer.copies(source))
+    room = 0 if receipt.stamp is None else room
 
-    def count(block: Block, values: pl.DataFrame) -> Tally:
-        shown = block.cells if keep is Keep.CELLS else source.head
+    def count(chunk: Chunk) -> tuple[Tally, Draft, int, float]:
+        block, values = reader.read(chunk, every_cell)
+        with job.columns.explaining(source.name, block.place):
+            counts, answer = job.count_and_draft(values) if room > 0 else (job.count(values), None)
+        shown = block.cells if every_cell else source.head
         schema = dict(shown.schema)
         if writer is None or writer.typed:
-            schema |= dict.fromkeys(walk.reader.numbers_as_text(shown), pl.Float64())
-        narrowest = min(values[list(job.columns.scores)].dtypes, key=str)
-        return Tally(job.count(values), schema, frozenset([narrowest] if len(values) else []))
+            schema |= dict.fromkeys(reader.numbers_as_text(shown), pl.Float64())
+        narrowest = min((values[name].dtype for name in job.columns.scores), key=str)
+        tally = Tally(counts, schema, frozenset([narrowest] if len(values) else []))
+        draft = Draft(answer, len(values), block.is_lines)
+        return tally, draft, receipt.checksum_of(values), chunk.share
 
-    tallies = walk.map(count, keep)
-    return sum(tallies, next(tallies)), walk.receipt
+    total = None
+    for tally, draft, checksum, share in _in_order(count, reader.chunks(every_cell)):
+        total = tally if total is None else total + tally
+        receipt.add(draft.rows, checksum)
+        if room > 0:
+            receipt.drafts.append(draft)
+            room -= job.size_of(draft.answer)
+        tick(draft.rows, share)
+    assert total is not None
+    return total, receipt
 
 
 def answer_source(
-    source: Source, job: Job, writer: Writer, receipt: Receipt, tick: Tick = no_tick
+    source: Source, job: Job, writer: Writer, first: Receipt, tick: Tick = no_tick
 ) -> Iterator[Any]:
     """Make the second pass over one source, and yield its blocks ready to write."""
     changed = InputError(
         f"{source.name} changed while it was read, so nothing was written. Run again once it is "
         "complete. A lazy frame must give the same rows each time."
     )
-    if source.stamp() != receipt.stamp:
+    receipt = Receipt(source.stamp())
+    if receipt.stamp != first.stamp:
         raise changed
-    walk = _Walk(source, job, tick)
+    reader, copies = Reader(source, job.columns.needed()), writer.copies(source)
 
-    def answer(block: Block, values: pl.DataFrame) -> Any:
-        if writer.typed and block.lines is None:
-            parsed = walk.reader.numbers_as_text(block.cells)
-            cells = block.cells.with_columns(
-                values[name].alias(own) for own, name in parsed.items()
-            )
-            block = replace(block, cells=cells)
-        return writer.encode(block, job.answer(values).cast(writer.added))  # type: ignore[arg-type]
+    def answer(pair: tuple[Chunk, Draft | None]) -> tuple[Any, int, int, float]:
+        (chunk, draft), parsed, checksum = pair, None, 0
+        if draft is None:
+            block, values = reader.read(chunk, every_cell=not copies)
+            draft = Draft(job.draft(values), len(values), block.is_lines)
+            parsed, checksum = None if copies else (block, values), receipt.checksum_of(values)
+        added = job.finish(draft.answer)
+        if added.dtypes != list(writer.added.values()):
+            added = added.cast(pl.Schema(writer.added))
+        if copies and draft.is_lines and len(lines := chunk.lines()) == draft.rows:
+            return writer.extend(lines, added), draft.rows, checksum, chunk.share
+        block, values = parsed or reader.read(chunk, every_cell=True)
+        if len(values) != draft.rows:
+            raise changed
+        cells = reader.with_numbers(block.cells, values) if writer.typed else block.cells
+        return writer.encode(cells, added), draft.rows, checksum, chunk.share
 
-    yield from walk.map(answer, Keep.LINES if writer.copies(source) else Keep.CELLS)
-    if walk.receipt != receipt or source.stamp() != receipt.stamp:
+    pairs = zip(reader.chunks(every_cell=True), chain(first.drafts, repeat(None)), strict=False)
+    try:
+        for piece, rows, checksum, share in _in_order(answer, pairs):
+            receipt.add(rows, checksum)
+            tick(rows, share)
+            yield piece
+    except InputError:
+        if source.stamp() == first.stamp:
+            raise
+    if receipt != first or source.stamp() != first.stamp:
         raise changed
 
 
@@ -139,39 +151,6 @@ def write_part(
     with paths.drafting(path) as draft:
         writer.write(draft, answer_source(source, job, writer, receipt, tick))
     return None, receipt
-
-
-def check_free(schema: Schema, added: Schema) -> None:
-    if taken := match_names(list(added), list(schema)):
-        raise InputError(
-            f"The batch already has a column {next(iter(taken.values()))!r}, which the output "
-            "would overwrite. Use the batch as it first was, or rename the column."
-        )
-
-
-class _Walk:
-    """One pass over the blocks of a source, spread over threads."""
-
-    def __init__(self, source: Source, job: Job, tick: Tick) -> None:
-        self.receipt = Receipt(source.stamp(), 0, 0)
-        self.reader = Reader(source, job.columns.needed())
-        self._columns, self._tick = job.columns, tick
-
-    def map(self, work: Callable[[Block, pl.DataFrame], Result], keep: Keep) -> Iterator[Result]:
-        stamp = self.receipt.stamp
-
-        def run(pending: Pending) -> tuple[Result, int, int, float]:
-            block, values = self.reader.read(pending[0])
-            # Frames have no date to tell a change by. A sum of hashes ignores how rows are blocked.
-            checksum = int(values.hash_rows().sum()) if stamp is None else 0
-            with self._columns.explaining(self.reader.source.name, block.place):
-                return work(block, values), len(values), checksum, pending[1]
-
-        for result, rows, checksum, share in _in_order(run, self.reader.blocks(keep)):
-            seen = self.receipt
-            self.receipt = Receipt(stamp, seen.rows + rows, (seen.checksum + checksum) % 2**64)
-            self._tick(rows, share)
-            yield result
 
 
 def _in_order(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:

@@ -99,12 +99,13 @@ class Finder:
                 return names[0]
         return None
 
-    def truth(self) -> str:
+    def truth(self, saved: str | None = None) -> str:
         # Ludwig names its class columns after the target.
         targets = {
             name.partition("_probabilities_")[0] for name in self.free if "_probabilities_" in name
         }
-        label = self.usual("label", [*(re.escape(plain_name(name)) for name in targets), *TRUTH])
+        likeliest = [saved] if saved else sorted(targets)
+        label = self.usual("label", [*(re.escape(plain_name(name)) for name in likeliest), *TRUTH])
         if label is None:
             raise self.fault(
                 "has no column with a usual name for the truth", _add("label", self._like_labels())

@@ -17,7 +17,7 @@ from demur.tables.finding import Finder
 from demur.tables.header import match_names
 from demur.tables.options import Options
 from demur.tables.reading import Tables, files_of, open_tables
-from demur.tables.source import Keep, Needed, Reader, Source
+from demur.tables.source import Needed, Reader, Source
 
 # Decisions take any scores, sets a probability for every class, and intervals a number.
 Task = Literal["decisions", "sets", "intervals"]
@@ -57,23 +57,34 @@ def read_holdout(
     tables: Tables, options: Options, task: Task = "decisions", batch: Source | None = None
 ) -> HoldOutTable:
     """Find a labelled table's columns, and read them."""
-    sources = open_tables(tables, options, "hold-out")
+
+    def find(finder: Finder, sources: Sequence[Source]) -> Columns:
+        label = finder.truth()
+        if task == "intervals":
+            return finder.for_numbers(label)
+        truth = read_columns(sources, Needed(labels=[label]))[0][label]
+        columns = finder.for_classes(
+            label, _distinct(truth, finder.source.name), matrix=task == "sets"
+        )
+        # Beside a score for each class, predicted labels count only if the batch has them too.
+        optional = columns.predicted if len(columns.scores) > 1 and not options.predicted else None
+        if optional and batch and not match_names([optional], batch.head.columns):
+            return replace(columns, predicted=None)
+        return columns
+
+    return read_labelled(tables, options, find, "hold-out")
+
+
+def read_labelled(
+    tables: Tables, options: Options, find: Callable[[Finder, Sequence[Source]], Columns], role: str
+) -> HoldOutTable:
+    sources = open_tables(tables, options, role)
     first = next((source for source in sources if not source.head.is_empty()), None)
     if first is None:
         raise InputError(f"{sources[0].name} has no rows.")
-    finder = Finder(first, options)
-    label = finder.truth()
-    if task == "intervals":
-        columns = finder.for_numbers(label)
-    else:
-        labels = _distinct(read_columns(sources, Needed(labels=[label]))[0][label], first.name)
-        columns = finder.for_classes(label, labels, matrix=task == "sets")
-    # Beside a score for each class, predicted labels count only if the batch has them too.
-    optional = columns.predicted if len(columns.scores) > 1 and not options.predicted else None
-    if optional and batch and not match_names([optional], batch.head.columns):
-        columns = replace(columns, predicted=None)
+    columns = find(Finder(first, options), sources)
     values, place = read_columns(sources, columns.needed(labelled=True))
-    name = first.name if len(sources) == 1 else "the hold-out"
+    name = first.name if len(sources) == 1 else f"the {role}"
     return HoldOutTable(columns, values, name, files_of(sources), place)
 
 
@@ -84,8 +95,9 @@ def read_columns(
     frames, starts, places = [], [0], []
     for source in sources:
         reader = Reader(source, needed)
-        for parse, _ in reader.blocks(Keep.CELLS if source.columns_vary else Keep.NEEDED):
-            block, values = reader.read(parse)
+        for chunk in reader.chunks(every_cell=False):
+            # Read whole, JSON's labels keep their types.
+            block, values = reader.read(chunk, every_cell=source.columns_vary)
             frames.append(values)
             places.append((block.place, f" of {source.name}" if len(sources) > 1 else ""))
             starts.append(starts[-1] + len(values))

@@ -9,45 +9,17 @@ fields of `Options`.
 from collections.abc import Mapping
 from typing import Any
 
-import polars as pl
-
 import demur
 from demur.core.atomic import FilePath
 from demur.core.errors import InputError
 from demur.core.grouping import Alpha, By
 from demur.core.levels import Level
 from demur.tables import paths
-from demur.tables.calibrating import calibrate, is_saved
-from demur.tables.engine import Job
+from demur.tables.calibrating import calibrate, is_saved, labelled_for
+from demur.tables.job import Apply, Decide, DecideWithSets, Job, Predict
 from demur.tables.options import Options
 from demur.tables.reading import Tables, open_tables
 from demur.tables.running import FileResult, run
-
-PREFIX = "demur_"
-
-
-def _added(frame: pl.DataFrame) -> pl.DataFrame:
-    frame = frame.drop("score", strict=False).rename({"predicted": "suggestion"}, strict=False)
-    return frame.rename(lambda name: PREFIX + name)
-
-
-class Decide(Job):
-    def answer(self, values: pl.DataFrame) -> pl.DataFrame:
-        settings = {"counts": self.counts, "allow_shift": True, **self.settings}
-        return _added(self.call(self.calibrated.decide, values, **settings).to_frame())
-
-
-class Apply(Job):
-    def answer(self, values: pl.DataFrame) -> pl.DataFrame:
-        return _added(self.call(self.calibrated.decide, values).to_frame())
-
-
-class Predict(Job):
-    def count(self, values: pl.DataFrame) -> Any:
-        return self.call(self.calibrated.count, values, **self.settings)
-
-    def answer(self, values: pl.DataFrame) -> pl.DataFrame:
-        return _added(self.call(self.calibrated.predict_block, values, **self.settings).to_frame())
 
 
 def decide_file(
@@ -60,17 +32,26 @@ def decide_file(
     refine: bool = False,
     seed: int | None = None,
     guard: bool = True,
+    set_alpha: Level | None = None,
+    set_method: Any = None,
     allow_shift: bool = False,
     **options: Any,
 ) -> FileResult:
     """Accept or abstain on each row, as `Selector.decide` would on the whole batch at once."""
     chosen = Options(**options)
     sources = open_tables(batch, chosen)
-    origin = calibrate(
-        demur.Selector, holdout, sources[0], chosen, by=by, refine=refine or None, seed=seed
-    )
-    origin.made.holdout.layout.groups.levels(alpha)  # refuse a bad level before the long pass
-    job = Decide(origin.made, origin.columns, {"alpha": alpha, "guard": guard}, allow_shift)
+    if set_alpha is None and set_method is not None:
+        raise InputError("--set-method goes with --sets, the level of the abstained rows' sets.")
+    if set_alpha is not None and not is_saved(holdout):
+        set_method = set_method or "lac"
+    settings = {"by": by, "refine": refine or None, "sets": set_method, "seed": seed}
+    origin = calibrate(demur.Selector, holdout, sources[0], chosen, **settings)
+    levels = {"alpha": alpha, "guard": guard}
+    job: Job = Decide(origin.made, origin.columns, levels, allow_shift)
+    if set_alpha is not None:
+        job = DecideWithSets(
+            origin.made, origin.columns, levels | {"set_alpha": set_alpha}, allow_shift
+        )
     return run(job, origin, sources, output, chosen)
 
 
@@ -169,3 +150,21 @@ def intervals_file(
         origin.made, origin.columns, {"alpha": alpha, "confidence": confidence}, allow_shift
     )
     return run(job, origin, sources, output, chosen)
+
+
+def check_file(
+    saved: Any,
+    labelled: Tables,
+    *,
+    alpha: Alpha | None = None,
+    confidence: Level | None = None,
+    significance: Level = 0.01,
+    **options: Any,
+) -> FileResult:
+    """Test a calibrated object, or a saved one, on new labels, as `demur.check` does."""
+    origin, table = labelled_for(saved, labelled, Options(**options))
+    settings = {"confidence": confidence, "significance": significance}
+    with table.explaining():
+        rows = table.columns.arguments(table.values)
+        found = demur.check(origin.made, table.scores, table.y, alpha, **settings, **rows)
+    return FileResult(origin.made, found, table.columns, table, [*origin.files, *table.files], None)

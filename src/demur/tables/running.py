@@ -11,29 +11,34 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from demur.core.atomic import FilePath
+from demur.core.errors import InputError
 from demur.core.text import Summarised, Table, counted
 from demur.tables import paths
 from demur.tables.calibrating import Calibrated
 from demur.tables.columns import Columns
 from demur.tables.engine import (
-    Job,
     Receipt,
     Tally,
     Tick,
     answer_source,
-    check_free,
     count_source,
     no_tick,
     write_part,
 )
 from demur.tables.formats.frames import Frame
+from demur.tables.header import match_names
 from demur.tables.holdout import HoldOutTable
+from demur.tables.job import Job
 from demur.tables.options import Options
 from demur.tables.parts import Parts
 from demur.tables.reading import files_of
 from demur.tables.runners import Runner, runner_for
-from demur.tables.source import Keep, Reader, Source
+from demur.tables.source import Reader, Source
 from demur.tables.writing import Writer, writer_type
+
+# How much of the first pass's work is kept for the second.
+DRAFT_BYTES = 200 << 20
+SMALLEST_ROOM = 8 << 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,6 +66,11 @@ class FileResult(Summarised):
     @property
     def batch_files(self) -> list[str]:
         return files_of(self.batch.sources) if self.batch else []
+
+    @property
+    def passed(self) -> bool:
+        """False only for a check that failed."""
+        return bool(getattr(self.summary, "passed", True))
 
     def paragraphs(self) -> list[str | Table]:
         files = len(self.batch_files)
@@ -90,7 +100,11 @@ class CountedBatch:
 
     def prepare(self, writer: Writer) -> Writer:
         writer.schema, writer.added = self.tally.schema, self.job.added_schema()
-        check_free(writer.schema, writer.added)
+        if taken := match_names(list(writer.added), list(writer.schema)):
+            raise InputError(
+                f"The batch already has a column {next(iter(taken.values()))!r}, which the output "
+                "would overwrite. Use the batch as it first was, or rename the column."
+            )
         return writer
 
     def pieces(self, writer: Writer, tick: Tick = no_tick) -> Iterator[Any]:
@@ -135,8 +149,7 @@ class CountedBatch:
 
 def _answer_partition(frame: Any, job: Job) -> Any:
     reader = Reader(Frame("the batch", Options(), frame), job.columns.needed())
-    blocks = reader.blocks(Keep.NEEDED)
-    added = pl.concat(job.answer(reader.read(parse)[1]) for parse, _ in blocks)
+    added = pl.concat(job.answer(reader.read(chunk, False)[1]) for chunk in reader.chunks(False))
     columns = added.to_pandas(use_pyarrow_extension_array=True)
     return frame.assign(**{name: column.array for name, column in columns.items()})
 
@@ -210,9 +223,12 @@ def _count(
             writer.check_size(rows)
         progress(more, share)
 
+    room = DRAFT_BYTES / len(sources) if writer and options.cluster is None else 0
+    if room < SMALLEST_ROOM:  # each source keeps at least a block
+        room = 0
     total, receipts = None, []
     for tally, receipt in runner.each(
-        count_source, sources, (job, writer), [()] * len(sources), tick
+        count_source, sources, (job, writer, room), [()] * len(sources), tick
     ):
         total = tally if total is None else total + tally
         receipts.append(receipt)

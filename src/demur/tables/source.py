@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
 from typing import IO
 
@@ -21,14 +20,7 @@ from demur.tables.options import Options
 
 CHUNK_BYTES = 1 << 22
 LONGEST_ROW_BYTES = 1 << 26
-
-
-class Keep(Enum):
-    """How much of each row a pass needs."""
-
-    NEEDED = auto()  # the columns that the job reads
-    CELLS = auto()  # every cell, with text left as text
-    LINES = auto()  # the lines of the file where they can be copied, and every cell elsewhere
+_MARKS = " If it is one, say which is the decimal mark: --decimal point or --decimal comma."
 
 
 @dataclass(frozen=True)
@@ -40,18 +32,37 @@ class Needed:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.numbers, *self.labels]))
+        return list(self.schema)
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        return dict.fromkeys(self.labels, pl.String()) | dict.fromkeys(self.numbers, pl.Float64())
 
 
 @dataclass(frozen=True)
 class Block:
     cells: pl.DataFrame
     place: Callable[[int], str]  # words where a row stands in the file, such as "line 7"
-    lines: pl.Series | None = None
+    is_lines: bool = (
+        False  # whether each line is a row with all its cells, so that it can be copied
+    )
 
 
-# A block that is read but not parsed, so that threads can parse, and its share of the source.
-Pending = tuple[Callable[[], Block], float]
+@dataclass(frozen=True)
+class Chunk:
+    """A block that is read but not parsed, so that threads can parse.
+
+    `parse(True)` gives every cell, with text left as text. `parse(False)` may give only the
+    needed columns, and numbers as numbers.
+    """
+
+    parse: Callable[[bool], Block]
+    share: float  # of the source
+    lines: Callable[[], pl.Series] = pl.Series
+
+    @classmethod
+    def of(cls, block: Block, share: float) -> "Chunk":
+        return cls(lambda _: block, share)
 
 
 class Source:
@@ -64,8 +75,8 @@ class Source:
         self.name = name
         self.encoding, self.decimal, self.sheet = options.encoding, options.decimal, options.sheet
 
-    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
-        """Yield at least one block, though it be empty."""
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
+        """Yield at least one chunk, and the same rows in each on every pass."""
         raise NotImplementedError
 
     def stamp(self) -> Hashable:
@@ -75,9 +86,7 @@ class Source:
     @cached_property
     def head(self) -> pl.DataFrame:
         """The first rows."""
-        with self.reading():
-            parse, _ = next(self.blocks(Needed(), Keep.CELLS))
-            return parse().cells.head(1000)
+        raise NotImplementedError
 
     def own_names(self, names: Sequence[str]) -> dict[str, str]:
         """Return this table's spelling of each column."""
@@ -123,9 +132,9 @@ class Reader:
         )
         self.decimal_comma = source.decimal_comma(self._own.numbers)
 
-    def blocks(self, keep: Keep) -> Iterator[Pending]:
+    def chunks(self, every_cell: bool) -> Iterator[Chunk]:
         with self.source.reading():
-            yield from self.source.blocks(self._own, keep)
+            yield from self.source.chunks(self._own, every_cell)
 
     def numbers_as_text(self, cells: pl.DataFrame) -> dict[str, str]:
         """Return the number columns that these cells hold as text, each with the job's name."""
@@ -133,10 +142,16 @@ class Reader:
         names = {self._names[name]: name for name in self._needed.numbers}
         return {own: name for own, name in names.items() if schema.get(own) == pl.String}
 
-    def read(self, parse: Callable[[], Block]) -> tuple[Block, pl.DataFrame]:
+    def with_numbers(self, cells: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+        parsed = self.numbers_as_text(cells).items()
+        return (
+            cells.with_columns(values[name].alias(own) for own, name in parsed) if parsed else cells
+        )
+
+    def read(self, chunk: Chunk, every_cell: bool) -> tuple[Block, pl.DataFrame]:
         """Return a block, and the job's columns of it with the numbers parsed."""
         with self.source.reading():
-            block = parse()
+            block = chunk.parse(every_cell)
         values = {name: block.cells[own] for name, own in self._names.items()}
         for name in self._needed.numbers:
             cells = values[name]
@@ -147,8 +162,7 @@ class Reader:
                 raise InputError(
                     f"{self.source.name}, {block.place(row)}: {cell!r:.80} in the column "
                     f"{cells.name!r} is not a number. Correct it, or leave the cell empty."
-                    + " If it marks thousands, add --decimal point or --decimal comma."
-                    * unclear
+                    + (_MARKS if unclear else "")
                 )
         return block, pl.DataFrame(values)
 
@@ -167,7 +181,7 @@ class TextSource(Source):
                 stream = io.BufferedReader(_AsUtf8(text))
             yield stream, file
 
-    def chunks(
+    def runs(
         self, skip: int = 0, newline: str | None = "", quoted: bool = False
     ) -> Iterator[tuple[bytes, float]]:
         """Yield runs of whole rows after the first `skip` bytes, each with its share."""
@@ -212,6 +226,11 @@ class _AsUtf8(io.RawIOBase):
         data, self._left = data[: len(buffer)], data[len(buffer) :]
         buffer[: len(data)] = data
         return len(data)
+
+
+def lines_of(text: bytes) -> pl.Series:
+    # From the first bytes Polars would guess a compression, and "x^" looks like one.
+    return pl.read_lines(b"\n" + text).to_series()[1:]
 
 
 def without_empty_rows(cells: pl.DataFrame, place: Callable[[int], str]) -> Block:

@@ -16,7 +16,7 @@ from demur.tables.formats.delimited import Delimited
 from demur.tables.formats.json_lines import JsonLines
 from demur.tables.formats.workbook import check_size, write_workbook
 from demur.tables.schema import Schema, arrange, flat, json_key, json_text
-from demur.tables.source import Block, Source
+from demur.tables.source import Source
 
 
 class Writer:
@@ -37,8 +37,12 @@ class Writer:
         """Tell whether the lines of a source can be copied as they stand."""
         return False
 
-    def encode(self, block: Block, added: pl.DataFrame) -> Any:
-        return arrange(block.cells, self.schema).hstack(added)
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> Any:
+        return arrange(cells, self.schema).hstack(added)
+
+    def extend(self, lines: pl.Series, added: pl.DataFrame) -> Any:
+        """Encode copied lines, with the added cells at their ends."""
+        raise NotImplementedError
 
     def write(self, path: Path, pieces: Iterable[Any]) -> None:
         raise NotImplementedError
@@ -56,7 +60,7 @@ class ParquetWriter(Writer):
 
         stream = register_io_source(frames, schema=self.schema | self.added)
         with path.open("wb") as file:
-            stream.sink_parquet(file, engine="streaming")
+            stream.sink_parquet(file, compression="snappy", engine="streaming")
         if faults:
             raise faults[0]
 
@@ -65,8 +69,8 @@ class ExcelWriter(Writer):
     def check_size(self, rows: int) -> None:
         check_size(rows, len(self.schema) + len(self.added))
 
-    def encode(self, block: Block, added: pl.DataFrame) -> pl.DataFrame:
-        cells = arrange(block.cells, self.schema, cast=False).hstack(added)
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+        cells = arrange(cells, self.schema, cast=False).hstack(added)
         # A float32 0.1 would show as 0.100000001.
         cells = cells.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
         return pl.DataFrame({column.name: flat(column) for column in cells})
@@ -76,7 +80,9 @@ class ExcelWriter(Writer):
 
 
 class TextWriter(Writer):
-    def _bytes(self, frame: pl.DataFrame, start: bytes = b"", header: bool = False, **style: Any) -> bytes:
+    def _bytes(
+        self, frame: pl.DataFrame, start: bytes = b"", header: bool = False, **style: Any
+    ) -> bytes:
         buffer = io.BytesIO()
         buffer.write(start)
         frame.write_csv(buffer, include_header=header, **style)
@@ -119,11 +125,12 @@ class CsvWriter(TextWriter):
         header = pl.DataFrame(schema=dict.fromkeys([*self.schema, *self.added], pl.String))
         return self._bytes(header, self._mark, header=True, **self._style)
 
-    def encode(self, block: Block, added: pl.DataFrame) -> bytes:
-        if block.lines is None:
-            cells = arrange(block.cells, self.schema, cast=False).hstack(added)
-            return self._bytes(pl.DataFrame({c.name: flat(c) for c in cells}), **self._style)
-        columns = [block.lines, *(self._quoted(flat(column)) for column in added)]
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> bytes:
+        cells = arrange(cells, self.schema, cast=False).hstack(added)
+        return self._bytes(pl.DataFrame({c.name: flat(c) for c in cells}), **self._style)
+
+    def extend(self, lines: pl.Series, added: pl.DataFrame) -> bytes:
+        columns = [lines, *(self._quoted(flat(column)) for column in added)]
         return self._bytes(pl.DataFrame(columns), quote_style="never", **self._style)
 
     def _quoted(self, column: pl.Series) -> pl.Series:
@@ -140,12 +147,14 @@ class JsonWriter(TextWriter):
     def copies(self, source: Source) -> bool:
         return isinstance(source, JsonLines)
 
-    def encode(self, block: Block, added: pl.DataFrame) -> bytes:
-        if block.lines is None:
-            opening, columns = pl.lit("{"), [*block.cells, *added]
-        else:
-            kept = pl.lit(block.lines).str.strip_suffix("}").str.strip_chars_end()
-            opening, columns = pl.when(kept == "{").then(kept).otherwise(kept + ","), [*added]
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> bytes:
+        return self._objects(pl.lit("{"), [*cells, *added])
+
+    def extend(self, lines: pl.Series, added: pl.DataFrame) -> bytes:
+        kept = pl.lit(lines).str.strip_suffix("}").str.strip_chars_end()
+        return self._objects(pl.when(kept == "{").then(kept).otherwise(kept + ","), [*added])
+
+    def _objects(self, opening: pl.Expr, columns: list[pl.Series]) -> bytes:
         members = [pl.lit(json_key(column.name)) + pl.lit(json_text(column)) for column in columns]
         lines = pl.select(opening + pl.concat_str(members, separator=",") + "}")
         return self._bytes(lines, quote_style="never")
@@ -172,4 +181,4 @@ def write_table(frame: pl.DataFrame, path: FilePath) -> None:
     writer.schema = dict(frame.schema)
     writer.check_size(frame.height)
     with paths.drafting(path) as draft:
-        writer.write(draft, [writer.encode(Block(frame, str), pl.DataFrame())])
+        writer.write(draft, [writer.encode(frame, pl.DataFrame())])

@@ -5,7 +5,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 
@@ -16,10 +16,10 @@ from demur.tables.header import SAMPLE_ROWS, column_names, header_row
 from demur.tables.source import (
     LONGEST_ROW_BYTES,
     Block,
-    Keep,
+    Chunk,
     Needed,
-    Pending,
     TextSource,
+    lines_of,
     without_empty_rows,
 )
 
@@ -79,40 +79,36 @@ class Delimited(TextSource):
             raise InputError(f"{self.name} is empty: it has no header.")
         return max(readings, key=lambda reading: reading[0])[1]
 
-    def _chunks(self) -> Iterator[tuple[bytes, float]]:
-        return self.chunks(self.layout.header_bytes, self.layout.newline, quoted=True)
+    def _runs(self) -> Iterator[tuple[bytes, float]]:
+        return self.runs(self.layout.header_bytes, self.layout.newline, quoted=True)
 
     @cached_property
     def head(self) -> pl.DataFrame:
         with self.reading():
-            chunk, _ = next(self._chunks())
+            chunk, _ = next(self._runs())
             with suppress(pl.exceptions.PolarsError):
                 return self._polars(chunk, rows=1000)
             return self._carefully(chunk, 0).head(1000)
 
-    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
-        as_text = keep is Keep.CELLS or self.decimal_comma(needed.numbers)
-        numbers = () if as_text else needed.numbers
-        for index, (chunk, share) in enumerate(self._chunks()):
-            yield partial(self._parse, chunk, index, numbers, keep), share
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
+        numbers = () if self.decimal_comma(needed.numbers) else needed.numbers
+        for index, (chunk, share) in enumerate(self._runs()):
+            yield Chunk(
+                partial(self._parse, chunk, index, numbers), share, partial(lines_of, chunk)
+            )
 
-    def _parse(self, chunk: bytes, index: int, numbers: Sequence[str], keep: Keep) -> Block:
+    def _parse(self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool) -> Block:
         place = partial(self._place, chunk, index)
         try:
-            cells = self._polars(chunk, numbers)
+            cells = self._polars(chunk, () if as_text else numbers)
         except pl.exceptions.PolarsError:
-            if numbers:
-                return self._parse(chunk, index, (), keep)
+            if numbers and not as_text:
+                return self._parse(chunk, index, numbers, as_text=True)
             return without_empty_rows(self._carefully(chunk, index), place)
         block = without_empty_rows(cells, place)
-        if keep is not Keep.LINES:
-            return block
-        # Cells can be added to a line that is one whole row: a short row ends in a null.
-        if block.cells.height == cells.height and not cells[:, -1].has_nulls():
-            lines = pl.read_lines(b"\n" + chunk).to_series()[1:]
-            if len(lines) == cells.height:
-                return Block(cells, place, lines)
-        return self._parse(chunk, index, (), Keep.CELLS) if numbers else block
+        # A row that stops short ends in a null.
+        whole = block.cells.height == cells.height and not cells.to_series(-1).has_nulls()
+        return replace(block, is_lines=whole)
 
     def _polars(
         self, chunk: bytes, numbers: Sequence[str] = (), rows: int | None = None
@@ -156,7 +152,7 @@ class Delimited(TextSource):
 
     def _lines_before(self, index: int) -> int:
         """Count lines only when a message needs them, which spares every good run a pass."""
-        earlier = islice(self._chunks(), index)
+        earlier = islice(self._runs(), index)
         return self.layout.header_lines + sum(chunk.count(b"\n") for chunk, _ in earlier)
 
     def _place(self, chunk: bytes, index: int, row: int) -> str:

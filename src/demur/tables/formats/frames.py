@@ -8,9 +8,10 @@ import polars as pl
 
 from demur.core.arrays import is_a
 from demur.tables.options import Options
-from demur.tables.source import Block, Keep, Needed, Pending, Source
+from demur.tables.source import Block, Chunk, Needed, Source
 
-BLOCK_CELLS = 1 << 20
+BLOCK_BYTES = 1 << 24
+ADDED_ROW_BYTES = 64
 
 
 class Scanned(Source):
@@ -28,19 +29,19 @@ class Scanned(Source):
         with self.reading():
             return self.scan().head(1000).collect()
 
-    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
         query = (
-            self.scan().select(pl.selectors.by_name(needed.names))
-            if keep is Keep.NEEDED
-            else self.scan()
+            self.scan() if every_cell else self.scan().select(pl.selectors.by_name(needed.names))
         )
-        schema, rows, start = query.collect_schema(), self.rows(), 0
-        size = max(64, BLOCK_CELLS // (len(schema) + 2))
-        for cells in query.collect_batches(chunk_size=size, engine="streaming"):
-            yield partial(Block, cells, partial(_place, start)), len(cells) / rows if rows else 0
+        rows, start = self.rows(), 0
+        row_bytes = self.head.estimated_size() // max(1, self.head.height) + ADDED_ROW_BYTES
+        for cells in query.collect_batches(
+            chunk_size=1 + int(BLOCK_BYTES // row_bytes), engine="streaming"
+        ):
+            yield Chunk.of(Block(cells, partial(_place, start)), len(cells) / rows if rows else 0)
             start += len(cells)
         if start == 0:
-            yield partial(Block, pl.DataFrame(schema=schema), partial(_place, 0)), 1
+            yield Chunk.of(Block(query.clear().collect(), partial(_place, 0)), 1)
 
 
 def _place(start: int, row: int) -> str:

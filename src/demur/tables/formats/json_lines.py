@@ -13,7 +13,7 @@ import polars as pl
 
 from demur.core.errors import InputError
 from demur.tables.header import SAMPLE_ROWS
-from demur.tables.source import Block, Keep, Needed, Pending, TextSource
+from demur.tables.source import Block, Chunk, Needed, TextSource, lines_of
 
 EXACT_IN_A_FLOAT = 2**53
 
@@ -24,34 +24,25 @@ class JsonLines(TextSource):
     @cached_property
     def head(self) -> pl.DataFrame:
         with self.reading():
-            lines = next(self.chunks())[0].removeprefix(codecs.BOM_UTF8).splitlines()
+            lines = next(self.runs())[0].removeprefix(codecs.BOM_UTF8).splitlines()
             return _frame(self._objects(b"\n".join(lines[: 10 * SAMPLE_ROWS]), 0), [])
 
-    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
-        for index, (chunk, share) in enumerate(self.chunks()):
-            yield (
-                partial(self._parse, chunk.removeprefix(codecs.BOM_UTF8), index, needed, keep),
-                share,
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
+        for index, (run, share) in enumerate(self.runs()):
+            chunk = run.removeprefix(codecs.BOM_UTF8)
+            yield Chunk(
+                partial(self._parse, chunk, index, needed), share, partial(_filled_lines, chunk)
             )
 
-    def _parse(self, chunk: bytes, index: int, needed: Needed, keep: Keep) -> Block:
-        place = partial(self._place, chunk, index)
+    def _parse(self, chunk: bytes, index: int, needed: Needed, every_cell: bool) -> Block:
         cells = None
-        if keep is not Keep.CELLS:
-            schema = dict.fromkeys(needed.labels, pl.String()) | dict.fromkeys(
-                needed.numbers, pl.Float64()
-            )
+        if not every_cell:
             with suppress(pl.exceptions.PolarsError):
-                cells = pl.read_ndjson(chunk, schema=schema)
+                cells = pl.read_ndjson(chunk, schema=needed.schema)
         # Polars makes a null of what it cannot convert, so a null needs a closer look.
         if cells is None or any(column.has_nulls() for column in cells):
-            cells = _frame(self._objects(chunk, index), needed.names, keep is Keep.CELLS)
-        if keep is not Keep.LINES:
-            return Block(cells, place)
-        lines = pl.read_lines(b"\n" + chunk).to_series().str.strip_chars()
-        if len(lines := lines.filter(lines != "")) != cells.height:
-            self._line_by_line(chunk, index)
-        return Block(cells, place, lines)
+            cells = _frame(self._objects(chunk, index), needed.names, every_cell)
+        return Block(cells, partial(self._place, chunk, index), is_lines=True)
 
     def _objects(self, chunk: bytes, index: int) -> list[dict[str, Any]]:
         try:
@@ -75,9 +66,14 @@ class JsonLines(TextSource):
         return objects
 
     def _place(self, chunk: bytes, index: int, row: int) -> str:
-        before = sum(earlier.count(b"\n") for earlier, _ in islice(self.chunks(), index))
+        before = sum(earlier.count(b"\n") for earlier, _ in islice(self.runs(), index))
         filled = [number for number, line in enumerate(chunk.split(b"\n"), 1) if line.strip()]
         return f"line {before + filled[row]}"
+
+
+def _filled_lines(chunk: bytes) -> pl.Series:
+    lines = lines_of(chunk).str.strip_chars()
+    return lines.filter(lines != "")
 
 
 def _frame(objects: list[dict[str, Any]], keys: list[str], every_key: bool = True) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from demur.core.errors import InputError
 from demur.core.text import some
 from demur.tables import paths
 from demur.tables.header import SAMPLE_ROWS, column_names, header_row
-from demur.tables.source import Block, Keep, Needed, Pending, Source, without_empty_rows
+from demur.tables.source import Block, Chunk, Needed, Source, without_empty_rows
 
 MOST_ROWS = 1_048_575  # under the header
 MOST_COLUMNS = 16_384
@@ -26,10 +26,10 @@ class Workbook(Source):
     def head(self) -> pl.DataFrame:
         return self._table.cells.head(1000)
 
-    def blocks(self, needed: Needed, keep: Keep) -> Iterator[Pending]:
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
         table = self._table
         del self._table  # a folder of workbooks must not pile up in memory
-        yield lambda: table, 1
+        yield Chunk.of(table, 1)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_table"}

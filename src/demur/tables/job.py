@@ -1,0 +1,111 @@
+"""What each command does to a block of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from demur.tables.columns import Columns
+
+PREFIX = "demur_"
+
+
+@dataclass(frozen=True)
+class Job:
+    """`settings` are a command's levels and choices, such as alpha.
+
+    A block is first counted, which also gives a draft of its answer. Once the whole batch is
+    counted, the draft is finished as the columns to add.
+    """
+
+    calibrated: Any
+    columns: Columns
+    settings: dict[str, Any] = field(default_factory=dict)
+    allow_shift: bool = False
+    counts: Any = None  # of the whole batch, once it has been counted
+    precision: pl.DataType | None = None  # the narrowest, where the batch's files differ
+
+    def count(self, values: pl.DataFrame) -> Any:
+        return self.call(self.calibrated.count, values)
+
+    def draft(self, values: pl.DataFrame) -> Any:
+        raise NotImplementedError
+
+    def count_and_draft(self, values: pl.DataFrame) -> tuple[Any, Any]:
+        return self.count(values), self.draft(values)
+
+    def size_of(self, draft: Any) -> float:
+        return float(draft.estimated_size()) + 32 * len(draft)  # Polars leaves out its texts' views
+
+    def finish(self, draft: Any) -> pl.DataFrame:
+        return _added(draft)
+
+    def summarise(self) -> Any:
+        return self.calibrated.summarise(self.counts, allow_shift=self.allow_shift, **self.settings)
+
+    def answer(self, values: pl.DataFrame) -> pl.DataFrame:
+        return self.finish(self.draft(values))
+
+    def added_schema(self) -> dict[str, pl.DataType]:
+        return dict(self.answer(pl.DataFrame(schema=self.columns.needed().schema)).schema)
+
+    def call(self, method: Callable[..., Any], values: pl.DataFrame, **settings: Any) -> Any:
+        """Call a method of the calibrated object on a block."""
+        if self.precision is not None:
+            values = values.cast(dict.fromkeys(self.columns.scores, self.precision))
+        return method(self.columns.matrix(values), **self.columns.arguments(values), **settings)
+
+
+def _added(frame: pl.DataFrame) -> pl.DataFrame:
+    names = {"predicted": "suggestion"}
+    return pl.DataFrame(
+        [c.alias(PREFIX + names.get(c.name, c.name)) for c in frame if c.name != "score"]
+    )
+
+
+class Decide(Job):
+    def count_and_draft(self, values: pl.DataFrame) -> tuple[Any, Any]:
+        ranked, counts = self.call(self.calibrated.rank, values)
+        return counts, (ranked, len(values))
+
+    def draft(self, values: pl.DataFrame) -> Any:
+        return self.count_and_draft(values)[1]
+
+    def size_of(self, draft: Any) -> float:
+        return 16.0 * int(draft[1])
+
+    def finish(self, draft: Any) -> pl.DataFrame:
+        return _added(
+            self.calibrated.decide_ranked(draft[0], counts=self.counts, **self.settings).to_frame()
+        )
+
+
+class DecideWithSets(Job):
+    """An abstained row's set needs its scores and the whole batch's counts together."""
+
+    def draft(self, values: pl.DataFrame) -> pl.DataFrame:
+        return values
+
+    def finish(self, draft: pl.DataFrame) -> pl.DataFrame:
+        settings = {"counts": self.counts, "allow_shift": True, **self.settings}
+        return _added(self.call(self.calibrated.decide, draft, **settings).to_frame())
+
+
+class Apply(Job):
+    def draft(self, values: pl.DataFrame) -> Any:
+        return self.call(self.calibrated.decide, values).to_frame()
+
+
+class Predict(Job):
+    """Sets or intervals."""
+
+    def count(self, values: pl.DataFrame) -> Any:
+        return self.call(self.calibrated.count, values, **self.settings)
+
+    def draft(self, values: pl.DataFrame) -> Any:
+        return self.call(self.calibrated.predict_block, values, **self.settings).to_frame()
+
+    def count_and_draft(self, values: pl.DataFrame) -> tuple[Any, Any]:
+        result = self.call(self.calibrated.predict_block, values, **self.settings)
+        return result.counts, result.to_frame()
