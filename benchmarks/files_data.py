@@ -34,7 +34,7 @@ def predictions(rows, seed):
 
 
 def write_batch(make, rows, path):
-    """Write unlabelled rows without holding them all. Blocks repeat, which spares time only here."""
+    """Write unlabelled rows without holding them all. Two blocks take turns."""
     blocks = [make(min(rows, BLOCK_ROWS), seed).drop("label") for seed in (1, 2)]
 
     def frames(*_):

@@ -1,4 +1,4 @@
-"""Files as users really save them give the clean file's result, or a message that names the cause."""
+"""Files as users save them give the clean result, or a message that names the cause."""
 
 import gzip
 import re

@@ -44,12 +44,17 @@ def numbers_in(source: Source, name: str) -> pl.Series | None:
 
 
 def find_class_columns(
-    source: Source, names: Sequence[str], labels: Sequence[Hashable], options: Options
+    source: Source,
+    names: Sequence[str],
+    reserved: set[str],
+    labels: Sequence[Hashable],
+    options: Options,
 ) -> Columns | None:
     """Find the one family of columns that are named after the classes, if there is one.
 
     A column for a class that no label shows is taken only if the rows then add up to 1, so an id
-    or a feature such as "credit_score" is never taken for a class.
+    or a feature such as "credit_score" is never taken for a class. One of the `reserved` names,
+    such as "prediction_score", is not taken even then.
     """
     families: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for name in names:
@@ -64,7 +69,8 @@ def find_class_columns(
         matched = [name for name, label in _as_labels(family, labels).items() if label is not None]
         if len(family) < 2 or (bare and not matched):
             continue
-        numbers = {n: column for n in family if (column := numbers_in(source, n)) is not None}
+        possible = [name for name in family if name in matched or name not in reserved]
+        numbers = {n: column for n in possible if (column := numbers_in(source, n)) is not None}
         matched = [name for name in matched if name in numbers]
         chances = [
             n for n, c in numbers.items() if n in matched or c.fill_nan(0).is_between(0, 1).all()

@@ -153,9 +153,13 @@ class Finder:
         if len(scores) > 1:
             found = name_classes(self.source, scores, labels, options)
         else:
-            reserved = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
-            free = [name for name in self.free if not re.fullmatch(reserved, plain_name(name))]
-            found = None if scores else find_class_columns(self.source, free, labels, options)
+            pattern = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
+            reserved = {name for name in self.free if re.fullmatch(pattern, plain_name(name))}
+            found = (
+                None
+                if scores
+                else find_class_columns(self.source, self.free, reserved, labels, options)
+            )
         if found is None:
             return self.for_confidence(label, labels, matrix=matrix)
         self.free = [name for name in self.free if name not in found.scores]

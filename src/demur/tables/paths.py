@@ -138,10 +138,13 @@ def local_copy(path: FilePath) -> Iterator[Path]:
 @contextmanager
 def drafting(path: FilePath) -> Iterator[Path]:
     """Yield a local file, which appears whole at a path or URL if the block ends well."""
-    if not is_url(path):
-        with replacing(Path(path).expanduser()) as draft:
-            yield draft
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder, "draft")
-        remote(str(path)).put_file(str(Path(folder, "draft")), path)
+    try:
+        if is_url(path):
+            with tempfile.TemporaryDirectory() as folder:
+                yield (draft := Path(folder, "draft"))
+                remote(str(path)).put_file(str(draft), path)
+        else:
+            with replacing(Path(path).expanduser()) as draft:
+                yield draft
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error

@@ -59,8 +59,11 @@ class ParquetWriter(Writer):
                 faults.append(fault)
 
         stream = register_io_source(frames, schema=self.schema | self.added)
-        with path.open("wb") as file:
-            stream.sink_parquet(file, compression="snappy", engine="streaming")
+        try:
+            with path.open("wb") as file:
+                stream.sink_parquet(file, compression="snappy", engine="streaming")
+        except pl.exceptions.PolarsError as error:  # as for a full disk
+            raise OSError(str(error)) from error
         if faults:
             raise faults[0]
 
