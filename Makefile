@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-all test-lowest test-wheel lint docs bench
 
 demo: $(VENV)/has-demur
 	$(BIN)/demur demo
@@ -12,6 +12,22 @@ test: $(VENV)/has-dev
 
 test-all: $(VENV)/has-dev $(VENV)/has-models
 	$(BIN)/pytest -q -m ""
+
+# The lowest version that pyproject.toml allows of each dependency.
+test-lowest: $(VENV)/has-dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
+	$(BIN)/uv pip compile -q --python .venv-lowest --resolution lowest-direct --extra dask --no-deps \
+		pyproject.toml -o .venv-lowest/lowest.txt
+	$(BIN)/uv pip install -q --python .venv-lowest -r .venv-lowest/lowest.txt -e ".[dev]"
+	.venv-lowest/bin/pytest -q
+
+test-wheel: $(VENV)/has-dev
+	rm -rf dist
+	$(BIN)/pip wheel -q --no-deps -w dist .
+	PYTHON=$(PYTHON) .ci/check-install dist/*.whl
+
+docs: $(VENV)/has-dev
+	$(BIN)/mkdocs build --strict
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

@@ -9,12 +9,12 @@ from demur.core.arrays import Codes, Floats, Integers, Mask, as_numbers
 from demur.core.calibration import Calibration, Thresholds
 from demur.core.errors import InputError
 from demur.core.grouping import Alpha
-from demur.core.labels import Labels
 from demur.core.levels import Level, exact_level
 from demur.drift.findings import CheckResult, Tally
 from demur.drift.labelled import Checkable, checkable, decided_rows
 from demur.drift.tails import ErrorCounts
 from demur.intervals import IntervalPredictor
+from demur.metrics import covered
 from demur.selection import Rule, Selector
 from demur.sets import SetPredictor
 
@@ -164,12 +164,10 @@ def _tally_coverage(
 
 
 def _missed(result: Any, y: Any, by_tail: bool) -> Mask:
-    if hasattr(result, "mask"):
-        truth = Labels(tuple(result.classes.tolist())).encode(y, "y")
-        return np.asarray((truth < 0) | ~result.mask[np.arange(len(truth)), np.maximum(truth, 0)])
+    if not by_tail:
+        return ~covered(y, result)
     values = as_numbers(y, "y")
-    under, over = values < result.lower, values > result.upper
-    return np.concatenate([under, over]) if by_tail else np.asarray(under | over)
+    return np.concatenate([values < result.lower, values > result.upper])
 
 
 def _against_random_threshold(
