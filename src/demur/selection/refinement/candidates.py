@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.core.arrays import Codes, Floats
 from demur.core.kernels import kernel
-from demur.selection.refinement.scales import Columns
+from demur.selection.refinement.scales import Columns, Standard
 
 MOST_FROM_MATRIX = 12
 MOST_FROM_LABEL = 4
@@ -25,6 +25,7 @@ class Candidates:
     Attributes:
         codes: The class in each slot, or −1.
         units: Which of the learnt weight vectors each slot has, or −1.
+        offsets: What each slot's logit starts from.
         evidence: Numbers about each slot. The first of them gives the model's own ranking.
         sureness: Numbers about the row that mean the same whichever class is predicted.
         profile: Numbers about the row that mean something different for each class.
@@ -32,6 +33,7 @@ class Candidates:
 
     codes: Codes
     units: Codes
+    offsets: Floats
     evidence: Floats
     sureness: Floats
     profile: Floats
@@ -71,7 +73,8 @@ class FromMatrix:
         evidence = [gaps, np.sqrt(gaps), odds, gaps / spread[:, None], gaps == self.widest]
         sureness = [self.best(best[:, None])[:, 0], lead, mean, mean / spread, mean / norm]
         profile = all_gaps - mean[:, None] if width <= WIDEST_PROFILE else np.empty((rows, 0))
-        return Candidates(codes, codes, np.stack(evidence, -1), np.stack(sureness, -1), profile)
+        signals = np.stack(evidence, -1), np.stack(sureness, -1), profile
+        return Candidates(codes, codes, np.zeros(gaps.shape), *signals)
 
 
 def _levels(scores: Floats, takes_logs: bool) -> Floats:
@@ -121,39 +124,50 @@ def _find_nearest(
 
 @dataclass(frozen=True)
 class FromLabel:
-    """Reads a label and a confidence. The other candidates are what that label often turned out as.
+    """Reads a label and a confidence. The label's rivals are what it often turned out to be.
 
-    `rivals` has a row for each of the `known` labels, those predicted in the rows learnt from.
-    Any other label has no rivals and no weights, whether or not a calibration row has it.
+    `rivals` has a row for each of the `known` labels, those predicted in the rows learnt from,
+    and a last one for any other, whether or not a calibration row has it. `offsets` divides the
+    chance of being wrong among the rivals and "none of these", in logs.
     """
 
     confidence: Columns
+    standard: Standard
     known: Codes
     rivals: Codes
+    offsets: Floats
 
     @classmethod
     def learn(cls, scores: Floats, predicted: Codes, truth: Codes) -> "FromLabel":
         known, place = np.unique(predicted, return_inverse=True)
-        confused = (truth != predicted) & (truth >= 0)
-        pairs, times = np.unique(np.c_[place, truth][confused], axis=0, return_counts=True)
-        rivals = np.full((len(known), MOST_FROM_LABEL - 1), -1, np.int32)
-        often = np.argsort(-times, kind="stable")[: np.count_nonzero(times >= FEWEST_CONFUSIONS)]
-        for label, rival in pairs[often]:
-            if rivals[label, -1] < 0:
-                rivals[label, np.argmax(rivals[label] < 0)] = rival
-        return cls(Columns.learn(scores), known, rivals)
+        pairs, times = np.unique(
+            np.c_[place, truth][truth != predicted], axis=0, return_counts=True
+        )
+        rivals = np.full((len(known) + 1, MOST_FROM_LABEL + 1), -1, np.int32)
+        errors = np.zeros(rivals.shape)
+        errors[:, -1] = 1
+        for pair in np.argsort(-times, kind="stable"):
+            label, rival = pairs[pair]
+            slot = -1
+            if rival >= 0 and times[pair] >= FEWEST_CONFUSIONS:
+                slot = 1 + np.count_nonzero(rivals[label] >= 0)
+                rivals[label, slot] = rival if slot < MOST_FROM_LABEL else -1
+            errors[label, slot] += times[pair]
+        shares = errors / errors.sum(axis=1, keepdims=True)
+        shares[:, 0] = 1
+        offsets = np.log(shares, out=np.full(shares.shape, -_MASKED), where=shares > 0)
+        confidence = Columns.learn(scores)
+        return cls(confidence, Standard.learn(confidence(scores)), known, rivals, offsets)
 
     def __call__(self, scores: Floats, predicted: Codes) -> Candidates:
-        rows, slots = len(scores), np.arange(MOST_FROM_LABEL + 1, dtype=np.int32)
-        place = position_in(self.known, predicted)
-        codes = np.full((rows, len(slots)), -1, np.int32)
+        place, slots = position_in(self.known, predicted), np.arange(MOST_FROM_LABEL + 1)
+        codes = self.rivals[place]
         codes[:, 0] = predicted
-        codes[:, 1:-1] = np.where(place[:, None] >= 0, self.rivals[place], -1)
-        units = place[:, None] * np.int32(MOST_FROM_LABEL) + slots
-        units[place < 0] = units[:, -1] = -1
-        confidence = self.confidence(scores)
+        units = place[:, None] * MOST_FROM_LABEL + slots
+        units = np.where((codes >= 0) & (place[:, None] >= 0), units, -1).astype(np.int32)
+        confidence = self.standard(self.confidence(scores))
         evidence = (confidence * (slots > 0))[:, :, None]
-        return Candidates(codes, units, evidence, np.empty((rows, 0)), confidence)
+        return Candidates(codes, units, self.offsets[place], evidence, scores[:, :0], confidence)
 
 
 def position_in(known: Codes, codes: Codes) -> Codes:

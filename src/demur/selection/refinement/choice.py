@@ -18,7 +18,7 @@ _SUMS = {"reassoc", "contract", "nsz"}
 
 @dataclass(frozen=True)
 class Weights:
-    """A slot's logit is the sum of three products.
+    """A slot's logit is its offset plus three products.
 
     Attributes:
         evidence: Times the slot's evidence.
@@ -44,7 +44,7 @@ class Weights:
         return Weights(self.evidence, self.sureness, profile)
 
     def logits(self, found: Candidates, rows: Integers) -> Floats:
-        logits = np.empty((len(rows), found.codes.shape[1]))
+        logits = found.offsets[rows]
         _fill_logits(rows, *_arrays(found), self.evidence, self.sureness, self.profile, logits)
         return logits
 
@@ -53,15 +53,15 @@ def _arrays(found: Candidates) -> tuple[Codes, Floats, Floats, Floats]:
     return found.units, found.evidence, found.sureness, found.profile
 
 
-def loss_and_slope(logits: Floats, outcome: Integers) -> tuple[float, Floats]:
-    """Return the summed log loss, and its derivative in each logit."""
+def losses_and_slopes(logits: Floats, outcome: Integers) -> tuple[Floats, Floats]:
+    """Return each row's log loss, and its derivative in each logit."""
     true = np.arange(len(logits)), outcome
-    shifted = logits - logits.max(axis=1, keepdims=True)
+    shifted = np.maximum(logits - logits.max(axis=1, keepdims=True), -700)
     chances = np.exp(shifted)
-    total = chances.sum(axis=1, keepdims=True)
-    chances /= total
+    total = chances.sum(axis=1)
+    chances /= total[:, None]
     chances[true] -= 1
-    return float(np.log(total).sum() - shifted[true].sum()), chances
+    return np.log(total) - shifted[true], chances
 
 
 def fit(
@@ -80,11 +80,11 @@ def fit(
     penalty = np.divide(step, spread, out=np.zeros_like(step), where=free) ** 2
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
-        loss, slope = loss_and_slope(prior.shaped(step * scaled).logits(found, rows), outcome)
+        losses, slope = losses_and_slopes(prior.shaped(step * scaled).logits(found, rows), outcome)
         flat = np.zeros(len(scaled))
         total = prior.shaped(flat)
         _add_gradient(rows, *_arrays(found), total.evidence, total.sureness, total.profile, slope)
-        return loss + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
+        return losses.sum() + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
 
     begin = start.widened(prior.profile.shape[1]).flat()
     begin = np.divide(begin, step, out=np.zeros_like(step), where=free)
@@ -121,7 +121,7 @@ def _fill_logits(
 ) -> None:
     for place, row in enumerate(rows):
         for slot in range(units.shape[1]):
-            logits[place, slot] = _dot(of_evidence, evidence[row, slot])
+            logits[place, slot] += _dot(of_evidence, evidence[row, slot])
             if 0 <= units[row, slot] < len(of_profile):
                 logits[place, slot] += _dot(of_profile[units[row, slot]], profile[row])
         logits[place, 0] += _dot(of_sureness[0], sureness[row])

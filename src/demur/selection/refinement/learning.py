@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers
 from demur.selection.refinement.candidates import Candidates
-from demur.selection.refinement.choice import Weights, fit, loss_and_slope
+from demur.selection.refinement.choice import Weights, fit, losses_and_slopes
 from demur.selection.refinement.features import Reader, Rows
 from demur.selection.refinement.landmarks import MOST_DIMENSIONS, Landmarks, smooth_basis
 from demur.selection.refinement.model import Design, Model, choose
@@ -16,7 +16,7 @@ FOLDS = 4
 MOST_WEIGHTS = 150_000
 # In the blend, each step up the ladder must save this much summed log loss.
 STEP_COST = 1.0
-_FREE = 30.0
+_FREE = 10.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Rung:
         signals = found.sureness.shape[1]
         sureness = np.full((2, signals), self.shape * min(1, (8 / signals) ** 0.5), float)
         evidence[0] = sureness[:, 0] = _FREE
+        if found.offsets.any():  # those have already settled the share of "none of these"
+            sureness[1] = 0
         return Weights(evidence, sureness, np.tile(spread, (units, 1)))
 
 
@@ -62,11 +64,16 @@ LADDER = (
 
 @dataclass(frozen=True)
 class Lesson:
-    """A model, and what cross-validation made of each row learnt from."""
+    """A model, and what cross-validation made of each row learnt from.
+
+    `loss` is the row's log loss, and `plain_loss` the same on the ladder's first rung.
+    """
 
     model: Model
     predicted: Codes
     score: Floats
+    loss: Floats
+    plain_loss: Floats
 
 
 def learn(rows: Rows, truth: Codes, logits: bool) -> Lesson:
@@ -93,7 +100,9 @@ def learn(rows: Rows, truth: Codes, logits: bool) -> Lesson:
         weights.profile[:, curved] = weights.profile[:, curved] @ basis.T
     else:
         design = replace(design, landmarks=None)
-    return Lesson(Model(reader, design, weights), *choose(found.codes, unseen @ shares))
+    blended = unseen @ shares
+    losses = (losses_and_slopes(each, outcome)[0] for each in (blended, unseen[:, :, 0]))
+    return Lesson(Model(reader, design, weights), *choose(found.codes, blended), *losses)
 
 
 def _climb(
@@ -122,9 +131,9 @@ def _blend(unseen: Floats, outcome: Integers) -> Floats:
     cost = STEP_COST * np.arange(rungs)
 
     def objective(shares: Floats) -> tuple[float, Floats]:
-        loss, slope = loss_and_slope(unseen @ shares, outcome)
+        losses, slope = losses_and_slopes(unseen @ shares, outcome)
         slope = np.tensordot(slope, unseen, 2)
-        return (loss + cost @ shares) / len(outcome), (slope + cost) / len(outcome)
+        return (losses.sum() + cost @ shares) / len(outcome), (slope + cost) / len(outcome)
 
     shares = minimize(
         objective,

@@ -14,7 +14,7 @@ from demur.selection.refinement.extra import Extra, extra_matrix
 from demur.selection.refinement.features import Rows
 from demur.selection.refinement.learning import learn
 from demur.selection.refinement.model import Model
-from demur.selection.refinement.split import FEWEST_ROWS, Split, gain_over_plain
+from demur.selection.refinement.split import FEWEST_ROWS, Split, judge
 from demur.selection.scoring import Scored, Scoring
 
 # The rows that a fit takes at the least, once those with no score are left out.
@@ -63,8 +63,8 @@ class Refinement:
             lesson = learn(inputs.take(part), truth[part], scoring.logits)
             wrong = lesson.predicted != truth[part]
             was_wrong = plain.predicted[part] != truth[part]
-            gain = gain_over_plain(lesson.score, wrong, plain.score[part], was_wrong)
-            model = lesson.model if gain > 0 else None
+            is_useful, gain = judge(lesson, wrong, plain.score[part], was_wrong)
+            model = lesson.model if is_useful else None
             cells = np.unique(np.c_[groups.of_class[lesson.predicted], segment[part]], axis=0)
             size = split.next_size(size, gain, float(wrong.mean()), len(cells))
         unseen[split.order[:seen]] = False

@@ -7,18 +7,20 @@ So the rest stay exchangeable with the batch, wherever that stops.
 import numpy as np
 
 from demur.core.arrays import Floats, Mask
+from demur.selection.refinement.learning import Lesson
 
 FEWEST_ROWS = 500
 FIRST_SHARE, FEWEST_FIRST = 0.15, 100
 # Past these, a fit takes longer but learns little more.
 MOST_ROWS, MOST_VALUES = 10_000, 20_000_000
-# The share to learn from once the risk is seen to fall by at least so much.
-SHARE_BY_GAIN = ((0.3, 0.6), (0.1, 0.45), (0.0, 0.3))
+# The share to learn from once the gain is seen to pass so much.
+SHARE_BY_GAIN = ((0.25, 0.6), (0.02, 0.3))
 # With this many wrong rows in each cell, further calibration rows add little.
-AMPLE_ERRORS = 300
+AMPLE_ERRORS = 200
 # The first fit apart, no row is taken that a cell needs to reach this many.
 ROWS_A_CELL = 300
-LEAST_STANDARD_ERRORS = 1.0
+# A fit to fewer errors of the model's than this can rank far worse than its own scores.
+FEWEST_ERRORS = 12
 # Keeps the order apart from a shuffle that the user, or a rule, made with the same seed.
 _STREAM = 0x5EF1E
 
@@ -35,23 +37,35 @@ class Split:
     def next_size(self, size: int, gain: float, error: float, cells: int) -> int:
         """Return how many rows to learn from, given what the first `size` showed."""
         share = next((share for least, share in SHARE_BY_GAIN if gain > least), 0)
-        if error * self.rows / cells > 2 * AMPLE_ERRORS:
-            share = max(share, 0.45)
+        if share and error * self.rows / cells > 2 * AMPLE_ERRORS:
+            share = max(share, 0.5)
         wanted = min(int(share * self.rows), self.rows - ROWS_A_CELL * cells, len(self.order))
         return wanted if wanted > 1.25 * size else size
 
 
-def gain_over_plain(score: Floats, wrong: Mask, plain_score: Floats, plain_wrong: Mask) -> float:
-    """Return by what share a ranking's risk is under the plain one's, or 0 if it may be chance."""
-    plain = _risks(plain_score, plain_wrong)
-    saved = plain - _risks(score, wrong)
-    if saved.mean() <= LEAST_STANDARD_ERRORS * saved.std() / np.sqrt(len(saved)):
-        return 0.0
-    return float(saved.sum() / plain.sum())
+def judge(
+    lesson: Lesson, wrong: Mask, plain_score: Floats, plain_wrong: Mask
+) -> tuple[bool, float]:
+    """Return whether to use a model, and the share of risk or log loss that it clearly saves.
+
+    Small gains are common and hard to show, so a model is used unless it seems to rank worse.
+    """
+    risk_saved, risk_noise = _saving(_risks(plain_score, plain_wrong), _risks(lesson.score, wrong))
+    loss_saved, loss_noise = _saving(lesson.plain_loss, lesson.loss)
+    if risk_saved < -risk_noise:
+        return False, 0.0
+    gain = max(risk_saved * (risk_saved > risk_noise), loss_saved * (loss_saved > 2 * loss_noise))
+    return bool(plain_wrong.sum() >= FEWEST_ERRORS), gain
+
+
+def _saving(before: Floats, after: Floats) -> tuple[float, float]:
+    """Return the share of a total that is saved, and its standard error."""
+    saved = (before - after) / max(before.mean(), 1e-9)
+    return float(saved.mean()), float(saved.std() / np.sqrt(len(saved)))
 
 
 def _risks(score: Floats, wrong: Mask) -> Floats:
-    """Return each row's part in the area under the curve of error against share accepted."""
+    """Return each row's part in the area under the curve of wrong rows against rows accepted."""
     ranked = np.sort(score)
     below = (ranked.searchsorted(score, "left") + ranked.searchsorted(score, "right")) / 2
-    return np.asarray(-np.log1p(-below / len(score)) * wrong)
+    return np.asarray(below * wrong)
