@@ -1,0 +1,255 @@
+"""How many labels to get, before getting them."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from demur.core.classes import given_classes
+from demur.core.draws import checked_seed
+from demur.core.errors import InputError
+from demur.core.grouping import REST, Alpha, By, Groups, Segments
+from demur.core.labels import Labels
+from demur.core.levels import Level, exact_level
+from demur.core.ranks import rows_needed
+from demur.core.text import Summarised, Table, counted, percent
+from demur.selection.cutoffs import failure_per_cell, fewest_rows
+from demur.selection.layout import Layout
+from demur.selection.planning_forecast import Estimate, Forecast
+from demur.selection.selector import Selector
+
+MOST_LABELS = 1_000_000
+ROUND_SIZES = [digit * 10**power for power in range(1, 6) for digit in (1, 2, 5)]
+SIZES_SHOWN = 7
+
+
+@dataclass(frozen=True)
+class Need:
+    """The fewest labelled rows of one group and segment with which it can accept anything.
+
+    `share` is the group's share of the pilot's rows.
+    """
+
+    group: Hashable
+    segment: Hashable
+    alpha: float
+    psp: int
+    rule: int
+    share: float | None
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """The share of a large batch that is expected to be accepted, with `labels` rows in all."""
+
+    labels: int
+    psp: Estimate
+    rule: Estimate
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The most errors among a group's `labels` rows with which all of the group is accepted.
+
+    It is None where the rows are too few, however right. That of a rule is approximate.
+    """
+
+    labels: int
+    psp: int | None
+    rule: int | None
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Summarised):
+    """What a number of labels can buy. Print it for a summary.
+
+    Attributes:
+        needs: A record for each group.
+        acceptance: With a pilot, a record for each number of labels.
+        allowances: Without one, a record for each number of labels in the strictest group.
+    """
+
+    needs: Sequence[Need]
+    confidence: float
+    pilot_rows: int
+    acceptance: Sequence[Acceptance]
+    allowances: Sequence[Allowance]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def paragraphs(self) -> list[str | Table]:
+        return [*self._fewest(), *(self._forecast() if self.pilot_rows else self._allowed())]
+
+    def _fewest(self) -> list[str | Table]:
+        rule = f"for a rule at {percent(self.confidence)} confidence"
+        if len(self.needs) == 1:
+            need = self.needs[0]
+            return [
+                f"At an error of {percent(need.alpha)}, accepting anything takes at least "
+                f"{counted(need.psp, 'label')} for one batch (PSP), and {need.rule:,} {rule}. "
+                "That is if the model gets every one of them right."
+            ]
+        psp, ruled = (sum(getattr(need, key) for need in self.needs) for key in ("psp", "rule"))
+        text = (
+            f"Accepting anything in each of the {len(self.needs):,} groups takes at least "
+            f"{psp:,} labels for one batch (PSP), and {ruled:,} {rule}. That is if the model gets "
+            "every one of them right, and each group has just its part."
+        )
+        named = ["group", "segment"][: 1 + any(need.segment is not None for need in self.needs)]
+        header = [*named, "alpha", "PSP needs", "rule needs"]
+        ranked = sorted(self.needs, key=lambda need: -(need.share or 0))
+        rows = [
+            [
+                *["the rest" if need.group == REST else str(need.group), str(need.segment)][
+                    : len(named)
+                ],
+                percent(need.alpha),
+                f"{need.psp:,}",
+                f"{need.rule:,}",
+            ]
+            for need in ranked
+        ]
+        if self.pilot_rows:
+            header += ["sample for PSP", "for a rule"]
+            text += " The last two columns give the random sample that would hold that many."
+            for row, need in zip(rows, ranked, strict=True):
+                counts = need.psp, need.rule
+                row += [f"{math.ceil(n / need.share):,}" if need.share else "-" for n in counts]
+        return [text, Table(header, rows, len(named))]
+
+    def _forecast(self) -> list[str | Table]:
+        rows = [
+            [f"{record.labels:,}", *_worded(record.psp), *_worded(record.rule)]
+            for record in self.acceptance
+        ]
+        return [
+            f"Going by the pilot's {counted(self.pilot_rows, 'row')}, this much of a large batch "
+            "would be accepted. It is an estimate, not a promise.",
+            Table(["labels", "PSP", "likely range", "rule", "likely range"], rows, 0),
+        ]
+
+    def _allowed(self) -> list[str | Table]:
+        rows = [
+            [
+                f"{record.labels:,}",
+                *("-" if n is None else f"{n:,}" for n in (record.psp, record.rule)),
+            ]
+            for record in self.allowances
+        ]
+        level = percent(min(need.alpha for need in self.needs))
+        where = f" of a group at {level}" if len(self.needs) > 1 else ""
+        return [
+            f"More labels leave room for errors. To accept every row{where}, the model may get "
+            "about this many of the labelled ones wrong. With more, only its surer rows are "
+            "accepted.",
+            Table(["labels", "errors for PSP", "errors for a rule"], rows, 0),
+            "How much is accepted depends on the model. Label a pilot of a few hundred random "
+            "rows, and plan again with it.",
+        ]
+
+
+def _worded(estimate: Estimate) -> tuple[str, str]:
+    return f"{estimate.mean:.0%}", f"{100 * estimate.low:.0f} to {estimate.high:.0%}"
+
+
+def plan(
+    alpha: Alpha,
+    pilot: Selector | None = None,
+    *,
+    by: By = None,
+    classes: Any = None,
+    confidence: Level = 0.9,
+    labels: Iterable[int] | None = None,
+    seed: int = 0,
+) -> Plan:
+    """Say how many labels it takes to accept anything, and how much more labels would accept.
+
+    Args:
+        alpha: The share of accepted rows that may be wrong, or a mapping from group to share.
+        pilot: A selector made from a first few labelled rows. It brings its own groups.
+        by: Without a pilot, the groups, as for `Selector`.
+        classes: Without a pilot, the classes or their number. `by="class"` needs it.
+        confidence: That of the rule.
+        labels: The numbers of labels to try. By default, round numbers from the fewest up.
+        seed: Decides the simulation.
+
+    >>> need = plan(0.02).needs[0]
+    >>> need.psp, need.rule
+    (49, 114)
+    """
+    sureness = exact_level(confidence, "confidence")
+    if pilot is None:
+        layout, shares = Layout(_groups(by, classes, alpha), Segments()), None
+    elif not isinstance(pilot, Selector):
+        raise InputError("pilot must be a Selector, as in demur.Selector(pilot_scores, pilot_y).")
+    elif by is not None or classes is not None:
+        raise InputError("A pilot brings its own classes and groups: give by= to its Selector.")
+    else:
+        layout = pilot.holdout.layout
+        shares = np.bincount(pilot.holdout.cell, minlength=len(layout)) / len(pilot.holdout.cell)
+
+    levels = layout.groups.levels(alpha)
+    # A rule shares its chance of failure among the groups, once they all have enough rows.
+    failure = failure_per_cell(np.full(len(layout), 2**62), np.array(float(min(levels))), sureness)
+    fewest = {
+        level: (rows_needed(level), fewest_rows(float(level), failure)) for level in {*levels}
+    }
+    needs = [
+        Need(
+            *layout.name(cell),
+            float(level),
+            *fewest[level],
+            None if shares is None else float(shares[cell]),
+        )
+        for cell, level in enumerate(levels * len(layout.segments))
+    ]
+    if pilot is None:
+        sizes = _sizes(labels, rows_needed(min(levels)))
+        allowances = [_allowance(size, min(levels), failure) for size in sizes]
+        return Plan(needs, float(sureness), 0, [], allowances)
+
+    rows, forecast = len(pilot.holdout.cell), Forecast(pilot.holdout, checked_seed(seed))
+    first_group = min(need.psp / need.share for need in needs if need.share)
+    acceptance = [
+        Acceptance(size, forecast.estimate(size, levels), forecast.estimate(size, levels, sureness))
+        for size in _sizes(labels, max(first_group, rows / 5))
+    ]
+    return Plan(needs, float(sureness), rows, acceptance, [])
+
+
+def _groups(by: By, classes: Any, alpha: Alpha) -> Groups:
+    if isinstance(classes, int | np.integer):
+        if not 0 < classes <= MOST_LABELS:
+            raise InputError(f"The number of classes must be from 1 to {MOST_LABELS:,}.")
+        classes = range(classes)
+    if classes is not None:
+        return Groups.from_by(by, given_classes(classes))
+    if by == "class":
+        raise InputError("To plan for each class, pass classes= with their names or their number.")
+    members = by.values() if isinstance(by, Mapping) else ()
+    named = [[each] if np.isscalar(each) else list(each) for each in members]
+    has_rest = not isinstance(alpha, Mapping) or REST in alpha
+    return Groups.from_by(by, Labels.found_in(sum(named, [])), keep_rest=has_rest)  # noqa: RUF017
+
+
+def _sizes(labels: Iterable[int] | None, fewest: float) -> list[int]:
+    if labels is None:
+        return [size for size in ROUND_SIZES if size >= fewest][:SIZES_SHOWN] or ROUND_SIZES[-1:]
+    sizes = list(labels) if isinstance(labels, Iterable) else [labels]
+    if not sizes or not all(
+        isinstance(n, int | np.integer) and 0 < n <= MOST_LABELS for n in sizes
+    ):
+        raise InputError(f"labels must be whole numbers from 1 to {MOST_LABELS:,}, not {labels}.")
+    return sorted({*map(int, sizes)})
+
+
+def _allowance(labels: int, level: Fraction, failure: float) -> Allowance:
+    from scipy.special import bdtr
+
+    psp = math.floor(level * (labels + 1)) - 1
+    rule = int((bdtr(np.arange(psp + 2), labels, float(level)) <= failure).sum()) - 1
+    return Allowance(labels, psp if psp >= 0 else None, rule if rule >= 0 else None)

@@ -1,0 +1,142 @@
+"""How much would be accepted with another number of labels, by simulation from a pilot.
+
+Resampling the pilot would repeat its luck: if its surest rows show no error, nor would any copies
+of them. So the chance of an error is fitted as a smooth curve over the scores' ranks, and
+each trial draws a curve from what the pilot leaves open, and then a hold-out from that curve.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from demur.core.arrays import Floats, Integers, Mask
+from demur.selection.buckets import Buckets
+from demur.selection.cutoffs import cutoffs_by_cell
+from demur.selection.holdout import HoldOut
+from demur.selection.step_up import StepUp
+
+TRIALS = 100
+FEWEST_TRIALS = 10
+# What one estimate may cost, in rows drawn. A rule pays as much for a cell as for ROWS_A_CELL rows.
+ROWS_AN_ESTIMATE = 600_000
+ROWS_A_CELL = 500
+BATCH_ROWS = 5_000
+MOST_PILOT_ROWS = 50_000
+# The curve's log-odds bend at these normal scores, by about BEND each.
+KNOTS = np.array([-1.5, -0.75, 0, 0.75, 1.5])
+BEND = 0.7
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A share of the batch: its mean over the trials, and the range of the middle 80% of them."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def share_accepted(
+    holdout: HoldOut,
+    levels: Sequence[Fraction],
+    confidence: Fraction | None = None,
+    like: HoldOut | None = None,
+) -> float:
+    """Return what PSP, or a rule of this confidence, accepts of a large batch.
+
+    The batch has the scores of `like`, by default those of the hold-out itself.
+    """
+    batch = holdout if like is None else like
+    if confidence is not None:
+        rows = holdout.score, holdout.wrong, holdout.cell
+        cutoffs = cutoffs_by_cell(*rows, levels, len(holdout.layout), confidence, holdout.seed)
+        return float(np.mean(batch.score > cutoffs[batch.cell]))
+    buckets = Buckets(holdout, "float64")
+    counts = buckets.count(buckets.of(batch.score, batch.cell))
+    return float(counts[StepUp(buckets, counts, levels, guard=False).accepts].sum() / counts.sum())
+
+
+class Forecast:
+    """Simulated hold-outs of any size that are like a pilot."""
+
+    def __init__(self, pilot: HoldOut, seed: int) -> None:
+        from scipy.special import ndtri
+
+        self._pilot, self._seed = pilot, seed
+        random = np.random.default_rng(seed)
+        self._rows = random.permutation(len(pilot.score))[:MOST_PILOT_ROWS]
+        self._cell, wrong = pilot.cell[self._rows], pilot.wrong[self._rows]
+        _, place, ties = np.unique(pilot.score[self._rows], return_inverse=True, return_counts=True)
+        self._rank, self._untied = (ties.cumsum() - ties / 2)[place], ties[place] == 1
+        normal = ndtri(self._rank / len(wrong))[:, None]
+        self._basis = np.hstack([np.ones_like(normal), normal, np.maximum(normal - KNOTS, 0)])
+        self._curves = _plausible_curves(self._basis, wrong, random)
+
+        # Cells err more or less often than the curve says, by a gamma-distributed factor.
+        chance = _chance(self._basis @ self._curves.mean(axis=0))
+        seen, expected = (np.bincount(self._cell, weights) for weights in (wrong, chance))
+        excess = ((seen - expected) ** 2).sum() - (chance * (1 - chance)).sum()
+        prior = 1 / np.clip(excess / (expected**2).sum(), 0.1, 1)
+        self._factor = (prior + seen, 1 / (prior + expected)) if len(seen) > 1 else None
+
+    def estimate(
+        self, labels: int, levels: Sequence[Fraction], confidence: Fraction | None = None
+    ) -> Estimate:
+        """Estimate what PSP, or a rule of this confidence, accepts with this many labels."""
+        cost = labels + ROWS_A_CELL * min(len(self._pilot.layout), labels // 20)
+        shares = []
+        for trial in range(int(np.clip(ROWS_AN_ESTIMATE // cost, FEWEST_TRIALS, TRIALS))):
+            # Every size meets the same curves, so that estimates differ by the size alone.
+            random = np.random.default_rng([self._seed, trial])
+            chance = self._draw_chances(self._curves[trial], random)
+            every = np.resize(np.arange(len(chance)), len(chance) * -(-BATCH_ROWS // len(chance)))
+            batch = self._draw_rows(every, chance, random)
+            holdout = self._draw_rows(random.integers(len(chance), size=labels), chance, random)
+            shares.append(share_accepted(holdout, levels, confidence, batch))
+        return Estimate(float(np.mean(shares)), *np.quantile(shares, [0.1, 0.9]).tolist())
+
+    def _draw_chances(self, curve: Floats, random: np.random.Generator) -> Floats:
+        log_odds = self._basis @ curve
+        if self._factor is not None:
+            log_odds += np.log(random.gamma(*self._factor))[self._cell]
+        return _chance(log_odds)
+
+    def _draw_rows(self, rows: Integers, chance: Floats, random: np.random.Generator) -> HoldOut:
+        own = self._rows[rows]
+        predicted = self._pilot.predicted[own]
+        return replace(
+            self._pilot,
+            predicted=predicted,
+            truth=np.where(random.random(len(rows)) < chance[rows], np.int32(-1), predicted),
+            segment=self._pilot.segment[own],
+            # Copies of one row must not tie, unless the model's own scores do.
+            score=self._rank[rows] + self._untied[rows] * random.uniform(-0.5, 0.5, len(rows)),
+        )
+
+
+def _chance(log_odds: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
+
+
+def _plausible_curves(basis: Floats, wrong: Mask, random: np.random.Generator) -> Floats:
+    """Draw a curve for each trial from the posterior of a logistic regression."""
+    precision = np.array([5.0, 1.5, *[BEND] * len(KNOTS)]) ** -2
+    curve = np.zeros(basis.shape[1])
+    for _ in range(50):  # Newton's method
+        chance = _chance(basis @ curve)
+        curvature = (basis.T * (chance * (1 - chance))) @ basis + np.diag(precision)
+        step = np.linalg.solve(curvature, basis.T @ (wrong - chance) - precision * curve)
+        curve += step / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-6:
+            break
+    # A normal law about the mode allows far too many errors where none was seen, so its draws are
+    # resampled by how well they fit the pilot.
+    noise = random.standard_normal((min(2_000, 5_000_000 // len(wrong)), len(curve)))
+    curves = curve + noise @ np.linalg.cholesky(np.linalg.inv(curvature)).T
+    signed = np.where(wrong[:, None], -basis, basis)
+    misfit = np.array([np.logaddexp(0, signed @ each).sum() for each in curves])
+    log_weights = ((noise**2).sum(axis=1) - curves**2 @ precision) / 2 - misfit
+    weights = np.exp(log_weights - log_weights.max())
+    return curves[random.choice(len(curves), TRIALS, p=weights / weights.sum())]
