@@ -1,4 +1,5 @@
 from . import metrics as metrics
+from . import plot as plot
 from .core.errors import DemurWarning as DemurWarning
 from .core.errors import InputError as InputError
 from .core.errors import ShiftError as ShiftError
@@ -19,12 +20,18 @@ from .estimators import SplitConformalRegressor as SplitConformalRegressor
 from .estimators.weights import estimate_weights as estimate_weights
 from .intervals import IntervalPredictor as IntervalPredictor
 from .intervals import Intervals as Intervals
+from .report.merge import merge_file as merge_file
+from .report.page import write_report as write_report
+from .report.planning import plan_file as plan_file
+from .report.review import review_file as review_file
 from .saving import load as load
 from .selection import Counts as Counts
 from .selection import Decisions as Decisions
 from .selection import Rule as Rule
 from .selection import Selector as Selector
 from .selection import sample_labels as sample_labels
+from .selection.planning import Plan as Plan
+from .selection.planning import plan as plan
 from .sets import PredictionSets as PredictionSets
 from .sets import SetPredictor as SetPredictor
 from .tables import apply_file as apply_file

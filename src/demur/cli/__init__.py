@@ -7,7 +7,18 @@ from importlib import import_module
 import typer
 
 # Each names a module here, and the function in it. Commands import their work only when run.
-COMMANDS = ["demo", "decide", "sets", "intervals", "rule", "apply", "check"]
+COMMANDS = [
+    "demo",
+    "decide",
+    "sets",
+    "intervals",
+    "rule",
+    "apply",
+    "check",
+    "plan",
+    "review",
+    "merge",
+]
 
 app = typer.Typer(
     name="demur",

@@ -8,9 +8,11 @@ from typer import Option
 import demur
 from demur.cli import options as o
 from demur.cli.command import command
+from demur.cli.reporting import REPORT, reported
 
 
-@command(o.LABEL, o.DECISION_COLUMNS, o.READING, o.SAVE, o.CLUSTER)
+@command(o.LABEL, o.DECISION_COLUMNS, o.READING, o.SAVE, o.CLUSTER, REPORT)
+@reported
 def decide(
     holdout: o.HoldOut,
     batch: o.Batch,

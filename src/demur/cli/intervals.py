@@ -7,9 +7,11 @@ from typer import Option
 import demur
 from demur.cli import options as o
 from demur.cli.command import command
+from demur.cli.reporting import REPORT, reported
 
 
-@command(o.LABEL, o.NUMBER_COLUMNS, o.WEIGHT, o.READING, o.SAVE, o.CLUSTER)
+@command(o.LABEL, o.NUMBER_COLUMNS, o.WEIGHT, o.READING, o.SAVE, o.CLUSTER, REPORT)
+@reported
 def intervals(
     holdout: o.HoldOut,
     batch: o.Batch,

@@ -7,9 +7,11 @@ from typer import Option
 
 from demur.cli import options as o
 from demur.cli.command import command
+from demur.cli.reporting import REPORT, reported
 
 
-@command(o.LABEL, o.DECISION_COLUMNS, o.READING)
+@command(o.LABEL, o.DECISION_COLUMNS, o.READING, REPORT)
+@reported
 def rule(
     holdout: o.HoldOut,
     alpha: o.ErrorRate,

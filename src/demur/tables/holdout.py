@@ -17,6 +17,7 @@ from demur.tables.finding import Finder
 from demur.tables.header import match_names
 from demur.tables.options import Options
 from demur.tables.reading import Tables, files_of, open_tables
+from demur.tables.record import refuse_reviewed
 from demur.tables.source import Needed, Reader, Source
 
 # Decisions take any scores, sets a probability for every class, and intervals a number.
@@ -79,6 +80,7 @@ def read_labelled(
     tables: Tables, options: Options, find: Callable[[Finder, Sequence[Source]], Columns], role: str
 ) -> HoldOutTable:
     sources = open_tables(tables, options, role)
+    refuse_reviewed(sources, options.label)
     first = next((source for source in sources if not source.head.is_empty()), None)
     if first is None:
         raise InputError(f"{sources[0].name} has no rows.")

@@ -32,6 +32,7 @@ from demur.tables.job import Job
 from demur.tables.options import Options
 from demur.tables.parts import Parts
 from demur.tables.reading import files_of
+from demur.tables.record import write_record
 from demur.tables.runners import Runner, runner_for
 from demur.tables.source import Reader, Source
 from demur.tables.writing import Writer, writer_type
@@ -201,6 +202,7 @@ def run(
         elif writer and output is not None:
             with paths.drafting(output) as draft:
                 batch.prepare(writer).write(draft, batch.pieces(writer, tick))
+    write_record(result)
     if options.save is not None:
         origin.save(job.calibrated, options.save, options)
     return result

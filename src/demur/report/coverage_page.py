@@ -1,0 +1,178 @@
+"""The page of a batch's sets or intervals."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from demur.core.coverage import CoverageSummary
+from demur.core.text import counted, percent, share
+from demur.report import content
+from demur.report.content import Advice, Content, Figure
+from demur.report.plots import coverage as plots
+from demur.report.rows import draw, pick
+from demur.tables import FileResult
+
+SAMPLE_ROWS = 5_000
+SAMPLE_SCORES = 2_000_000
+MOST_FILES_SAMPLED = 16
+# The levels of the curve, as multiples of the chosen one.
+MULTIPLES = (0.25, 0.375, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3)
+
+ON_THE_WHOLE = (
+    "The promise is about the rows together.",
+    "It says nothing of one row, and one kind of row may be covered less often than the whole.",
+)
+TRUE_WEIGHTS = (
+    "The weights are right.",
+    "They must tell how much likelier each row is in the batch. Estimated ones weaken the promise.",
+)
+IN_SAMPLE = " These rows set the threshold, so only the differences between them are news."
+
+
+def coverage_content(result: Any) -> Content:
+    """`result` holds sets or intervals, or is that of a job on tables which made them."""
+    summary: CoverageSummary = result.summary
+    found, level, is_sets = summary.overall, _level(summary), summary.kind == "sets"
+    if is_sets:
+        size = f"{found['mean_size']:.2f}" if found["rows"] else "-"
+        answer = f"{counted(found['rows'], 'row')} narrowed to {size} labels on average"
+        facts = [(size, "labels a set"), (share(found["single"], found["rows"]), "have just one")]
+    else:
+        size = summary.worded(found)["mean width"]
+        answer = summary.headline().removesuffix(".")
+        facts = [(size, "wide on average"), (f"{found['infinite']:,}", "infinite")]
+    settings, weighted = {}, False
+    if (thresholds := summary.thresholds) is not None and level is not None:
+        calibration = thresholds.calibration
+        weighted = calibration.weighting is not None
+        labels = len(calibration.scores.values) // (1 if is_sets else len(thresholds.levels))
+        sure = thresholds.confidence and f"with {percent(thresholds.confidence)} confidence"
+        facts.append((percent(1 - level), f"covered at least, {sure or 'on average'}"))
+        facts.append((f"{labels:,}", "labelled rows checked"))
+        settings = {"Method": "Split conformal prediction", "Alpha": percent(level)}
+    if isinstance(result, FileResult):
+        settings["Method"] += (
+            f", on {repr(result.calibrated).partition(': ')[2].partition(' of')[0]}"
+        )
+    said = {summary.headline(), summary.promise, summary.shift}
+    return Content(
+        "Prediction sets" if is_sets else "Prediction intervals",
+        answer if found["rows"] else "The batch has no rows",
+        facts,
+        summary.promise,
+        summary.shift,
+        list(_figures(result, summary)) if found["rows"] else [],
+        [part for part in summary.paragraphs() if not isinstance(part, str) or part not in said],
+        "What would make the sets smaller" if is_sets else "What would make the intervals narrower",
+        list(_advice(summary)),
+        [
+            TRUE_WEIGHTS if weighted else content.RANDOM_SAMPLE,
+            content.UNSEEN,
+            content.TRUE_LABELS,
+            ON_THE_WHOLE,
+        ],
+        settings,
+    )
+
+
+def _level(summary: CoverageSummary) -> Any:
+    """Return the share of truths that may be missed: of both tails, or in the laxest group."""
+    if summary.thresholds is None:
+        return None
+    levels = summary.thresholds.levels
+    return max(levels) if summary.kind == "sets" else sum(levels)
+
+
+def _advice(summary: CoverageSummary) -> Iterator[Advice]:
+    cells, is_sets = summary.cells, summary.kind == "sets"
+    how = "They steady the coverage, but with enough already, they shrink the answers little."
+    if short := [cell for cell in cells if cell["holdout_rows"] < cell["rows_needed"]]:
+        needed = max(cell["rows_needed"] for cell in short)
+        how = f"{counted(len(short), 'group has', 'groups have')} under the {needed:,} it takes."
+    yield Advice("More labels", how)
+    if len(cells) > (1 if is_sets else len({cell["group"] for cell in cells})):
+        yield Advice("Merged groups", "Fewer groups and segments leave more labels for each.")
+    if is_sets:
+        how = "Sharper probabilities give smaller sets, and `--method lac` gives the smallest."
+        yield Advice("A better model", how)
+    else:
+        how = (
+            "Give each row's expected error with `--scale`, or two quantiles with `--lower` and "
+            "`--upper`. Easy rows then get narrow intervals."
+        )
+        yield Advice("Widths that adapt", how)
+
+
+def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
+    is_sets, level = summary.kind == "sets", _level(summary)
+    title, plot = (
+        ("Sizes of the sets", plots.set_sizes) if is_sets else ("The intervals", plots.intervals)
+    )
+    if not isinstance(result, FileResult):
+        yield Figure.of(title, "The batch's rows.", partial(plot, result))
+        return
+    assert result.batch is not None
+    job, table, values = result.batch.job, result.holdout, _batch_sample(result)
+
+    def predict(rows: pl.DataFrame, **settings: Any) -> Any:
+        return job.call(job.calibrated.predict_block, rows, **job.settings | settings)
+
+    whole = len(values) == summary.counts.rows
+    caption = "The batch's rows." if whole else f"{len(values):,} of the batch's rows, at random."
+    yield Figure.of(title, caption, partial(plot, predict(values)))
+
+    alphas = [level * type(level)(times) for times in MULTIPLES if level * times < 1]
+    measure = "mean_size" if is_sets else "mean_width"
+    overall = (predict(values, alpha=alpha).summary.overall for alpha in alphas)
+    sizes = [np.nan if each[measure] is None else each[measure] for each in overall]
+    curve = list(map(float, alphas)), sizes, MULTIPLES.index(1), measure.replace("_", " ")
+    yield Figure.of(
+        "What another alpha would give",
+        content.EXPLORATORY,
+        partial(plots.size_by_alpha, *curve),
+        exploratory=True,
+    )
+
+    # A weighted hold-out is unlike the batch on purpose, so its coverage would mislead.
+    if table is None or job.calibrated.calibration.weighting is not None:
+        return
+    rows = table.values[draw(len(table.values), _sample_rows(result), 0)]
+    labelled = predict(rows), rows[table.y.name]
+    coverage = partial(plots.coverage, *labelled, alpha=level)
+    if is_sets:
+        caption = "The hold-out's rows, with 95% intervals. `--by class` covers each class."
+        by_class = partial(coverage, segments=labelled[1])
+        yield Figure.of("Coverage by true class", caption + IN_SAMPLE, by_class)
+    else:
+        caption = "Hold-out rows, with their true values."
+        yield Figure.of("How they fit known values", caption, partial(plots.intervals, *labelled))
+    caption = "The hold-out's rows, with 95% intervals." + IN_SAMPLE
+    if segment := result.columns.segment:
+        yield Figure.of("Coverage by segment", caption, partial(coverage, segments=rows[segment]))
+    else:
+        top = result.columns.matrix(rows)
+        along = (
+            pl.Series("top score", top.max(1)) if is_sets else pl.Series("prediction", top.mean(1))
+        )
+        yield Figure.of(f"Coverage by {along.name}", caption, partial(coverage, feature=along))
+
+
+def _sample_rows(result: FileResult) -> int:
+    return max(100, min(SAMPLE_ROWS, SAMPLE_SCORES // len(result.columns.scores)))
+
+
+def _batch_sample(result: FileResult) -> pl.DataFrame:
+    """Read a random few of the batch's rows again: of many files, from a few spread among them."""
+    assert result.batch is not None
+    every = result.batch.sources
+    sources = every[:: -(-len(every) // MOST_FILES_SAMPLED)]
+    chance = _sample_rows(result) / (result.summary.counts.rows * len(sources) / len(every))
+    random = np.random.default_rng(0)
+
+    def choose(values: pl.DataFrame, _: int) -> Any:
+        return random.random(len(values)) < chance
+
+    return pick(sources, result.columns.needed(), choose).values

@@ -1,0 +1,88 @@
+"""One self-contained page about a run, for those who must trust it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from importlib import metadata, resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from demur.core.atomic import FilePath
+from demur.core.coverage import CoverageSummary
+from demur.core.errors import InputError
+from demur.core.text import Table
+from demur.report.coverage_page import coverage_content
+from demur.report.decision_page import decision_content
+from demur.report.outcome import Outcome
+from demur.tables import FileResult, paths
+
+MOST_FILES = 5
+MOST_WORDS = 60
+
+
+def check_report_path(path: FilePath, others: Iterable[FilePath] = ()) -> None:
+    if not os.fspath(path).lower().endswith((".html", ".htm")):
+        raise InputError(f"The report is a web page, so end its name in .html, unlike {path}.")
+    paths.refuse_overwrite(path, others)
+    paths.check_folder_of(path)
+
+
+def write_report(result: Any, path: FilePath, *, command: Sequence[str] = ()) -> None:
+    """Write a page that gives the answer, the promise, figures, advice and the assumptions.
+
+    It needs no network, holds no row of the data, and does not grow with the batch.
+
+    Args:
+        result: Decisions, a rule, sets or intervals, or the result of a job on tables.
+        path: Where to write it, ending in .html.
+        command: The words of the command that made the result, to show.
+    """
+    check_report_path(path)
+    job = result if isinstance(result, FileResult) else None
+    if isinstance(getattr(result, "summary", None), CoverageSummary):
+        content = coverage_content(result)
+    else:
+        content = decision_content(Outcome.of(result), job.holdout if job else None)
+    settings = (_inputs(job) if job else {}) | content.settings
+    words = [_without_secrets(word) for word in command]
+    if len(words) > MOST_WORDS:
+        words[MOST_WORDS // 2 : -MOST_WORDS // 2] = ["..."]
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["with_code"] = _with_code
+    environment.tests["table"] = lambda part: isinstance(part, Table)
+    template = resources.files("demur.report").joinpath("page.html").read_text("utf-8")
+    page = environment.from_string(template).render(
+        page=content,
+        settings=settings,
+        command=shlex.join(words),
+        version=next((found.version for found in metadata.distributions(name="demur")), ""),
+    )
+    with paths.drafting(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _inputs(job: FileResult) -> dict[str, str]:
+    files = {"Hold-out": job.holdout_files, "Batch": job.batch_files, "Output": [job.output or ""]}
+    listed = {
+        role: ", ".join(map(_without_secrets, names[:MOST_FILES]))
+        + f" and {len(names) - MOST_FILES:,} more" * (len(names) > MOST_FILES)
+        for role, names in files.items()
+        if any(names)
+    }
+    columns = str(job.columns).partition(": ")[2] if job.columns.scores else ""
+    return listed | ({"Columns": columns} if columns else {})
+
+
+def _without_secrets(word: str) -> str:
+    """Drop a URL's password and its signed query, since the page is made to be sent on."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*=.*", "", word) if paths.is_url(word) else word
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))

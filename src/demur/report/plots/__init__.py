@@ -1,0 +1,1 @@
+"""The figures of `demur.plot` and of the page."""

@@ -1,0 +1,221 @@
+"""Figures of decisions, rules and plans."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from demur.core.arrays import Codes, Floats, Mask
+from demur.core.classes import true_codes
+from demur.core.errors import InputError
+from demur.core.labels import Labels
+from demur.core.text import percent, share, some
+from demur.report.outcome import Outcome
+from demur.report.plots import style
+from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PERCENT, RED
+from demur.selection import Decisions
+from demur.selection.planning import Plan
+from demur.selection.summary import cutoff_text
+
+BINS = 36
+NEAREST_TO_ONE = 1e-7
+
+
+def acceptance(result: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot the share that each alpha would accept: of the batch, or for a rule of its hold-out.
+
+    It is for exploring. An alpha that is chosen after looking at it has no promise.
+    """
+    outcome = Outcome.of(result)
+    levels = {*outcome.levels}
+    last = min(4 * float(max(levels)), 0.999)
+    # A rule is calibrated again for each point, so it gets fewer.
+    alphas = np.linspace(0, last, 17 if outcome.rule else 241)[1:]
+    ax = style.prepared(
+        ax, "alpha: the error allowed among accepted rows (exploratory)", "accepted"
+    )
+    ax.plot([0, *alphas], [0, *outcome.shares_at(alphas)], color=BLUE, linewidth=2)
+    if len(levels) == 1:
+        level = levels.pop()
+        (own,) = outcome.shares_at(np.array([float(level)]))
+        style.mark(ax, float(level), own, f"{share(own, 1)} at {percent(level)}", below=own > 0.15)
+    ax.set_xlim(0, last)
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PERCENT)
+    style.as_shares(ax)
+    return ax
+
+
+def scores(
+    result: Any, *, group: Hashable = None, segment: Hashable = None, ax: Axes | None = None
+) -> Axes:
+    """Plot the scores of the right hold-out rows upward, the wrong ones downward, and the cut-off.
+
+    With several groups, their cut-offs are ticks along the middle, unless one is named.
+    """
+    outcome = Outcome.of(result)
+    holdout, cells = outcome.holdout, _cells_of(outcome, group, segment)
+    rows = cells[holdout.cell]
+    ax = style.prepared(ax, f"{holdout.score_name} (higher is surer)", "share of each kind")
+    score, wrong = holdout.score[rows], holdout.wrong[rows]
+    if not np.isfinite(score).any():
+        return style.say(ax, "No hold-out row has a finite score here.")
+    spread = _spreading(ax, score[np.isfinite(score)])
+    places = spread(score)
+    low, high = np.quantile(places[np.isfinite(places)], [0.001, 0.999], method="nearest")
+    edges = np.histogram_bin_edges([low, high], BINS)
+    places = np.clip(places, edges[0], edges[-1])
+    for own, sign, colour, name in ((~wrong, 1, BLUE, "right"), (wrong, -1, RED, "wrong")):
+        heights = sign * np.histogram(places[own], edges)[0] / max(own.sum(), 1)
+        ax.stairs(heights, edges, fill=True, color=colour, label=f"{own.sum():,} {name}")
+    cutoffs = outcome.cutoffs[cells]
+    if cells.sum() == 1 and np.isfinite(cutoffs[0]):
+        label = f"cut-off {cutoff_text(cutoffs[0])}"
+        ax.axvline(spread(cutoffs)[0], color=INK, linestyle="--", linewidth=1.2, label=label)
+    elif len(ticks := np.unique(spread(cutoffs[np.isfinite(cutoffs)]).round(2))):
+        ticks = ticks[:: -(-len(ticks) // 200)]
+        ax.plot(ticks, 0 * ticks, "|", color=INK, markersize=16, label="cut-offs")
+    margin = (edges[-1] - edges[0]) / 40
+    ax.set_xlim(edges[0] - margin, edges[-1] + margin)
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: PERCENT(abs(value))))
+    style.legend(ax)
+    return ax
+
+
+def _cells_of(outcome: Outcome, group: Hashable, segment: Hashable) -> Mask:
+    layout = outcome.holdout.layout
+    chosen = np.ones((len(layout.segments), len(layout.groups)), bool)
+    for name, wanted, names, view in (
+        ("segment", segment, layout.segments.names or Labels(()), chosen),
+        ("group", group, layout.groups.names, chosen.T),
+    ):
+        if wanted is not None:
+            if (code := names.code(wanted)) < 0:
+                raise InputError(f"There is no {name} {wanted!r} among [{some(names.values)}].")
+            view[np.arange(len(view)) != code] = False
+    return chosen.ravel()
+
+
+def _spreading(ax: Axes, score: Floats) -> Callable[[Floats], Floats]:
+    """Return the place of a score on the axis. Probabilities that crowd near 1 are spread out."""
+    if not (score.min() >= 0 and score.max() <= 1 and np.quantile(score, 0.75) > 0.9):
+        return lambda values: values
+    # Scores of exactly 1 stand a little past the nearest other.
+    nearest = max((1 - score[score < 1]).min(initial=1) / 2, NEAREST_TO_ONE)
+
+    def spread(values: Floats) -> Floats:
+        kept = np.clip(values, 0.01, 1 - nearest)
+        return np.asarray(np.log(kept / (1 - kept)))
+
+    nines = [nine for nine in 1 - 0.1 ** np.arange(1, 8) if nine <= 1 - nearest]
+    ticks = np.array([0.1, 0.5, *nines[:: 1 + (len(nines) > 4)]])
+    ax.set_xticks(spread(ticks), [f"{tick:.7g}" for tick in ticks])
+    return spread
+
+
+def _labelled(result: Any, y: Any) -> tuple[Labels, Codes, Codes, Mask]:
+    """Return classes, predictions, truths and what is accepted: of the hold-out unless `y`."""
+    if y is None:
+        outcome = Outcome.of(result)
+        holdout = outcome.holdout
+        return holdout.scoring.classes, holdout.predicted, holdout.truth, outcome.passing
+    if not isinstance(result, Decisions):
+        raise InputError(
+            "y holds the true labels of a batch, so it goes with the result of decide()."
+        )
+    classes, known = Labels(tuple(result.classes.tolist())), result.codes >= 0
+    truth = true_codes(y, classes, len(result))
+    return classes, result.codes[known], truth[known], result.accepted[known]
+
+
+def groups(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Plot the share accepted and the error in the groups that leave the most for review.
+
+    Errors are those of the hold-out rows above the cut-off, or with `y` those of the batch. With
+    one group, the bars are the predicted classes, which have no promise of their own.
+    """
+    outcome = Outcome.of(result)
+    layout = outcome.holdout.layout
+    classes, predicted, truth, accepted = _labelled(result, y)
+    if y is None and len(layout) > 1:
+        cell, kind = outcome.holdout.cell, "groups"
+        keys = [layout.name(each) for each in range(len(layout))]
+        names = [outcome.cell_name(*key) for key in keys]
+    elif len(layout.groups) > 1 and not layout.groups.by_class:
+        cell, kind = layout.group_of(len(classes))[predicted], "groups"
+        names = [outcome.cell_name(name, "any") for name in layout.groups.names.values]
+    else:
+        cell, kind, names = predicted, "predicted classes", list(map(str, classes.values))
+    masks = np.ones(len(cell), bool), accepted, accepted & (predicted != truth)
+    rows, checked, wrong = (np.bincount(cell[mask], minlength=len(names)) for mask in masks)
+    taken = checked
+    if y is None and len(layout) > 1:  # of these, the batch's own shares are known
+        records = {
+            (each.group, each.segment): (each.rows, each.accepted) for each in outcome.summary
+        }
+        rows, taken = np.array([records.get(key, (0, 0)) for key in keys]).T
+
+    shown = np.lexsort((-rows, taken - rows))[: min(MOST_BARS, np.count_nonzero(rows))]
+    label = "accepted"
+    if len(shown) < np.count_nonzero(rows):
+        label += f", in the {len(shown)} of {np.count_nonzero(rows):,} {kind} that leave most"
+    ax = style.prepared(ax, label)
+    shares, places = taken[shown] / rows[shown], np.arange(len(shown))
+    errors = shares * wrong[shown] / np.maximum(checked[shown], 1)
+    ax.barh(places, shares - errors, 0.24, color=BLUE, label="accepted")
+    ax.barh(places, errors, 0.24, shares - errors, color=RED, label="accepted but wrong")
+    ax.barh(places, 1 - shares, 0.24, shares, color=GREY, label="for review")
+    figures = [
+        share(taken[each], rows[each])
+        + (f", {wrong[each]:,} of {checked[each]:,} wrong" if checked[each] else "")
+        for each in shown
+    ]
+    style.name_bars(ax, [style.short(names[each], 36) for each in shown], figures)
+    ax.set_xlim(0, 1)
+    ax.xaxis.set_major_formatter(PERCENT)
+    style.legend(ax)
+    return ax
+
+
+def confusion(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Plot the commonest mistakes among accepted rows: the hold-out's, or with `y` the batch's."""
+    classes, predicted, truth, accepted = _labelled(result, y)
+    mistaken = accepted & (predicted != truth)
+    ax = style.prepared(ax, f"rows, of {mistaken.sum():,} wrong in all: label given → true label")
+    if not mistaken.any():
+        return style.say(
+            ax, "No accepted row is wrong." if accepted.any() else "Nothing is accepted."
+        )
+    pairs, counts = np.unique([predicted[mistaken], truth[mistaken]], axis=1, return_counts=True)
+    shown = np.argsort(-counts, kind="stable")[:MOST_BARS]
+    ax.barh(np.arange(len(shown)), counts[shown], 0.24, color=RED)
+    names = [*classes.values, "(no such class)"]
+    texts = [" → ".join(style.short(names[code], 30) for code in pairs[:, each]) for each in shown]
+    style.name_bars(ax, texts, [f"{count:,}" for count in counts[shown]])
+    ax.set_xlim(0, max(counts.max(), 4))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return ax
+
+
+def plan(result: Plan, *, ax: Axes | None = None) -> Axes:
+    """Plot the expected acceptance as labels grow, with its likely range."""
+    if not getattr(result, "acceptance", None):
+        raise InputError("Pass the result of demur.plan(alpha, pilot): the curves need a pilot.")
+    ax = style.prepared(ax, "labels", "accepted")
+    labels = [record.labels for record in result.acceptance]
+    for name, colour, marks in (("PSP", BLUE, "o-"), ("rule", RED, "s--")):
+        found = [getattr(record, name.lower()) for record in result.acceptance]
+        ax.plot(
+            labels, [each.mean for each in found], marks, color=colour, markersize=4, label=name
+        )
+        ends = ([each.low for each in found], [each.high for each in found])
+        ax.fill_between(labels, *ends, color=colour, alpha=0.15, linewidth=0)
+    ax.set_xscale("log")
+    ax.set_xticks(labels, [f"{size:,}" for size in labels])
+    ax.xaxis.set_minor_locator(NullLocator())
+    style.as_shares(ax)
+    style.legend(ax)
+    return ax

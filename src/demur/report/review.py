@@ -1,0 +1,245 @@
+"""Handing rows to people: the abstained ones of a run, or a random sample of a batch."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from demur.core.arrays import Mask
+from demur.core.atomic import FilePath
+from demur.core.draws import checked_seed
+from demur.core.errors import InputError
+from demur.core.labels import Labels
+from demur.core.text import Summarised, Table, counted, some
+from demur.report import label_studio
+from demur.report.answers import read_returned
+from demur.report.rows import Issue, Picked, among, draw, numbered, pick, walk
+from demur.report.sheet import ACCEPTED, SUGGESTION, Sheet, check_sheet_rows, make_sheet
+from demur.report.workbook import write_workbook
+from demur.tables import paths
+from demur.tables.columns import Columns
+from demur.tables.finding import Finder
+from demur.tables.header import match_names
+from demur.tables.options import Options
+from demur.tables.reading import files_of, open_tables
+from demur.tables.record import ANSWER, Record, read_record, record_path
+from demur.tables.source import Source
+
+
+@dataclass(frozen=True, repr=False)
+class Review(Summarised):
+    """What was handed out: `rows` rows, of which `drawn` are a random sample of `drawn_from`.
+
+    `hidden` names the columns, other than the scores, that were left out as the model's.
+    """
+
+    output: str
+    rows: int
+    drawn: int
+    drawn_from: int
+    hidden: Sequence[str]
+    is_sample: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def paragraphs(self) -> list[str | Table]:
+        what = f"the {counted(self.rows - self.drawn, 'abstained row')}"
+        if self.is_sample:
+            what = f"a random sample of {self.rows:,} of the batch's {self.drawn_from:,} rows"
+        elif self.drawn:
+            what += f", and an audit of {self.drawn:,} of the {self.drawn_from:,} accepted ones"
+        parts: list[str | Table] = [f"Wrote {self.output}: {what}."]
+        if self.drawn:
+            also = f" So is the column {some(self.hidden)}." if self.hidden else ""
+            parts.append(f"The rows are shuffled, and the model's answers are left out.{also}")
+        then = f"Have the column {ANSWER} filled in"
+        if paths.extension(self.output) == ".json":
+            then = (
+                f"In Label Studio, use {_configuration(self.output)} as the labelling interface "
+                "and import the tasks. Export the project as JSON when it is labelled"
+            )
+        every = " Every row needs a label, the hard ones too." * self.is_sample
+        return [*parts, f"{then}, and then run demur merge.{every}"]
+
+
+class Run:
+    """A table of decisions and its record. It counts the accepted rows as they are read."""
+
+    def __init__(self, decisions: FilePath, options: Options) -> None:
+        self.name = os.fspath(decisions)
+        self.sources = open_tables(decisions, Options(decimal=options.decimal), "decisions")
+        if not holds_decisions(self.sources):
+            raise InputError(
+                f"{self.name} has no column {ACCEPTED}: demur decide did not write it."
+            )
+        self.record: Record = read_record(decisions)
+        self.files = [*files_of(self.sources), record_path(decisions)]
+        self.classes, self.accepted_so_far = Labels(self.record.classes), 0
+
+    @property
+    def id(self) -> str:
+        return self.record.fingerprint[:6]
+
+    def see(self, values: pl.DataFrame) -> Mask:
+        """Take note of a block, and return which of its rows are accepted."""
+        accepted = is_accepted(values)
+        self.accepted_so_far += int(accepted.sum())
+        # Given only a label and a confidence, a batch may bring labels that the hold-out lacks.
+        self.classes = self.classes.extended(values[SUGGESTION].unique().to_list())
+        return accepted
+
+    def check(self, rows: Picked) -> None:
+        found, recorded = (rows.total, self.accepted_so_far), self.record
+        if found != (recorded.rows, recorded.accepted):
+            raise InputError(
+                f"{self.name} has {counted(found[0], 'row')} with {found[1]:,} accepted, but its "
+                f"run had {recorded.rows:,} with {recorded.accepted:,}. It was edited, or "
+                f"{self.files[-1]} is of another run. Run demur decide again."
+            )
+
+
+def holds_decisions(sources: Sequence[Source]) -> bool:
+    return bool(match_names([ACCEPTED], sources[0].head.columns))
+
+
+def is_accepted(values: pl.DataFrame) -> Mask:
+    text = values[ACCEPTED].cast(pl.String).str.to_lowercase()
+    return text.eq_missing("true").to_numpy()
+
+
+def review_file(
+    decisions: FilePath,
+    output: FilePath,
+    *,
+    audit: int = 0,
+    columns: Sequence[str] | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Review:
+    """Write the abstained rows of a run for people to label.
+
+    Args:
+        decisions: What `decide_file` or `apply_file` wrote.
+        output: A workbook (.xlsx), or tasks for Label Studio (.json).
+        audit: Shuffle in this many accepted rows, drawn at random, and hide all that the model
+            said. `merge_file` then measures the error among the accepted rows.
+        columns: The batch's columns to show. By default, all but the scores.
+        seed: Decides the audit's rows.
+    """
+    run = Run(decisions, Options(**options))
+    record = run.record
+    _check_output(output, run.files)
+    audited = draw(record.accepted, _checked_size(audit, "audit", 0), checked_seed(seed))
+    check_sheet_rows(record.rows - record.accepted + len(audited))
+
+    def choose(values: pl.DataFrame, _: int) -> Mask:
+        before, accepted = run.accepted_so_far, run.see(values)
+        chosen = ~accepted
+        chosen[accepted] = among(audited, before, int(accepted.sum()))
+        return chosen
+
+    needed = record.columns.needed()
+    rows = pick(run.sources, replace(needed, labels=[*needed.labels, ACCEPTED, SUGGESTION]), choose)
+    run.check(rows)
+    issue = Issue("r", run.id, len(audited), seed)
+    sheet = make_sheet(rows, issue, record.columns, run.classes, columns, blind=audit > 0)
+    _write(sheet, output)
+    return Review(os.fspath(output), len(sheet.keys), len(audited), record.accepted, sheet.hidden)
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A batch before any decision: its columns, its classes and its size."""
+
+    sources: Sequence[Source]
+    columns: Columns
+    classes: Labels
+    rows: int
+
+    @classmethod
+    def read(
+        cls, sources: Sequence[Source], options: Options, known: Sequence[Any]
+    ) -> "Unlabelled":
+        """`known` are labels that help to find the columns of the classes."""
+        if holds_decisions(sources):
+            raise InputError(
+                f"{sources[0].name} holds decisions. Give the batch as it was before demur decide."
+            )
+        finder = Finder(sources[0], options, labelled=False)
+        columns = finder.for_classes(None, Labels.found_in(known).values)
+        classes, rows = Labels(columns.classes or ()), 0
+        for *_, values, first in walk(sources, columns.needed(), every_cell=False):
+            rows = first + len(values)
+            if columns.classes is None and columns.predicted:
+                classes = classes.extended(values[columns.predicted].unique().to_list())
+        return cls(sources, columns, classes, rows)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(str(self.rows).encode()).hexdigest()[:6]
+
+
+def write_sample(
+    batch: Unlabelled, output: FilePath, size: int, columns: Sequence[str] | None, seed: int
+) -> Review:
+    """Write a random sample of a batch for people to label, with the model's answers hidden."""
+    _check_output(output, files_of(batch.sources))
+    if _checked_size(size, "sample", 1) > batch.rows:
+        raise InputError(f"The batch has {batch.rows:,} rows, too few for a sample of {size:,}.")
+    check_sheet_rows(size)
+    numbers = draw(batch.rows, size, checked_seed(seed))
+    rows = pick(batch.sources, batch.columns.needed(), numbered(numbers))
+    issue = Issue("s", batch.id, size, seed)
+    sheet = make_sheet(rows, issue, batch.columns, batch.classes, columns, blind=True)
+    _write(sheet, output)
+    return Review(os.fspath(output), size, size, batch.rows, sheet.hidden, is_sample=True)
+
+
+def _checked_size(size: Any, name: str, least: int) -> int:
+    if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < least:
+        raise InputError(f"{name} must be a number of rows from {least} up, not {size!r}.")
+    return int(size)
+
+
+def _configuration(tasks: FilePath) -> str:
+    return os.fspath(tasks)[: -len(".json")] + ".xml"
+
+
+def _check_output(output: FilePath, inputs: Sequence[str]) -> None:
+    if not os.fspath(output).lower().endswith((".xlsx", ".json")):
+        raise InputError(
+            f"Cannot tell what to write to {output}. End its name in .xlsx for a workbook, or in "
+            ".json for Label Studio."
+        )
+    paths.refuse_overwrite(output, inputs)
+    paths.check_folder_of(output)
+    name = os.fspath(output)
+    if not (
+        paths.remote(name).exists(name) if paths.is_url(name) else Path(name).expanduser().exists()
+    ):
+        return
+    try:
+        answers = (each for file in read_returned(output, Options()) for each in file.answers)
+        in_use = any(answer.label is not None or answer.note for answer in answers)
+    except InputError:
+        in_use = True
+    if in_use:
+        raise InputError(
+            f"{output} exists, and may hold a reviewer's work. Choose another name, or delete it."
+        )
+
+
+def _write(sheet: Sheet, output: FilePath) -> None:
+    with paths.drafting(output) as draft:
+        if paths.extension(output) == ".xlsx":
+            write_workbook(draft, sheet)
+            return
+        label_studio.write_tasks(draft, sheet)
+        with paths.drafting(_configuration(output)) as configuration:
+            label_studio.write_configuration(configuration, sheet)

@@ -1,0 +1,24 @@
+"""Clopper and Pearson's interval, from its definition."""
+
+from math import comb
+
+
+def chance(hits, rows, rate):
+    return sum(comb(rows, k) * rate**k * (1 - rate) ** (rows - k) for k in hits)
+
+
+def exact_interval(hits, rows, confidence):
+    """Return the rates under which neither so many nor so few hits would be a surprise."""
+    tail = (1 - confidence) / 2
+
+    def last_rate(holds):
+        low, high = 0.0, 1.0
+        for _ in range(50):
+            middle = (low + high) / 2
+            low, high = (middle, high) if holds(middle) else (low, middle)
+        return low
+
+    return (
+        last_rate(lambda rate: chance(range(hits, rows + 1), rows, rate) < tail),
+        last_rate(lambda rate: chance(range(hits + 1), rows, rate) > tail),
+    )
