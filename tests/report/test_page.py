@@ -64,7 +64,7 @@ def test_the_page_grows_with_neither_the_batch_nor_the_classes(tmp_path, monkeyp
         return sure, said, np.where(random.random(count) < sure, said, (said + 1) % classes)
 
     sizes = []
-    for classes, batch in [(2, 1_000), (1_000, 500_000)]:
+    for classes, batch in [(2, 5_000), (2, 500_000), (1_000, 500_000)]:
         sure, said, y = rows(60_000, classes)
         names = np.array([f"类 {code}\x01" for code in range(classes)])
         selector = demur.Selector(sure, names[y], predicted=names[said], by="class")
@@ -72,7 +72,8 @@ def test_the_page_grows_with_neither_the_batch_nor_the_classes(tmp_path, monkeyp
         page = Page(selector.decide(sure, 0.03, predicted=names[said]))
         sizes.append(len(page.source))
     assert "970 more" in page.text
-    assert sizes[1] < 1.5 * sizes[0] < 300_000
+    assert sizes[1] < 1.05 * sizes[0]
+    assert sizes[2] < 150_000
 
 
 def test_a_shift_comes_before_the_promise(truth):
