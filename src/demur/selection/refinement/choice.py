@@ -12,7 +12,7 @@ from demur.core.arrays import Codes, Floats, Integers
 from demur.core.kernels import kernel
 from demur.selection.refinement.candidates import Candidates
 
-MOST_STEPS = 60
+MOST_STEPS = 35
 _SUMS = {"reassoc", "contract", "nsz"}
 
 

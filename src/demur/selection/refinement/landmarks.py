@@ -7,11 +7,13 @@ import numpy as np
 from demur.core.arrays import Floats
 from demur.core.kernels import kernel
 
-LANDMARKS = 256
+LANDMARKS = 384
 # In more dimensions than this, a few thousand rows are all far apart.
 MOST_DIMENSIONS = 48
-REACH = 0.7
-RIDGE = 1e-3
+# The distance at which likeness falls to a quarter, in typical distances between two rows.
+REACH = 1.0
+# Keeps whitening from blowing up directions in which the rows hardly vary.
+RIDGE = 0.03
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ def _climb(
     """Cross-validate each rung. Return one fit of each, and rows × slots × rungs unseen logits."""
     rows = np.arange(len(outcome))
     latest = [priors[0].shaped(0 * priors[0].flat())] * FOLDS
-    fits, unseen = [], []
+    fits, unseen, losses = [], [], []
     for prior in priors:
         logits = np.empty(found.codes.shape)
         for fold in range(FOLDS):
@@ -120,6 +120,9 @@ def _climb(
             logits[left_out] = latest[fold].logits(found, rows[left_out])
         fits.append(prior.shaped(np.mean([each.flat() for each in latest], axis=0)))
         unseen.append(logits)
+        losses.append(losses_and_slopes(logits, outcome)[0].sum())
+        if len(fits) == len(priors) - 1 and losses[-1] > 1.02 * min(losses):
+            break  # the last rung is the slowest, and would overfit still more
     return fits, np.stack(unseen, axis=-1)
 
 
