@@ -12,6 +12,7 @@ import numpy as np
 from lightgbm import LGBMRegressor
 from mapie import regression as mapie
 from mapie.conformity_scores import ResidualNormalisedScore
+from quantile_forest import RandomForestQuantileRegressor
 from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, train_test_split
@@ -116,19 +117,29 @@ def table(folder, name, splits):
         print(f"| {name} | {method} | {cells(ours)} | {cells(theirs)} |", flush=True)
 
 
+class TunedForest(RandomForestQuantileRegressor):
+    """It predicts the pair of quantiles whose calibrated band is shortest out of bag."""
+
+    def fit(self, X, y):
+        tails = np.arange(1, 7) / 20
+        quantiles = super().fit(X, y).predict(X, [*tails, *(1 - tails)], oob_score=True)
+        bands = [quantiles[:, [at, at + len(tails)]] for at in range(len(tails))]
+        widths = [demur.IntervalPredictor(b, y).predict(b, 0.1).widths.mean() for b in bands]
+        best = float(tails[np.argmin(widths)])
+        return self.set_params(default_quantiles=[best, 1 - best])
+
+
 def forest(folder, splits):
     """CQR with a quantile forest on community, as in Romano, Patterson and Candès (2019)."""
-    from quantile_forest import RandomForestQuantileRegressor
-
-    figures = []
-    for seed in range(splits):
-        X, y, new, truth = split(folder / "community.csv", seed)
-        model = RandomForestQuantileRegressor(default_quantiles=[0.05, 0.95], random_state=seed)
-        cqr = demur.QuantileConformalRegressor(model, holdout_size=0.5, random_state=seed)
-        figures.append(measured(cqr.fit(X, y).predict_interval(new), truth))
-    spread = np.std(figures, axis=0, ddof=1)
-    print(f"| community | CQR, quantile forest | {cells(figures)} | | |")
-    print(f"One split varies by {spread[0]:.1%} in coverage, and {spread[1]:.3f} in width.")
+    for name, kind in (("5% and 95%", RandomForestQuantileRegressor), ("tuned", TunedForest)):
+        figures = []
+        for seed in range(splits):
+            X, y, new, truth = split(folder / "community.csv", seed)
+            model = kind(default_quantiles=[0.05, 0.95], random_state=seed)
+            cqr = demur.QuantileConformalRegressor(model, holdout_size=0.5, random_state=seed)
+            figures.append(measured(cqr.fit(X, y).predict_interval(new), truth))
+        widths = ", ".join(f"{width:.2f}" for _, width in figures)
+        print(f"| community | CQR, forest, {name} | {cells(figures)} | widths: {widths} | |")
 
 
 if __name__ == "__main__":

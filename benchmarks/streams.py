@@ -140,6 +140,12 @@ def speed_with(rows):
             lambda stream=stream: online_steps(stream, model, *steps),
             MAPIE=lambda: mapie_steps(theirs, *steps, step=0.005),
         )
+    replayed = demur.OnlineIntervals(model.predict(history[0]), history[1], window=rows)
+    compare(
+        f"200 steps in one `replay`, default, {rows:,} rows kept",
+        lambda: replayed.replay(model.predict(steps[0]), steps[1]),
+        MAPIE=lambda: mapie_steps(theirs, *steps, step=0.005),
+    )
     ours, ensemble = enbpi_pair(FreeRegressor(), *history, 30)
     few = regression(50, 1)
     compare(

@@ -18,6 +18,7 @@ from demur import (
     SetPredictor,
     metrics,
 )
+from demur.drift import windows
 from tests.reference.streams import adaptive_thresholds, automatic_thresholds
 
 rng = np.random.default_rng(0)
@@ -59,7 +60,7 @@ def test_equals_the_literal_rule(seed, alpha, step, window, decay, delay):
 def test_the_default_equals_its_literal_rule():
     scores = np.abs(NOISE[:260] * np.repeat([1, 9, 1, 1], 65)) + np.r_[np.zeros(200), np.arange(60)]
     found = OnlineIntervals(alpha=0.25, window=100, symmetric=True).replay(0 * scores, scores).upper
-    expected = automatic_thresholds(scores.tolist(), Fraction(1, 4), [100, 36, 12])
+    expected = automatic_thresholds(scores.tolist(), Fraction(1, 4), [100, 48, 12])
     np.testing.assert_array_equal(found, expected)
 
 
@@ -68,6 +69,14 @@ def test_separate_tails_follow_a_drift_in_the_mean():
     found = OnlineIntervals().replay(np.zeros(3000), y)
     assert 0.89 < metrics.coverage(y, found) < 0.91
     assert found.widths[-500:].mean() < 1.2 * 2 * 1.645
+
+
+@pytest.mark.parametrize("options", RULES, ids=["auto", "aci", "decay"])
+def test_long_windows_give_the_same_answers_from_a_tree(options, monkeypatch):
+    expected = OnlineIntervals(window=200, **options).replay(np.zeros(600), JUMPS[700:1300])
+    monkeypatch.setattr(windows, "MOST_IN_A_PLAIN_LIST", 0)
+    stream = pickle.loads(pickle.dumps(OnlineIntervals(window=200, **options)))
+    assert stream.replay(np.zeros(600), JUMPS[700:1300]).to_frame().equals(expected.to_frame())
 
 
 def just_outside(low, high, now):

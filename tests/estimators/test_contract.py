@@ -262,7 +262,7 @@ def test_a_batch_unlike_the_training_rows_is_refused(kind):
     wrapper, far = kind.wrap().fit(X, kind.y), X[:40] + np.array([30, 0])
     with pytest.raises(ShiftError, match="allow_shift"):
         kind.answer(wrapper, far)
-    assert "is unlike" in str(getattr(wrapper, kind.method)(far, allow_shift=True))
+    assert "is unlike" in getattr(wrapper, kind.method)(far, allow_shift=True).summary.shift
 
 
 def test_too_few_rows_rule_nothing_out(kind):

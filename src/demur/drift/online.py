@@ -108,6 +108,10 @@ class Stream(Saveable, Summarised):
 
     def _issue(self, rows: Floats, ids: Any) -> Floats:
         """Return rows × tails of thresholds for new rows, which now await their labels."""
+        self._wait(rows, ids)
+        return np.array([self._tracker.thresholds]).repeat(len(rows), axis=0)
+
+    def _wait(self, rows: Floats | list[Floats], ids: Any) -> None:
         first, limits = self._predicted, self._tracker.thresholds
         keys = range(first, first + len(rows)) if ids is None else _keys(ids, len(rows))
         if repeated := [key for key in keys if key in self._waiting]:
@@ -116,9 +120,9 @@ class Stream(Saveable, Summarised):
             raise InputError(
                 f"At most {MAX_WAITING:,} rows may await a label. Label or forget some."
             )
-        self._waiting.update((key, (limits, row)) for key, row in zip(keys, rows, strict=True))
+        for key, row in zip(keys, rows, strict=True):
+            self._waiting[key] = limits, row
         self._predicted += len(rows)
-        return np.array([limits]).repeat(len(rows), axis=0)
 
     def _replay(self, rows: Floats, y: Any) -> Floats:
         """Return rows × tails of thresholds, with labels that come `delay` rows late."""

@@ -88,6 +88,16 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
 
         `ids` name the rows, for labels that may come in any order. By default they count from 0.
         """
+        plain = scale is None and not self._outputs.scaled and self._outputs.width == 1
+        if plain and (centre := _one_number(predictions)) is not None:
+            # The usual step of a stream, without the arrays that would take most of its time.
+            (down, *others), (lowest, highest) = self._tracker.thresholds, self._bounds
+            low, high = centre - down, centre + (others[0] if others else down)
+            if lowest <= low <= high <= highest:
+                self._wait([np.array((centre, centre, 1.0))], ids)
+                return Intervals(
+                    np.array([low]), np.array([high]), self._tracker.promise(self.noun)
+                )
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._issue(rows, ids))
 
@@ -119,7 +129,8 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
         return Intervals(lower, upper, self._tracker.promise(self.noun))
 
     def _truths(self, y: Any) -> list[Any]:
-        truths: list[float] = as_numbers(as_column(y), "y").tolist()
+        one = _one_number(y)
+        truths = as_numbers(as_column(y), "y").tolist() if one is None else [one]
         lowest, highest = self._bounds
         for place, truth in enumerate(truths):
             if not (math.isfinite(truth) and lowest <= truth <= highest):
@@ -144,3 +155,10 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
     def _state(self, state: OnlineIntervalState) -> None:
         self._outputs, self._bounds = state.outputs, state.bounds
         self._resume(state.stream)
+
+
+def _one_number(value: Any) -> float | None:
+    """Return a finite float, bare or alone in an array, and None for anything else."""
+    if type(value) is np.ndarray and value.shape == (1,):
+        value = value[0]
+    return float(value) if isinstance(value, float) and math.isfinite(value) else None

@@ -104,6 +104,8 @@ class Tracker:
 
     def __init__(self, state: TrackerState) -> None:
         self.settings, self.labelled, self.misses = state.settings, state.labelled, state.misses
+        step = self.settings.step
+        self._fixed_allowance = None if step is None else self.settings.alpha / step
         self._windows = [past.window(self.settings) for past in state.pasts]
         self._move()
 
@@ -136,30 +138,38 @@ class Tracker:
     @property
     def allowance(self) -> Fraction | int:
         """B. Growing as a square root, it steadies the level, and its share of rows still falls."""
-        alpha, step = self.settings.alpha, self.settings.step
-        if step is not None:
-            return alpha / step
+        alpha = self.settings.alpha
+        if self._fixed_allowance is not None:
+            return self._fixed_allowance
         return FIRST_ALLOWANCE + math.isqrt(self.labelled * alpha.numerator // alpha.denominator)
 
     def promise(self, noun: str) -> str:
         """Word the guarantee, for answers called `noun`."""
         allowed = None if self.settings.adapt == "none" else math.ceil(self.allowance)
-        return _promise(noun, self.settings.alpha, allowed)
+        return _promise(noun, self.settings.alpha.as_integer_ratio(), allowed)
+
+    @property
+    def level(self) -> Fraction:
+        return Fraction(*self._level())
+
+    def _level(self) -> tuple[int, int]:
+        """Return alpha · (1 − D / B) as a ratio. Whole numbers are far quicker than fractions."""
+        part, whole = self.settings.alpha.as_integer_ratio()
+        if self.settings.adapt == "none":
+            return part, whole
+        allowed, per = self.allowance.as_integer_ratio()
+        excess = self.misses * whole - self.labelled * part
+        return part * (allowed * whole - excess * per), allowed * whole * whole
 
     def _move(self) -> None:
-        self.level = self.settings.alpha
-        if self.settings.adapt != "none":
-            # alpha · (1 − D / B) in whole numbers, which are many times faster than fractions.
-            part, whole = self.level.as_integer_ratio()
-            allowed, per = self.allowance.as_integer_ratio()
-            excess = self.misses * whole - self.labelled * part
-            self.level = Fraction(part * (allowed * whole - excess * per), allowed * whole**2)
-        each = self.level / self.settings.tails if self.level < 1 else self.level
+        part, whole = self._level()
+        each = Fraction(part, whole * self.settings.tails if part < whole else whole)
         self.thresholds = [window.threshold(each) for window in self._windows]
 
 
 @lru_cache(maxsize=256)
-def _promise(noun: str, alpha: Fraction, allowance: int | None) -> str:
+def _promise(noun: str, ratio: tuple[int, int], allowance: int | None) -> str:
+    alpha = Fraction(*ratio)
     if allowance is None:
         return (
             f"If the data does not drift, on average at least {percent(1 - alpha)} of the {noun} "

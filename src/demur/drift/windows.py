@@ -3,10 +3,28 @@
 import math
 from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
 from demur.core.ranks import conformal_rank
+
+# An insertion shifts the rest of a list. Up to this length, that is quicker than any tree.
+MOST_IN_A_PLAIN_LIST = 20_000
+
+
+def in_order(
+    size: int, items: Iterable[Any]
+) -> tuple[Any, Callable[[Any], None], Callable[[Any], int]]:
+    """Return a sorted sequence for `size` items, and its functions to add one and to find one."""
+    if size <= MOST_IN_A_PLAIN_LIST:
+        plain = sorted(items)
+        return plain, partial(insort, plain), partial(bisect_left, plain)
+    from sortedcontainers import SortedList  # type: ignore[import-untyped, unused-ignore]
+
+    tree = SortedList(items)
+    return tree, tree.add, tree.bisect_left
 
 
 class Window:
@@ -14,20 +32,20 @@ class Window:
 
     def __init__(self, size: int, scores: Sequence[float] = ()) -> None:
         self.recent = deque(scores, size)
-        self.ordered = sorted(self.recent)
+        self.ordered, self._insert, self._find = in_order(size, self.recent)
 
     def add(self, score: float) -> None:
         if len(self.recent) == self.recent.maxlen:
-            del self.ordered[bisect_left(self.ordered, self.recent[0])]
+            del self.ordered[self._find(self.recent[0])]
         self.recent.append(score)
-        insort(self.ordered, score)
+        self._insert(score)
 
     def threshold(self, level: Fraction) -> float:
         """Return the conformal threshold: +∞ from a level of 0 down, and −∞ from 1 up."""
-        rank = conformal_rank(len(self.ordered), level)
+        rank = conformal_rank(len(self.recent), level)
         if rank < 1:
             return -math.inf
-        return self.ordered[rank - 1] if rank <= len(self.ordered) else math.inf
+        return float(self.ordered[rank - 1]) if rank <= len(self.recent) else math.inf
 
 
 class DecayingWindow:
@@ -40,20 +58,21 @@ class DecayingWindow:
     def __init__(self, size: int, decay: float, scores: Sequence[float] = ()) -> None:
         self.recent = deque(scores, size)
         self._decay, self._now = decay, len(self.recent)
-        self._ordered = sorted((score, time) for time, score in enumerate(self.recent))
+        timed = ((score, time) for time, score in enumerate(self.recent))
+        self._ordered, self._insert, self._find = in_order(size, timed)
         self._cut = len(self._ordered)
         self._above = 0.0  # the weight of the scores from the cut on
 
     def add(self, score: float) -> None:
         if len(self.recent) == self.recent.maxlen:
-            place = bisect_left(self._ordered, (self.recent[0], self._now - len(self.recent)))
+            place = self._find((self.recent[0], self._now - len(self.recent)))
             if place < self._cut:
                 self._cut -= 1
             else:
                 self._above -= self._weight(place)
             del self._ordered[place]
-        place = bisect_left(self._ordered, (score, self._now))
-        self._ordered.insert(place, (score, self._now))
+        place = self._find((score, self._now))
+        self._insert((score, self._now))
         if place < self._cut:
             self._cut += 1
         else:
@@ -76,10 +95,10 @@ class DecayingWindow:
         while self._cut > 1 and self._above + (weight := self._weight(self._cut - 1)) <= room:
             self._above += weight
             self._cut -= 1
-        return self._ordered[self._cut - 1][0]
+        return float(self._ordered[self._cut - 1][0])
 
     def _weight(self, place: int) -> float:
-        return self._decay ** (self._now - self._ordered[place][1])
+        return float(self._decay ** (self._now - self._ordered[place][1]))
 
 
 class BestWindow:
@@ -89,8 +108,8 @@ class BestWindow:
     """
 
     # In units of 1/alpha, the number of rows that it takes to expect one miss.
-    SHORTEST, LONGEST, MEMORY = 3, 256, 16
-    GROWTH = 3
+    SHORTEST, LONGEST, MEMORY = 3, 192, 16
+    GROWTH = 4
 
     def __init__(
         self, size: int, alpha: Fraction, scores: Sequence[float] = (), losses: Sequence[float] = ()
@@ -124,5 +143,5 @@ class BestWindow:
         # The level is too low for this window, so ask the longer ones.
         for window in self._windows[:best][::-1]:
             if (found := window.threshold(level)) < math.inf:
-                return max(found, self._windows[best].ordered[-1])
+                return max(found, float(self._windows[best].ordered[-1]))
         return math.inf

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Mask, Matrix
+from demur.core.arrays import Floats, Integers, Mask, Matrix, as_floats
 from demur.estimators.folds import cross_fit, fold_of_row
 from demur.estimators.jobs import run_jobs
 from demur.estimators.linear import LinearModel
@@ -104,7 +104,12 @@ def absolute_residuals(predictions: Floats, y: Floats) -> Floats:
 def each_prediction(models: list[Any], n_jobs: int | None, X: Any) -> Floats:
     """Return rows × models."""
     jobs = ((model, X) for model in models)
-    return np.array(run_jobs(numbers, jobs, len(models), n_jobs, "Predicting", "threads")).T
+    found = run_jobs(_predicted, jobs, len(models), n_jobs, "Predicting", "threads")
+    return as_floats(found, "The model's prediction").reshape(len(models), row_count(X)).T.copy()
+
+
+def _predicted(model: Any, X: Any) -> Any:
+    return model.predict(X)
 
 
 def _centred_predictions(models: list[Any], n_jobs: int | None, X: Any) -> Floats:

@@ -95,7 +95,7 @@ class FullConformalClassifier(Classifier, FullWrapper):
         X, level = self._batch(X, alpha)
         groups, given = self._test.groups, self._row_params(X, sample_weight, params)
         levels, chances = groups.levels(level), probabilities(self.estimator_, X, self.classes_)
-        shift = self._watch and self._watch.note(X, allow_shift)
+        shift = self._watch.note(X, allow_shift) if self._watch else None
         self._warn_of_small_groups(levels)
         known = top_classes(chances) & (not self.allow_empty)
         jobs = (

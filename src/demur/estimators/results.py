@@ -50,16 +50,24 @@ def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -
 
 
 def intervals_of(
-    lower: Floats, upper: Floats, bounds: tuple[float, float], *sentences: Any
+    lower: Floats,
+    upper: Floats,
+    bounds: tuple[float, float],
+    promised: str,
+    shift: str | None = None,
 ) -> Intervals:
     """Return intervals within the target's known range. A bound of NaN rules nothing out."""
-    unscored = np.isnan(lower)
-    warn_of_unscored(int(unscored.sum()), "an infinite interval")
-    lower[unscored], upper[unscored] = -np.inf, np.inf
-    return Intervals(lower.clip(*bounds), upper.clip(*bounds), " ".join(filter(None, sentences)))
+    if (unscored := np.isnan(lower)).any():
+        warn_of_unscored(int(unscored.sum()), "an infinite interval")
+        lower[unscored], upper[unscored] = -np.inf, np.inf
+    if bounds != (-np.inf, np.inf):
+        lower, upper = lower.clip(*bounds), upper.clip(*bounds)
+    return Intervals(lower, upper, promised, shift=shift)
 
 
-def sets_of(mask: Mask, unscored: Mask, classes: Any, *sentences: Any) -> PredictionSets:
+def sets_of(
+    mask: Mask, unscored: Mask, classes: Any, promised: str, shift: str | None
+) -> PredictionSets:
     warn_of_unscored(int(unscored.sum()), "a full set")
     mask[unscored] = True
-    return PredictionSets(mask, classes, " ".join(filter(None, sentences)))
+    return PredictionSets(mask, classes, promised, shift=shift)

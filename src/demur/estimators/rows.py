@@ -11,7 +11,7 @@ from demur.core.arrays import Integers, is_a, is_frame
 from demur.core.errors import InputError
 from demur.core.text import some
 
-CHUNK_VALUES = 1 << 23
+CHUNK_VALUES = 1 << 22
 
 
 def pickable(X: Any, name: str = "X") -> Any:
@@ -43,7 +43,7 @@ def take(X: Any, rows: Integers | slice) -> Any:
 
 
 def chunks(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
-    """Yield parts of X small enough that `width` numbers for each of their rows take 64 MB."""
+    """Yield parts of X small enough that `width` numbers for each of their rows take 32 MB."""
     count, step = row_count(X), max(1, CHUNK_VALUES // width)
     for start in range(0, count, step):
         rows = slice(start, start + step)
