@@ -69,6 +69,8 @@ def torchcp_sets(method, holdout, y, alpha, *, by=None, logits=False, randomize=
     else:
         module = torchcp("classification.predictor.class_conditional")
         predictor = module.ClassConditionalPredictor(score)
+    if method == "margin":  # it writes into its input
+        holdout = holdout.copy()
     predictor.calculate_threshold(torch.from_numpy(holdout), torch.from_numpy(y), alpha)
     return lambda batch: predictor.predict_with_logits(torch.from_numpy(batch))
 

@@ -6,6 +6,7 @@ First each score on six models' outputs, then the covariate shift of Tibshirani 
 import warnings
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks.real_scores import LEVELS, data_folder, splits
 from demur import IntervalPredictor, SetPredictor, estimate_weights, metrics
@@ -36,12 +37,18 @@ def airfoil_trial(X, y, random):
     predictions = design @ np.linalg.lstsq(design[train], y[train])[0]
     tilt = np.exp(X[:, 4] - X[:, 0])
     shifted = random.choice(test, len(test) // 4, p=tilt[test] / tilt[test].sum())
-    estimated = estimate_weights(X[held], X[shifted])
+    # The training rows are drawn like the hold-out, so they too can help to learn the weights.
+    source = np.append(held, train)
+    estimated = estimate_weights(X[source], X[shifted])
+    pooled = np.append(source, shifted)
+    logistic = LogisticRegression(C=np.inf, solver="newton-cholesky")
+    odds = np.exp(logistic.fit(X[pooled], np.isin(pooled, test)).decision_function(X))
     for rows, weights, own in (
         (test, None, None),
         (shifted, None, None),
         (shifted, tilt[held], tilt[shifted]),
-        (shifted, estimated.holdout, estimated.batch),
+        (shifted, odds[held], odds[shifted]),
+        (shifted, estimated.holdout[: len(held)], estimated.batch),
     ):
         predictor = IntervalPredictor(predictions[held], y[held], weights=weights)
         found = predictor.predict(predictions[rows], ALPHA, weights=own, allow_shift=True)
@@ -49,18 +56,23 @@ def airfoil_trial(X, y, random):
 
 
 def airfoil(folder):
-    table = np.genfromtxt(next((folder / "tables").glob("airfoil*")), delimiter=",", skip_header=1)
+    table = np.genfromtxt(folder / "tables" / "airfoil.csv", delimiter=",", skip_header=1)
     X, y = table[:, :-1], table[:, -1]
     X[:, [0, 4]] = np.log(X[:, [0, 4]])  # frequency and suction
     random = np.random.default_rng(0)
     warnings.simplefilter("ignore")  # a few rows outweigh the hold-out
     trials = np.array([list(airfoil_trial(X, y, random)) for _ in range(TRIALS)])
-    print("\n| airfoil | coverage | median width |\n|---|---|---|")
-    titles = ("no shift", "shifted, no weights", "true weights", "estimated weights")
+    print("\n| airfoil | coverage | median width: mean | and median |\n|---|---|---|---|")
+    titles = (
+        "no shift",
+        "shifted, no weights",
+        "true weights",
+        "logistic weights",
+        "estimate_weights",
+    )
     for title, found in zip(titles, trials.transpose(1, 2, 0), strict=True):
-        shares, widths = found[0], found[1][np.isfinite(found[1])]
-        cells = (f"{v.mean():.3f} ± {v.std() / len(v) ** 0.5:.3f}" for v in (shares, widths))
-        print(f"| {title} | {' | '.join(cells)} | {TRIALS - len(widths)} infinite")
+        cells = [f"{column.mean():.3f} ± {column.std() / TRIALS**0.5:.3f}" for column in found]
+        print(f"| {title} | {' | '.join(cells)} | {np.median(found[1]):.2f} |")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 from . import metrics as metrics
 from . import plot as plot
+from . import sets as sets
 from .core.errors import DemurWarning as DemurWarning
 from .core.errors import InputError as InputError
 from .core.errors import ShiftError as ShiftError
@@ -18,6 +19,10 @@ from .estimators import SelectiveClassifier as SelectiveClassifier
 from .estimators import SplitConformalClassifier as SplitConformalClassifier
 from .estimators import SplitConformalRegressor as SplitConformalRegressor
 from .estimators.weights import estimate_weights as estimate_weights
+from .intervals import Boxes as Boxes
+from .intervals import BoxPredictor as BoxPredictor
+from .intervals import DistributionPredictor as DistributionPredictor
+from .intervals import Distributions as Distributions
 from .intervals import IntervalPredictor as IntervalPredictor
 from .intervals import Intervals as Intervals
 from .report.merge import merge_file as merge_file
@@ -32,7 +37,9 @@ from .selection import Selector as Selector
 from .selection import sample_labels as sample_labels
 from .selection.planning import Plan as Plan
 from .selection.planning import plan as plan
+from .sets import MultiLabelPredictor as MultiLabelPredictor
 from .sets import PredictionSets as PredictionSets
+from .sets import RiskController as RiskController
 from .sets import SetPredictor as SetPredictor
 from .tables import apply_file as apply_file
 from .tables import decide_file as decide_file

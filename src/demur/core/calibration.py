@@ -222,6 +222,8 @@ class Thresholds:
     calibration: Calibration
     levels: list[Fraction]
     confidence: Fraction | None = None
+    # The table, where a method has a rule of its own in place of the conformal rank.
+    chosen: Floats | None = None
 
     @cached_property
     def risk(self) -> Fraction | None:
@@ -247,7 +249,7 @@ class Thresholds:
     @cached_property
     def table(self) -> Floats:
         """The score at each of `ranks`. Weights play no part in it."""
-        return self.calibration.at_ranks(self.ranks)
+        return self.calibration.at_ranks(self.ranks) if self.chosen is None else self.chosen
 
     @cached_property
     def any_infinite(self) -> bool:

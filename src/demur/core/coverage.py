@@ -99,6 +99,8 @@ class CoverageSummary(Summarised):
     kind: ClassVar[str]
     # What a row gets when nothing can be ruled out.
     everything: ClassVar[str]
+    # Why a threshold is infinite, if not for too few rows.
+    other_cause: ClassVar[str] = "too many of which the model rules out altogether"
 
     counts: CoverageCounts
     promise: str = ""
@@ -196,9 +198,9 @@ class CoverageSummary(Summarised):
         if cell["holdout_rows"] < cell["rows_needed"]:
             cause = f"and {cell['rows_needed']:,} are needed at this level"
         else:
-            cause = "too many of which the model rules out altogether"
-        others = int(short.sum()) - 1
-        also = f" The same goes for {counted(others, 'other')}." if others else ""
+            cause = self.other_cause
+        others = int((short if self.group_words(None) else short.any(axis=1)).sum()) - 1
+        also = f" The same goes for {others:,} more." if others else ""
         there = " there" if self.thresholds.calibration.segments.names is not None else ""
         yield f"{holds}, {cause}, so {self.shortfall(cell['group'])}{there}.{also}"
 

@@ -216,5 +216,5 @@ def _scores_and_cells(
 ) -> tuple[Floats, Codes]:
     tails = tail_scores(predictions, y, scale)
     if symmetric:
-        return np.maximum(*tails, out=tails[0]), segment
+        return np.maximum(tails[0], tails[1], out=tails[0]), segment
     return tails.ravel(), np.concatenate([2 * segment, 2 * segment + 1])

@@ -23,6 +23,7 @@ from demur.core.kernels import either, kernel
 from demur.core.labels import Labels
 
 NO_SCALE = kernel_form(np.empty(0))
+UNBOUNDED = (-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def comparison(
 def checked_bounds(bounds: Any, y: Floats) -> tuple[float, float]:
     """Return the known range of the target, which the hold-out must keep to."""
     if bounds is None:
-        return -math.inf, math.inf
+        return UNBOUNDED
     ends = as_floats(bounds, "bounds")  # None becomes NaN
     if ends.shape != (2,) or ends[0] > ends[1]:
         raise InputError(
@@ -100,6 +101,10 @@ def tail_scores(predictions: Matrix, y: Floats, scale: Floats) -> Floats:
     bands = predictions.block(slice(None), np.float64)
     check_finite(bands, predictions.name)
     check_finite(y, "y")
+    return unchecked_tail_scores(bands, y, scale)
+
+
+def unchecked_tail_scores(bands: Floats, y: Floats, scale: Floats) -> Floats:
     scores = np.empty((2, len(y)))
 
     def fill(rows: slice) -> None:
@@ -131,7 +136,7 @@ def excess(end: float, value: float, unit: float) -> float:
     score = either(end + score * unit < value, score + abs(score) * 2.0**-52, score)
     while end + score * unit < value:
         score = np.nextafter(score, np.inf)
-    return score
+    return float(score)
 
 
 @kernel

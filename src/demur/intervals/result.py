@@ -31,16 +31,16 @@ class IntervalSummary(CoverageSummary):
         if mean is None:
             return f"{counted(rows, 'infinite interval')}." if rows else "No rows, so no intervals."
         apart = f", apart from {counted(infinite, 'infinite one')}" if infinite else ""
-        return f"{counted(rows, 'interval')}, {_width(mean)} wide on average{apart}."
+        return f"{counted(rows, 'interval')}, {width_text(mean)} wide on average{apart}."
 
     def worded(self, measures: dict[str, Any]) -> dict[str, str]:
-        cells = {"mean width": _width(measures["mean_width"])}
+        cells = {"mean width": width_text(measures["mean_width"])}
         if self.overall["infinite"]:
             cells["infinite"] = share(measures["infinite"], measures["rows"])
         return cells
 
 
-def _width(width: float | None) -> str:
+def width_text(width: float | None) -> str:
     if width is None:
         return "-"
     return f"{width:,.0f}" if 1e3 <= width < 1e15 else f"{width:.4g}"

@@ -170,7 +170,8 @@ def _mean(values: Any, segments: Any) -> Metric:
 def _means(values: Any, codes: Any, keys: Sequence[Hashable]) -> dict[Hashable, float]:
     """Return the mean under each key that has rows."""
     rows, totals = np.bincount(codes), np.bincount(codes, values)
-    return {keys[code]: float(totals[code] / rows[code]) for code in np.flatnonzero(rows)}
+    filled = np.flatnonzero(rows).tolist()
+    return {keys[code]: float(totals[code] / rows[code]) for code in filled}
 
 
 def _in_bins(hits: Mask, values: Floats, bins: Bins) -> dict[Hashable, float]:

@@ -88,7 +88,8 @@ class SetComparison:
         cell: Codes,
     ) -> "SetComparison":
         rows = reference_rows(len(segment), len(segments) * len(groups))
-        top, predicted, segment, cell = (column[rows] for column in (*columns, segment, cell))
+        top, predicted = columns[0][rows], columns[1][rows]
+        segment, cell = segment[rows], cell[rows]
         pooled = ShiftCheck.of(SortedScores.of(top, segment, len(segments)))
         shape = (len(segments), len(classes))
         if len(groups) > 1 or shape[0] * shape[1] > MAX_CELLS:

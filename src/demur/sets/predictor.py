@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Matrix, kernel_form, narrowest
+from demur.core.arrays import Codes, Floats, Matrix, kernel_form
 from demur.core.batch import Batch, check_both_have, check_finite, checked_amounts
 from demur.core.blocks import map_blocks
 from demur.core.calibration import Calibration, Candidates, Thresholds
@@ -52,8 +52,9 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
     scores : rows × classes of probabilities for a hold-out that the model did not train on.
     y : the hold-out's true labels.
     classes : the label of each column. By default a frame's column names, else 0…K−1.
-    method : "lac", "aps", "raps", "saps", "margin" or "top_k"; a score with settings, such as
-        `demur.sets.RAPS(penalty=0.1)`; or a function from probabilities to scores.
+    method : "lac", "aps", "raps", "saps", "margin", "top_k" or "ordinal"; a score with settings,
+        such as `demur.sets.RAPS(penalty=0.1)` or `demur.sets.Hierarchy(tree)`; or a function from
+        probabilities to scores.
     by : None, "class", or groups of classes. Coverage then holds for each true class or group.
     segments : one key a row. Coverage then holds in each segment.
     weights : under covariate shift, one a row; under label shift, a mapping from class to weight.
@@ -183,7 +184,8 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         """Return rows × classes of conformal p-values. A set holds the classes above `alpha`.
 
         The true class's is at most t with probability ≤ t. With `smooth`, ties are broken by a
-        draw for each row, and that probability is exactly t. A row with a missing number gets 1.
+        draw for each row, and that probability is t if rows do not repeat. A row with a missing
+        number gets 1.
         """
         reader, batch = self._state.probabilities, self._batch(scores, segments, weights)
         candidates, rounding = self._candidates(merged=False), self._rounding(batch)
@@ -255,9 +257,8 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         return Candidates.in_groups([0] if merged and len(groups) == 1 else groups.of_class)
 
     def _rounding(self, batch: Batch) -> float:
-        # A batch in a wider type than the hold-out's is rounded to that type as it is read.
-        holdout = self._state.probabilities.precision
-        return self.calibration.rounding(holdout, narrowest(holdout, batch.outputs.precision))
+        reader = self._state.probabilities
+        return self.calibration.rounding(reader.precision, reader.narrower(batch.outputs))
 
     def _promise(self, thresholds: Thresholds) -> str:
         return set_promise(thresholds, label_shift=self._state.class_weights is not None)

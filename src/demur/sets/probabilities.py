@@ -69,9 +69,13 @@ class Probabilities:
         align_columns(matrix, self.classes, self.columns)
         return matrix
 
+    def narrower(self, scores: Matrix) -> Precision:
+        """Return the type that a batch is read in: the narrower of its own and the hold-out's."""
+        return narrowest(self.precision, scores.precision)
+
     def values(self, scores: Matrix, rows: slice) -> Floats:
         """Return some rows as probabilities, unchecked."""
-        narrower = narrowest(self.precision, scores.precision)
+        narrower = self.narrower(scores)
         working = self.precision if self.logits else narrower
         values = scores.block(rows, np.float64 if working == "float64" else np.float32)
         if narrower not in (scores.precision, "float32"):  # so that the hold-out's ties stay tied
@@ -102,7 +106,7 @@ def _missing_rows(values: Floats, tolerance: float, first_row: int) -> Mask:
     with np.errstate(all="ignore"):
         lowest, totals = values.min(axis=1), values.sum(axis=1)
     if not (bad := (lowest < LOWEST) | (abs(totals - 1) > tolerance)).any():
-        return np.isnan(totals)
+        return np.asarray(np.isnan(totals))
     row = int(bad.argmax())
     if lowest[row] < LOWEST:
         fault, mend = f"holds {lowest[row]:.4g}", "For logits or log-probabilities,"
@@ -158,4 +162,4 @@ def _survey(values: Floats, tolerance: float, top: Floats) -> bool:
             highest = larger(highest, values[row, column])
         top[row] = highest
         faults += not abs(excess) <= allowed
-    return faults == 0 and lowest >= LOWEST
+    return bool(faults == 0 and lowest >= LOWEST)

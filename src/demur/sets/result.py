@@ -104,7 +104,7 @@ class PredictionSets(CoverageResult):
         import polars as pl
 
         columns, starts = self._members()
-        labels = pl.Series(self.classes.tolist(), strict=False).gather(columns)
+        labels = label_column(self.classes, columns)
         spans = pl.DataFrame({"start": starts[:-1], "set_size": self.sizes})
         whole = pl.lit(labels.implode()).first() if len(self) else pl.lit(labels.implode().clear())
         return spans.select(set=whole.list.slice("start", "set_size"), set_size="set_size")
@@ -115,6 +115,13 @@ class PredictionSets(CoverageResult):
     @cached_property
     def summary(self) -> SetSummary:
         return self._summary(SetSummary, self.promise)
+
+
+def label_column(labels: NDArray[Any], codes: Any) -> "pl.Series":
+    """Return the label of each code as a Polars column, with null for −1."""
+    import polars as pl
+
+    return pl.Series([*labels.tolist(), None], strict=False).gather(codes)
 
 
 @kernel

@@ -217,9 +217,7 @@ class OwnScore(Score):
         return scores
 
 
-NAMED: dict[str, Score] = {
-    score.name: score for score in (LAC(), APS(), RAPS(), SAPS(), Margin(), TopK())
-}
+NAMED = ("lac", "aps", "raps", "saps", "margin", "top_k", "ordinal")
 
 Method = str | Score | Callable[[Floats], Any]
 
@@ -237,7 +235,7 @@ def score_for(method: Method) -> Score:
         raise InputError(
             f"method must be one of {some(NAMED, len(NAMED))}, or a function, not {method!r}."
         )
-    return NAMED[name]
+    return Score.kinds[name]()
 
 
 @kernel

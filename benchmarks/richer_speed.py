@@ -1,0 +1,101 @@
+"""Time structured sets, boxes and distributions: `python -m benchmarks.richer_speed [SECTION…]`."""
+
+from functools import partial
+
+import numpy as np
+from crepes import ConformalPredictiveSystem, ConformalRegressor
+
+import demur
+from benchmarks.conformal_peers import race, run, simulated_probabilities
+from benchmarks.intervals_speed import draw
+from benchmarks.timing import best_time
+from demur.sets import Hierarchy
+
+ALPHA = 0.1
+
+
+def structured():
+    """No peer has a score for ranges or for nodes."""
+    for rows, classes in ((2_000_000, 10), (25_000, 1000)):
+        holdout = simulated_probabilities(20_000, classes, 4, 0)
+        batch = simulated_probabilities(rows, classes, 4, 1)[0]
+        tree = {f"branch {first}": range(first, first + 5) for first in range(0, classes, 5)}
+        for title, method in (("ranges", "ordinal"), ("nodes", Hierarchy(tree))):
+            predictor = demur.SetPredictor(*holdout, method=method)
+            seconds = best_time(partial(predictor.predict, batch, ALPHA), budget=0.5)
+            print(f"| {title}, {rows:,} × {classes:,} | {seconds:.2g} s | | |")
+
+
+def multi_label():
+    from mapie.risk_control import MultiLabelClassificationController
+
+    random = np.random.default_rng(0)
+    holdout, batch = random.random((20_000, 50)) ** 8, random.random((400_000, 50)) ** 8
+    y = (random.random(holdout.shape) < holdout) | (holdout == holdout.max(axis=1, keepdims=True))
+
+    def theirs(rows):
+        controller = MultiLabelClassificationController(lambda X: X, method="crc")
+        return controller.calibrate(holdout[:rows], y[:rows].astype(int))
+
+    ours = partial(demur.MultiLabelPredictor, holdout, y, control="share")
+    race("calibrate multi-label sets, 20,000 × 50", ours, MAPIE=(partial(theirs, 100), 200))
+    race(
+        "multi-label sets, 400,000 × 50",
+        partial(ours().predict, batch, ALPHA),
+        MAPIE=partial(theirs(100).predict, batch),
+    )
+    grid = np.linspace(1, 0, 100)
+    losses = np.column_stack([(y & (holdout < t)).sum(axis=1) / y.sum(axis=1) for t in grid])
+    seconds = best_time(lambda: demur.RiskController(losses, grid).choose(ALPHA))
+    print(f"| risk control, 20,000 × 100 losses | {seconds:.2g} s | | |")
+
+
+def boxes():
+    random = np.random.default_rng(0)
+    (held, y), batch = random.normal(size=(2, 20_000, 5)), random.normal(size=(400_000, 5))
+    each = [ConformalRegressor().fit(errors) for errors in (y - held).T]
+
+    def bonferroni():
+        pairs = zip(each, batch.T, strict=True)
+        return [one.predict_int(column, confidence=1 - ALPHA / 5) for one, column in pairs]
+
+    ours = partial(demur.BoxPredictor(held, y).predict, batch, ALPHA)
+    race("boxes, 400,000 × 5, beside Bonferroni's", ours, crepes=bonferroni)
+
+
+def distributions():
+    (held, y, held_scale, _), (batch, truth, scale, _) = draw(2000, 0), draw(1_000_000, 1)
+    ours = demur.DistributionPredictor(held, y, scale=held_scale)
+    theirs = ConformalPredictiveSystem().fit(y - held, held_scale)
+    predict, few = partial(ours.predict, batch, scale=scale), slice(5000)
+    race(
+        "three quantiles, 1,000,000 rows",
+        lambda: predict().quantile([0.1, 0.5, 0.9]),
+        crepes=partial(theirs.predict_percentiles, batch, scale, higher_percentiles=[10, 50, 90]),
+    )
+    probability = partial(theirs.predict_p, batch[few], truth[few], scale[few], smoothing=False)
+    race("P(y ≤ t), 1,000,000 rows", lambda: predict().cdf(truth), crepes=(probability, 200))
+    score = partial(theirs.evaluate, batch[few], truth[few], scale[few], metrics=["CRPS"])
+    race("CRPS, 1,000,000 rows", lambda: predict().crps(truth), crepes=(score, 200))
+
+
+def box_widths():
+    print("\n| correlation | 2 targets | 5 targets | 20 targets |\n|---|---|---|---|")
+    random = np.random.default_rng(0)
+
+    def trial(correlation, targets):
+        shared, own = random.normal(size=(6000, 1)), random.normal(size=(6000, targets))
+        held, new = np.split(correlation**0.5 * shared + (1 - correlation) ** 0.5 * own, [2000])
+        found = demur.BoxPredictor(0 * held, held).predict(0 * new, ALPHA)
+        alone = (demur.IntervalPredictor(0 * errors, errors) for errors in held.T)
+        bonferroni = [one.predict([0], ALPHA / targets).upper[0] for one in alone]
+        return np.mean(found.upper[0] / bonferroni), demur.metrics.coverage(new, found)
+
+    for correlation in (0, 0.5, 0.9):
+        means = (np.mean([trial(correlation, d) for _ in range(50)], axis=0) for d in (2, 5, 20))
+        print(f"| {correlation} | {' | '.join(f'{w:.0%}, {c:.1%}' for w, c in means)} |")
+
+
+if __name__ == "__main__":
+    sections = (structured, multi_label, boxes, distributions, box_widths)
+    run({section.__name__: section for section in sections})

@@ -1,0 +1,139 @@
+"""Sets that are one unbroken range of grades."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.core.arrays import Codes, Floats, Mask
+from demur.core.classes import given_classes
+from demur.core.coverage import Origin
+from demur.core.errors import InputError
+from demur.core.extremes import larger, smaller
+from demur.core.kernels import kernel
+from demur.core.labels import Labels
+from demur.core.text import some
+from demur.sets.probabilities import Block
+from demur.sets.result import PredictionSets, label_column
+from demur.sets.scores import LAC, Score
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class GradeRanges(PredictionSets):
+    """Sets that run from a `lowest` grade to a `highest`. Both are None for an empty set."""
+
+    grades: Labels
+    ends: Codes
+
+    @cached_property
+    def lowest(self) -> NDArray[Any]:
+        return self.grades.decode(self.ends[0])
+
+    @cached_property
+    def highest(self) -> NDArray[Any]:
+        return self.grades.decode(self.ends[1])
+
+    def to_frame(self) -> "pl.DataFrame":
+        """Return a Polars frame with the columns `set`, `set_size`, `lowest` and `highest`."""
+        lowest, highest = (label_column(self.grades.array, codes) for codes in self.ends)
+        return super().to_frame().with_columns(lowest=lowest, highest=highest)
+
+
+@dataclass(frozen=True)
+class Ordinal(Score):
+    """The shortest range that holds every grade above some probability.
+
+    `grades` lists the classes from lowest to highest; numbers need no list. A grade scores as in
+    LAC, but a dip between two likelier grades takes the probability of the lesser of them.
+    """
+
+    name = "ordinal"
+    grades: Sequence[Hashable] | None = None
+    # The column of each grade, once the hold-out is known.
+    columns: Sequence[int] = ()
+
+    def over(self, classes: Labels) -> "Ordinal":
+        if self.grades is None:
+            return Ordinal(*_by_number(classes))
+        columns = classes.codes(given_classes(self.grades, "grades").values)
+        columns = columns[columns >= 0]  # a scale may have grades that the model never saw
+        if not np.array_equal(np.sort(columns), np.arange(len(classes))):
+            raise InputError(f"grades must name each of the classes once: {some(classes.values)}.")
+        return Ordinal([classes.values[column] for column in columns], columns.tolist())
+
+    @cached_property
+    def _order(self) -> Codes:
+        check_has_classes(self.name, self.columns)
+        return np.array(self.columns, np.int32)
+
+    def of_all(self, block: Block) -> Floats:
+        return _filled_dips(block.values, self._order)
+
+    def widened(self, limits: Floats, rounding: float) -> Floats:
+        return LAC().widened(limits, rounding)
+
+    def result(self, mask: Mask, classes: Any, promise: str, origin: Origin) -> GradeRanges:
+        grades, ends = Labels(tuple(self.grades or ())), _close_gaps(mask, self._order)
+        return GradeRanges(mask, classes, promise, origin=origin, grades=grades, ends=ends)
+
+
+def check_has_classes(name: str, classes: Sequence[Any]) -> None:
+    """Refuse a score with a structure where it was never set `over` the classes."""
+    if not classes:
+        raise InputError(f"The {name} method is for SetPredictor and SplitConformalClassifier.")
+
+
+def _by_number(classes: Labels) -> tuple[list[Hashable], list[int]]:
+    try:
+        columns = np.argsort(classes.array.astype(np.float64)).tolist()
+    except (TypeError, ValueError):
+        # The columns' order will not do: a model sorts "high", "low" and "medium" by spelling.
+        raise InputError(
+            f"The order of the grades {some(classes.values)} is not known. List them from lowest "
+            "to highest: method=demur.sets.Ordinal([…])."
+        ) from None
+    return [classes.values[column] for column in columns], columns
+
+
+@kernel
+def _filled_dips(values: Floats, order: Codes) -> Floats:
+    scores = np.empty(values.shape)
+    for row in range(len(values)):
+        peak = -np.inf
+        for grade in range(len(order)):
+            column = np.uint64(order[grade])
+            scores[row, column] = peak = larger(peak, values[row, column])
+        peak = -np.inf
+        for grade in range(len(order) - 1, -1, -1):
+            column = np.uint64(order[grade])
+            peak = larger(peak, values[row, column])
+            scores[row, column] = -smaller(peak, scores[row, column])
+    return scores
+
+
+@kernel
+def span(marks: Mask, order: Codes) -> tuple[int, int]:
+    """Return the first and last place in `order` that is marked, or −1 for both."""
+    first = last = -1
+    for place in range(len(order)):
+        if marks[order[place]]:
+            first, last = place if first < 0 else first, place
+    return first, last
+
+
+@kernel
+def _close_gaps(mask: Mask, order: Codes) -> Codes:
+    """Fill the gaps that thresholds by class or ties can leave, and return each range's ends."""
+    ends = np.empty((2, len(mask)), np.int32)
+    for row in range(len(mask)):
+        first, last = span(mask[row], order)
+        ends[0, row], ends[1, row] = first, last
+        for place in range(first + 1, last):
+            mask[row, order[place]] = True
+    return ends
