@@ -1,6 +1,6 @@
 """Whole-process time and peak memory of the commands, beside Polars and a pandas script.
 
-    python benchmarks/files.py FOLDER [CASE ...]
+    python -m benchmarks.files FOLDER [CASE ...]
 
 The inputs are made in FOLDER on the first run, and kept. With --prepare nothing is timed.
 """
@@ -12,17 +12,18 @@ import sys
 import time
 from pathlib import Path
 
-from files_data import class_scores, confidences, predictions, write_batch
+from benchmarks.files_data import class_scores, confidences, predictions, write_batch
 
 HOLDOUT_ROWS = 15_000
 COPY = "import polars as pl; pl.scan_{0}({1!r}).sink_{0}({2!r})"
 STRATCP = """
-import pandas as pd
+import numpy as np, pandas as pd
 from stratcp.selection.single import get_sel_single
 held, batch = pd.read_csv({holdout!r}), pd.{read}
 scores, new = held.drop(columns="label").to_numpy(), batch.to_numpy()
 right = scores.argmax(1) == held["label"].to_numpy()
-chosen = get_sel_single(scores.max(1), right.astype(int), new.max(1), alpha=0.05)[0]
+every = np.ones(len(held)), np.ones(len(batch))
+chosen = get_sel_single(scores.max(1), right.astype(int), new.max(1), 0.05, *every)[0]
 batch["suggestion"], batch["accepted"] = new.argmax(1), False
 batch.loc[chosen, "accepted"] = True
 batch.{write}

@@ -41,7 +41,10 @@ from .sets import MultiLabelPredictor as MultiLabelPredictor
 from .sets import PredictionSets as PredictionSets
 from .sets import RiskController as RiskController
 from .sets import SetPredictor as SetPredictor
+from .tables import FileResult as FileResult
 from .tables import apply_file as apply_file
+from .tables import check_file as check_file
 from .tables import decide_file as decide_file
 from .tables import intervals_file as intervals_file
+from .tables import rule_file as rule_file
 from .tables import sets_file as sets_file

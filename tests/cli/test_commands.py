@@ -126,19 +126,20 @@ def test_rule_apply_and_check():
 
 
 def test_sets_and_intervals_pass_on_their_options():
-    demur(
-        "sets h.csv b.csv --alpha 60% --allow-empty --class-weight cat=2 --save sets.json -o out.csv"
-    )
+    demur("sets h.csv b.csv --alpha 60% --allow-empty --class-weight cat=2 -o out.csv")
     assert "[]" in load(Path("out.csv"))["demur_set"]
     demur("decide h.csv b.csv --alpha 5% --sets 10% --set-method aps -o out.csv")
     assert "demur_set_size" in load(Path("out.csv"))
     save(prices(200, 0), Path("p.csv"))
     demur(
-        "intervals p.csv p.csv --alpha 10% --asymmetric --scale spread --min -20 --confidence 90% --save i.json -o out.parquet"
+        "intervals p.csv p.csv --alpha 10% --asymmetric --scale spread --min -20 "
+        "--confidence 90% --save i.json -o out.parquet"
     )
     written = load(Path("out.parquet"))
     assert (
-        written.select(pl.col("actual").cast(float).is_between("demur_lower", "demur_upper").mean()).item()
+        written.select(
+            pl.col("actual").cast(float).is_between("demur_lower", "demur_upper").mean()
+        ).item()
         > 0.9
     )
     demur("check i.json p.csv --alpha 10%")

@@ -64,6 +64,16 @@ def test_files_of_any_format_and_column_order_are_one_batch(holdout):
     assert decide_file(holdout, "batch/*.csv", alpha=0.1).summary.rows == 110
 
 
+def test_the_columns_that_parquet_is_partitioned_by_come_back(holdout):
+    BATCH.write_parquet("batch", partition_by="site")
+    for file in Path("batch").glob("*/*"):
+        pl.read_parquet(file.read_bytes()).drop("site").write_parquet(file)
+    spread, whole = (
+        decide_file(holdout, b, alpha=0.1, segment="site").to_frame() for b in ("batch", BATCH)
+    )
+    assert_frame_equal(spread.sort("id"), whole)
+
+
 def test_ties_hold_across_files_of_different_precision():
     held, batch = outputs(400, 0, decimals=1), outputs(400, 1, decimals=1)
     narrow = save(batch[:200].cast({pl.Float64: pl.Float32}), Path("narrow.parquet"))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import demur
 from demur.cli import options as o
 from demur.cli.command import command
 
@@ -28,9 +29,7 @@ def check(
     **options: Any,
 ) -> Any:
     """Test on new labels whether a promise still holds. The exit status is 1 if not."""
-    from demur.tables import check_file
-
     levels = None if alpha is None else o.grouping(alpha, None, group)["alpha"]
-    return check_file(
+    return demur.check_file(
         saved, labelled, alpha=levels, confidence=confidence, significance=significance, **options
     )

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import demur
 from demur.cli import options as o
 from demur.cli.command import command
 from demur.cli.reporting import REPORT, reported
@@ -28,7 +29,7 @@ def rule(
     **options: Any,
 ) -> Any:
     """Make fixed cut-offs that hold however the rows arrive, as a service needs."""
-    from demur.tables import rule_file
-
     options |= o.grouping(alpha, by, group)
-    return rule_file(holdout, output, confidence=confidence, refine=refine, seed=seed, **options)
+    return demur.rule_file(
+        holdout, output, confidence=confidence, refine=refine, seed=seed, **options
+    )

@@ -1,7 +1,8 @@
 """What each command does to a block of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -48,7 +49,10 @@ class Job:
         return self.finish(self.draft(values))
 
     def added_schema(self) -> dict[str, pl.DataType]:
-        return dict(self.answer(pl.DataFrame(schema=self.columns.needed().schema)).schema)
+        return dict(self.answer(self.no_rows()).schema)
+
+    def no_rows(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.columns.needed().schema)
 
     def call(self, method: Callable[..., Any], values: pl.DataFrame, **settings: Any) -> Any:
         """Call a method of the calibrated object on a block."""
@@ -65,20 +69,38 @@ def _added(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 class Decide(Job):
+    """A draft is each row's predicted class and bucket, which is all that its decision needs."""
+
     def count_and_draft(self, values: pl.DataFrame) -> tuple[Any, Any]:
-        ranked, counts = self.call(self.calibrated.rank, values)
-        return counts, (ranked, len(values))
+        rows, bucket, counts = self.call(self._bucketed, values)
+        return counts, (rows, bucket)
 
     def draft(self, values: pl.DataFrame) -> Any:
         return self.count_and_draft(values)[1]
 
     def size_of(self, draft: Any) -> float:
-        return 16.0 * int(draft[1])
+        return 16.0 * len(draft[1])
 
     def finish(self, draft: Any) -> pl.DataFrame:
-        return _added(
-            self.calibrated.decide_ranked(draft[0], counts=self.counts, **self.settings).to_frame()
-        )
+        (rows, bucket), none = draft, self._of_no_rows
+        own = {
+            "score": rows.score,
+            "codes": rows.predicted,
+            "_labels": rows.labels,
+            "_bucket": bucket,
+        }
+        return _added(replace(none, accepted=none.step_up.accepts[bucket], **own).to_frame())
+
+    def _bucketed(
+        self, scores: Any, predicted: Any = None, segments: Any = None, extra: Any = None
+    ) -> Any:
+        return self.calibrated._bucketed(scores, predicted, segments, extra)
+
+    @cached_property
+    def _of_no_rows(self) -> Any:
+        """Decisions that hold the whole batch's thresholds, worked out once."""
+        settings = {"counts": self.counts, "allow_shift": True, **self.settings}
+        return self.call(self.calibrated.decide, self.no_rows(), **settings)
 
 
 class DecideWithSets(Job):

@@ -16,7 +16,7 @@ from demur.core.grouping import Alpha, By
 from demur.core.levels import Level
 from demur.tables import paths
 from demur.tables.calibrating import calibrate, is_saved, labelled_for
-from demur.tables.job import Apply, DecideWithSets, Job, Predict
+from demur.tables.job import Apply, Decide, DecideWithSets, Job, Predict
 from demur.tables.options import Options
 from demur.tables.reading import Tables, open_tables
 from demur.tables.running import FileResult, run
@@ -47,7 +47,7 @@ def decide_file(
     settings = {"by": by, "refine": refine or None, "sets": set_method, "seed": seed}
     origin = calibrate(demur.Selector, holdout, sources[0], chosen, **settings)
     levels = {"alpha": alpha, "guard": guard}
-    job: Job = DecideWithSets(origin.made, origin.columns, levels, allow_shift)
+    job: Job = Decide(origin.made, origin.columns, levels, allow_shift)
     if set_alpha is not None:
         job = DecideWithSets(
             origin.made, origin.columns, levels | {"set_alpha": set_alpha}, allow_shift
@@ -68,6 +68,8 @@ def rule_file(
 ) -> FileResult:
     """Make a rule, as `Selector.rule` does, and save it with the names of its columns."""
     chosen = Options(**options)
+    if output is not None and not is_saved(output):
+        raise InputError(f"A rule is saved as JSON, so {output} must end in .json.")
     origin = calibrate(
         demur.Selector, holdout, None, chosen, by=by, refine=refine or None, seed=seed
     )

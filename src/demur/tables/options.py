@@ -45,5 +45,7 @@ class Options:
             raise InputError(
                 f"--encoding {self.encoding} is not known. Common ones are cp1252 and utf-16."
             ) from None
+        if self.save is not None and not str(self.save).lower().endswith(".json"):
+            raise InputError(f"--save needs a name that ends in .json, not {self.save}.")
         if self.decimal not in (None, "point", "comma"):
             raise InputError(f"--decimal must be point or comma, not {self.decimal!r}.")

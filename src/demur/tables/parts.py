@@ -39,7 +39,7 @@ class Parts:
         )
 
     def path(self, number: int) -> str:
-        return f"{self.folder}/part-{number:06}{self.extension}"
+        return f"{paths.absolute(self.folder)}/part-{number:06}{self.extension}"
 
     def check_empty(self) -> None:
         if self._files():

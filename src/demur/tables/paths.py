@@ -1,6 +1,7 @@
 """Files, folders and patterns, on this machine or behind a URL."""
 
 import glob
+import io
 import os
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator
@@ -28,6 +29,10 @@ def is_url(path: FilePath) -> bool:
     return "://" in os.fspath(path)
 
 
+def absolute(path: str) -> str:
+    return path if is_url(path) else str(Path(path).absolute())
+
+
 def remote(url: str) -> Any:
     """Return the fsspec file system of a URL."""
     try:
@@ -49,7 +54,9 @@ def compression(path: FilePath) -> Any:
 
 
 def open_bytes(path: str) -> IO[bytes]:
-    return remote(path).open(path, "rb") if is_url(path) else Path(path).open("rb")
+    if is_url(path):
+        return io.BufferedReader(remote(path).open(path, "rb", block_size=1 << 23))
+    return Path(path).open("rb")
 
 
 def stamp(path: str) -> tuple[int, Hashable]:

@@ -46,7 +46,7 @@ def files_of(sources: Sequence[Source]) -> list[str]:
 
 def _open(table: Any, options: Options, role: str) -> list[Source]:
     if isinstance(table, str | os.PathLike):
-        return [_open_file(file, options) for file in paths.expand(table)]
+        return [_open_file(file, os.fspath(table), options) for file in paths.expand(table)]
     if is_dask(table):
         parts = enumerate(table.to_delayed())
         return [
@@ -58,10 +58,13 @@ def _open(table: Any, options: Options, role: str) -> list[Source]:
     raise InputError(f"The {role} must be a path or a frame, not {type(table).__name__}.")
 
 
-def _open_file(file: str, options: Options) -> Source:
+def _open_file(file: str, named: str, options: Options) -> Source:
     if (kind := paths.FORMATS.get(paths.extension(file))) is None:
         raise InputError(
             f"Cannot tell the format of {file}. Its name must end in .csv, .tsv, .parquet, "
             ".jsonl or .xlsx, and text may add .gz."
         )
-    return SOURCES[kind](file, options)
+    source = SOURCES[kind](file, options)
+    if isinstance(source, Parquet):
+        source.folders = file.removeprefix(named)
+    return source

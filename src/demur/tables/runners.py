@@ -1,7 +1,7 @@
 """Where the work on each source runs: in this process, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from importlib import import_module
 from typing import Any
@@ -79,8 +79,11 @@ def _on_worker(work: Work, source: Source, frame: Any, *arguments: Any) -> tuple
 
 
 @contextmanager
-def runner_for(cluster: Any) -> Iterator[Runner]:
+def runner_for(cluster: Any, first: Source) -> Iterator[Runner]:
     """`cluster` is None, a scheduler's address, "local", or a Dask client."""
+    if cluster is None and isinstance(first, Frame) and first.is_partition:
+        with suppress(ImportError, ValueError):  # a Dask frame runs where Dask would run it
+            cluster = import_module("distributed").get_client()
     if not isinstance(cluster, str):
         yield Runner() if cluster is None else ClusterRunner(cluster)
         return

@@ -164,6 +164,9 @@ def run(
 ) -> FileResult:
     """Count the batch, judge it, and write it with the job's columns added."""
     inputs = [*origin.files, *files_of(sources)]
+    if options.cluster is not None:  # workers stand in other folders
+        for source in sources:
+            source.name = source.name if isinstance(source, Frame) else paths.absolute(source.name)
     paths.refuse_overwrite(output, inputs)
     paths.refuse_overwrite(options.save, inputs if output is None else [*inputs, output])
     parts = None if output is None else Parts.named_by(output, sources[0].name)
@@ -178,7 +181,7 @@ def run(
     if options.save is not None:
         paths.check_folder_of(options.save)
 
-    with runner_for(options.cluster) as runner:
+    with runner_for(options.cluster, sources[0]) as runner:
         batch = _count(job, sources, writer, runner, options, one_file=parts is None)
         result = FileResult(
             job.calibrated,

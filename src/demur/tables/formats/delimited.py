@@ -98,7 +98,7 @@ class Delimited(TextSource):
             )
 
     def _parse(self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool) -> Block:
-        place = partial(self._place, chunk, index)
+        place = partial(self._place, index)
         try:
             cells = self._polars(chunk, () if as_text else numbers)
         except pl.exceptions.PolarsError:
@@ -155,6 +155,7 @@ class Delimited(TextSource):
         earlier = islice(self._runs(), index)
         return self.layout.header_lines + sum(chunk.count(b"\n") for chunk, _ in earlier)
 
-    def _place(self, chunk: bytes, index: int, row: int) -> str:
+    def _place(self, index: int, row: int) -> str:
+        chunk, _ = next(islice(self._runs(), index, None))
         line, _ = next(islice(self._rows(chunk, index), row, None))
         return f"line {self._lines_before(index) + line}"

@@ -1,8 +1,10 @@
 """Parquet files, and frames of Polars, pandas and Dask."""
 
+import re
 from collections.abc import Hashable, Iterator
 from functools import cached_property, partial
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -49,8 +51,16 @@ def _place(start: int, row: int) -> str:
 
 
 class Parquet(Scanned):
+    folders = ""  # the file's path from the folder or pattern that it was found by
+
     def scan(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.name, glob=False, hive_partitioning=False)
+        query = pl.scan_parquet(self.name, glob=False, hive_partitioning=False)
+        # Spark and Hive keep the columns that they partition by in the folders' names alone.
+        for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", self.folders):
+            if unquote(key) not in query.collect_schema():
+                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+                query = query.with_columns(pl.lit(cell, pl.String).alias(unquote(key)))
+        return query
 
     def rows(self) -> int:
         return int(self.scan().select(pl.len()).collect().item())
@@ -71,5 +81,12 @@ class Frame(Scanned):
         return None
 
     def scan(self) -> pl.LazyFrame:
+        return self._lazy
+
+    @cached_property
+    def _lazy(self) -> pl.LazyFrame:
         frame = self.frame.compute() if self.is_partition else self.frame
         return (pl.from_pandas(frame) if is_a(frame, "pandas", "DataFrame") else frame).lazy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lazy"}

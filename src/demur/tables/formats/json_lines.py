@@ -42,7 +42,7 @@ class JsonLines(TextSource):
         # Polars makes a null of what it cannot convert, so a null needs a closer look.
         if cells is None or any(column.has_nulls() for column in cells):
             cells = _frame(self._objects(chunk, index), needed.names, every_cell)
-        return Block(cells, partial(self._place, chunk, index), is_lines=True)
+        return Block(cells, partial(self._place, index), is_lines=True)
 
     def _objects(self, chunk: bytes, index: int) -> list[dict[str, Any]]:
         try:
@@ -59,14 +59,16 @@ class JsonLines(TextSource):
                 row = json.loads(line.decode())
             if not isinstance(row, dict):
                 raise InputError(
-                    f"{self.name}, {self._place(chunk, index, len(objects))}: each line must be "
+                    f"{self.name}, {self._place(index, len(objects))}: each line must be "
                     f"one JSON object, not {line.decode().strip()[:60]!r}."
                 )
             objects.append(row)
         return objects
 
-    def _place(self, chunk: bytes, index: int, row: int) -> str:
-        before = sum(earlier.count(b"\n") for earlier, _ in islice(self.runs(), index))
+    def _place(self, index: int, row: int) -> str:
+        runs = self.runs()
+        before = sum(earlier.count(b"\n") for earlier, _ in islice(runs, index))
+        chunk, _ = next(runs)
         filled = [number for number, line in enumerate(chunk.split(b"\n"), 1) if line.strip()]
         return f"line {before + filled[row]}"
 

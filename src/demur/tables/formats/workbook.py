@@ -1,10 +1,13 @@
 """Excel workbooks."""
 
+import logging
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime
 from functools import cached_property, partial
 from math import isfinite
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -27,17 +30,13 @@ class Workbook(Source):
         return self._table.cells.head(1000)
 
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
-        table = self._table
-        del self._table  # a folder of workbooks must not pile up in memory
-        yield Chunk.of(table, 1)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_table"}
+        yield Chunk.of(self._table, 1)
 
     @cached_property
     def _table(self) -> Block:
         import fastexcel
 
+        logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # of each empty column
         try:
             with self.reading(), paths.open_bytes(self.name) as file:
                 book = fastexcel.read_excel(file.read())
@@ -87,11 +86,22 @@ def check_size(rows: int, columns: int = 0) -> None:
         )
 
 
-def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> None:
-    """Write one sheet of flat columns, a row at a time."""
+@contextmanager
+def _new_workbook(path: Path) -> Iterator[Any]:
     import xlsxwriter
 
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    with TemporaryDirectory() as scratch, path.open("wb") as file:
+        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch})
+        yield book
+        try:
+            book.close()
+        except xlsxwriter.exceptions.XlsxFileError as error:
+            raise OSError(str(error)) from error
+
+
+def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> None:
+    """Write one sheet of flat columns, a row at a time."""
+    with _new_workbook(path) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         formats = {
