@@ -77,7 +77,7 @@ def contenders(folder, make, rows, kind, commands, peers):
     if not batch.exists():
         make(HOLDOUT_ROWS, 0).write_csv(holdout)
         write_batch(make, rows, batch)
-    if "apply" in commands and not Path(rule).exists():
+    if "apply" in commands:
         measure([*demur, "rule", holdout, "--alpha", "5%", "-o", rule], budget=1e-9)
     runs = {
         f"demur {command}": [

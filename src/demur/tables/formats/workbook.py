@@ -87,7 +87,7 @@ def check_size(rows: int, columns: int = 0) -> None:
 
 
 @contextmanager
-def _new_workbook(path: Path) -> Iterator[Any]:
+def new_workbook(path: Path) -> Iterator[Any]:
     import xlsxwriter
 
     with TemporaryDirectory() as scratch, path.open("wb") as file:
@@ -101,7 +101,7 @@ def _new_workbook(path: Path) -> Iterator[Any]:
 
 def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> None:
     """Write one sheet of flat columns, a row at a time."""
-    with _new_workbook(path) as book:
+    with new_workbook(path) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         formats = {
