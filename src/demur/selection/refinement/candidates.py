@@ -150,7 +150,7 @@ class FromLabel:
             label, rival = pairs[pair]
             slot = -1
             if rival >= 0 and times[pair] >= FEWEST_CONFUSIONS:
-                slot = 1 + np.count_nonzero(rivals[label] >= 0)
+                slot = 1 + int((rivals[label] >= 0).sum())
                 rivals[label, slot] = rival if slot < MOST_FROM_LABEL else -1
             errors[label, slot] += times[pair]
         shares = errors / errors.sum(axis=1, keepdims=True)

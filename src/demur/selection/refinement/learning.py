@@ -80,11 +80,12 @@ def learn(rows: Rows, truth: Codes, logits: bool) -> Lesson:
     """Learn from some rows in random order, all of which have a score."""
     reader = Reader.learn(rows, truth, logits)
     read = reader(rows)
-    design = Design(*map(Standard.learn, (read.evidence, read.sureness, read.profile)), None)
+    evidence, sureness, profile = map(Standard.learn, (read.evidence, read.sureness, read.profile))
+    design = Design(evidence, sureness, profile, None)
     linear_width = read.profile.shape[1]
     curved = slice(1 + linear_width, None)
     if 0 < linear_width <= MOST_DIMENSIONS:
-        design = replace(design, landmarks=Landmarks.learn(design.profile(read.profile)))
+        design = replace(design, landmarks=Landmarks.learn(profile(read.profile)))
     found = design(read)
     basis = smooth_basis(found.profile[:, curved])
     found.profile[:, curved] = found.profile[:, curved] @ basis
@@ -155,6 +156,6 @@ def _refit(
 ) -> Weights:
     """Fit the rungs in the blend to all the rows. Logits are linear, so the weights just add."""
     rows, used = np.arange(len(outcome)), np.flatnonzero(shares)
-    top = priors[used[-1]]
+    top = priors[int(used[-1])]
     refits = [fit(found, outcome, rows, priors[rung], fits[rung]) for rung in used]
     return top.shaped(shares[used] @ [each.widened(top.profile.shape[1]).flat() for each in refits])

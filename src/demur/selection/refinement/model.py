@@ -44,7 +44,7 @@ class Model:
     @property
     def width(self) -> int:
         """About how many numbers are worked out for a row, beyond its own."""
-        return 200 + self.weights.profile.shape[1]
+        return 200 + int(self.weights.profile.shape[1])
 
     def __call__(self, rows: Rows) -> tuple[Codes, Floats]:
         found = self.design(self.reader(rows))

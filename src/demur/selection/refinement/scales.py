@@ -68,4 +68,6 @@ def _describe(column: Floats) -> tuple[float, ...]:
     if most <= 0 or (least >= 0 and most <= 100 * _SLACK):
         ceiling = 0.0 if most <= 0 else max(most, 1.0 if most <= _SLACK else 100.0)
         high = (known[known < ceiling].max() + ceiling) / 2
+        if ceiling:  # or the two ends of a yes-or-no column would meet in the middle
+            low, high = min(low, ceiling / 4), max(high, 3 * ceiling / 4)
     return floor, float(low), typical, float(high), ceiling

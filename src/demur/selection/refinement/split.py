@@ -17,8 +17,8 @@ MOST_ROWS, MOST_VALUES = 10_000, 20_000_000
 SHARE_BY_GAIN = ((0.25, 0.6), (0.02, 0.3))
 # With this many wrong rows in each cell, further calibration rows add little.
 AMPLE_ERRORS = 200
-# The first fit apart, no row is taken that a cell needs to reach this many.
-ROWS_A_CELL = 300
+# After the first fit, no more rows are taken than leave so many to calibrate.
+FEWEST_LEFT, FEWEST_LEFT_A_CELL = 300, 100
 # A fit to fewer errors of the model's than this can rank far worse than its own scores.
 FEWEST_ERRORS = 12
 # Keeps the order apart from a shuffle that the user, or a rule, made with the same seed.
@@ -39,7 +39,8 @@ class Split:
         share = next((share for least, share in SHARE_BY_GAIN if gain > least), 0)
         if share and error * self.rows / cells > 2 * AMPLE_ERRORS:
             share = max(share, 0.5)
-        wanted = min(int(share * self.rows), self.rows - ROWS_A_CELL * cells, len(self.order))
+        left = max(FEWEST_LEFT, FEWEST_LEFT_A_CELL * cells)
+        wanted = min(int(share * self.rows), self.rows - left, len(self.order))
         return wanted if wanted > 1.25 * size else size
 
 

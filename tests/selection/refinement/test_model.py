@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+import demur
+from demur.selection.refinement.candidates import Candidates
+from demur.selection.refinement.choice import Weights, fit
+from demur.selection.refinement.scales import Columns
+from tests.reference import refinement as reference
+from tests.selection.outputs import calibrated
+from tests.selection.refinement.forms import FORMS, HELD, case, form, part
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_matches_the_reference(name):
+    selector, batch, _ = case(name)
+    batch = part(batch, slice(15))
+    decisions = selector.decide(alpha=0.1, **batch)
+    scores = batch["scores"].astype("float32").astype(float).reshape(15, -1)
+    extra = batch.get("extra", scores[:, :0]).astype("float32").astype(float)
+    said, site = batch.get("predicted", scores.argmax(axis=1)), batch.get("segments", [0] * 15)
+    model = selector.holdout.refinement.model
+    rows = zip(scores.tolist(), said, site, extra.tolist(), strict=True)
+    labels, odds = zip(*(reference.refined(model, *row) for row in rows), strict=True)
+    assert decisions.codes.tolist() == list(labels)
+    assert decisions.score == pytest.approx(odds, rel=1e-6, abs=1e-6)
+
+
+def test_fitting_finds_the_least_penalised_loss():
+    rng = np.random.default_rng(0)
+    codes, outcome = rng.integers(-1, 2, (25, 3), np.int32), rng.integers(3, size=25)
+    numbers = (rng.normal(size=(25, *shape)) for shape in ([3], [3, 2], [2], [2]))
+    found = Candidates(codes, codes, *numbers)
+    prior = Weights(np.array([5, 0.5]), np.full((2, 2), 1.0), np.full((2, 2), 0.3))
+    zero = np.zeros(10)
+    ours = fit(found, outcome, np.arange(25), prior, prior.shaped(zero))
+    best = minimize(
+        lambda w: reference.penalised_loss(prior.shaped(w), prior, found, outcome), zero
+    )
+    assert ours.flat() == pytest.approx(best.x, abs=0.01)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_biased_model_leaves_fewer_rows_for_review(name):
+    selector, batch, truth = case(name)
+    given, y, options = form(name)
+    given.pop("extra", None)
+    plain = demur.Selector(y=y[:HELD], **part(given, slice(HELD)), **options)
+    before = plain.decide(alpha=0.15, **part(given, slice(HELD, None)))
+    after = selector.decide(alpha=0.15, **batch)
+    assert after.accepted.mean() > before.accepted.mean() + 0.1
+    assert (after.predicted != truth)[after.accepted].mean() < 2 * 0.15  # one batch only
+    assert after.summary.relabelled == (after.predicted != before.predicted).sum()
+
+
+@pytest.mark.parametrize(
+    "values", [[0, 1], [0, 100], [0, 5], [-1, 0], [-1, 1], [0, 200], [0, 0.5, 1.00001], [3e9, 4e9]]
+)
+def test_a_column_on_any_scale_keeps_its_order(values):
+    column = np.array(values, float)[:, None]
+    stretch = Columns.learn(column)
+    assert (np.diff(stretch(column)[:, 0]) > 0).all()
+    assert np.isfinite(stretch(np.array([[-np.inf], [np.nan], [np.inf]]))).all()
+
+
+def test_a_second_model_relabels_whatever_the_order_of_its_columns():
+    selector, batch, truth = case("second model")
+    assert selector.holdout.refinement.model.reader.partners.columns.tolist() == [3, 2, 1, 0]
+    assert (selector.decide(alpha=0.1, **batch).predicted == truth).mean() > 0.75
+
+
+def test_a_model_that_cannot_be_bettered_loses_little():
+    proba, y = calibrated(23_000)
+    plain, refined = (
+        demur.Selector(proba[:3000], y[:3000], refine=refine).decide(proba[3000:], 0.1)
+        for refine in (False, True)
+    )
+    assert refined.summary.learnt_rows == 450
+    assert refined.accepted.mean() > plain.accepted.mean() - 0.02
