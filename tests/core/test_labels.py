@@ -47,6 +47,7 @@ def test_factorize_gives_back_every_row(values):
         (("0", "1"), 1.0, 1),
         ((0, 1), "1.0", 1),
         ((False, True), "TRUE", 1),
+        (("Mu\u0308ller",), "M\u00fcller", 0),
         (("a", "A"), "A", 1),
         (("a", "A"), " A", 1),
         (("ab", "AB"), "Ab", UNKNOWN),

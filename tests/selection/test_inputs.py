@@ -273,3 +273,15 @@ def test_tensors_decide_as_their_numbers_do(dtype):
         assert_same(selector.decide(scores[500:], 0.1), expected)
         wide = selector.decide(PROBA[500:].astype(np.float32), 0.1)
         assert np.array_equal(wide.score, expected.score)
+
+
+def test_segments_that_differ_only_in_case_or_spaces_are_one():
+    tidy, typed = (
+        np.resize(["north", "south"], 900),
+        np.resize(["North", "south ", "north", "SOUTH"], 900),
+    )
+    first, second = (
+        demur.Selector(HELD, TRUTH, segments=site[:500]).decide(NEW, 0.1, segments=site[500:])
+        for site in (tidy, typed)
+    )
+    assert_same(first, second)

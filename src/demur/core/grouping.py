@@ -112,7 +112,7 @@ class Segments:
                 "like an id or a measurement. A segment is shared by many rows, as a site or a "
                 f"language is, and there can be at most {MAX_SEGMENTS:,}."
             )
-        names = Labels.found_in(distinct)
+        names = Labels.found_in(distinct, [])  # "North" and "north" are one segment
         found = cls(names, has_blank=bool((names.codes(distinct) == MISSING).any()))
         if len(found) * groups > MAX_CELLS:
             raise InputError(

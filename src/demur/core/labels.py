@@ -1,6 +1,7 @@
 """Which values are the same label: of a class, or of a segment."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ def is_missing(value: Any) -> bool:
 def _spelling(value: Hashable) -> str:
     """Return what " 1", 1 and "1.0" share."""
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    text = unicodedata.normalize("NFC", text)
     whole = _WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 

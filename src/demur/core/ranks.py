@@ -16,7 +16,7 @@ def conformal_rank(rows: int, alpha: Fraction) -> int:
     >>> conformal_rank(99, Fraction(45, 100))
     55
     """
-    return math.ceil((1 - alpha) * (rows + 1))
+    return rows + 1 - (int(rows) + 1) * alpha.numerator // alpha.denominator
 
 
 def conformal_ranks(sizes: Integers, alpha: Fraction, risk: Fraction | None = None) -> Integers:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.core.arrays import Codes, Floats, Mask
+from demur.core.factorize import look_up
 from demur.core.labels import Labels
 from demur.core.text import Summarised, Table
 from demur.selection.holdout import HoldOut
@@ -18,6 +19,16 @@ from demur.sets.result import PredictionSets
 
 if TYPE_CHECKING:
     import polars as pl
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """All that PSP needs of some rows to decide them, once the whole batch has been counted."""
+
+    score: Floats
+    codes: Codes
+    labels: Labels
+    bucket: Codes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +85,13 @@ class Decisions(Summarised):
     def summary(self) -> DecisionSummary:
         """A record for each group. For a block decided with `counts`, it is the whole batch's."""
         return self._summarise()
+
+    def for_block(self, block: Ranked) -> "Decisions":
+        """Return the decisions on another block of the same batch, without their sets."""
+        assert self.step_up is not None
+        accepted = look_up(self.step_up.accepts, block.bucket)
+        own = accepted, block.score, block.codes, block.labels
+        return Decisions(*own, self._summarise, self.holdout, self.step_up, block.bucket)
 
     def paragraphs(self) -> list[str | Table]:
         return self.summary.paragraphs()

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Precision
+from demur.core.arrays import Precision
 from demur.core.errors import InputError
 from demur.core.factorize import look_up
 from demur.core.grouping import Alpha, By
@@ -17,11 +17,10 @@ from demur.selection.abstained import sets_promise
 from demur.selection.buckets import Buckets
 from demur.selection.comparison import Comparisons
 from demur.selection.counts import Counts
-from demur.selection.decisions import Decisions
+from demur.selection.decisions import Decisions, Ranked
 from demur.selection.explanation import summarise
 from demur.selection.holdout import HoldOut
 from demur.selection.rule import Rule
-from demur.selection.scoring import Scored
 from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
 from demur.selection.swapping import bucket_limits
@@ -130,7 +129,7 @@ class Selector(Saveable, state=HoldOut):
             ShiftError: If the batch's scores differ from the hold-out's both surely and greatly.
         """
         levels = self._state.layout.groups.levels(alpha)
-        rows, bucket, own = self._bucketed(scores, predicted, segments, extra)
+        rows, own = self.rank(scores, predicted=predicted, segments=segments, extra=extra)
         total = own if counts is None else self._checked(counts)
         if (own.buckets > total.buckets).any():
             raise InputError(
@@ -144,16 +143,16 @@ class Selector(Saveable, state=HoldOut):
             matrix = self._state.scoring.batch_matrix(scores, predicted)
             level = exact_level(set_alpha, "set_alpha")
             limits = bucket_limits(step_up, self._state.sets.true_scores, self._state.wrong, level)
-            sets = self._state.sets.predict(matrix, rows.predicted, bucket, limits, notes[0])
+            sets = self._state.sets.predict(matrix, rows.codes, rows.bucket, limits, notes[0])
         return Decisions(
-            look_up(step_up.accepts, bucket),
+            look_up(step_up.accepts, rows.bucket),
             rows.score,
-            rows.predicted,
+            rows.codes,
             rows.labels,
             partial(summarise, self._state, step_up, total, shift, notes),
             self._state,
             step_up,
-            bucket,
+            rows.bucket,
             sets,
         )
 
@@ -161,7 +160,25 @@ class Selector(Saveable, state=HoldOut):
         self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
     ) -> Counts:
         """Count one block of a batch. Add up the blocks' counts, and pass the sum to `decide`."""
-        return self._bucketed(scores, predicted, segments, extra)[2]
+        return self.rank(scores, predicted=predicted, segments=segments, extra=extra)[1]
+
+    def rank(
+        self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
+    ) -> tuple[Ranked, Counts]:
+        """Count a block, and keep what `Decisions.for_block` needs so as not to score it again."""
+        rows = self._state.score_batch(scores, predicted, segments, extra)
+        placed = self._state.layout.place(rows, segments)
+        buckets = self._buckets(rows.precision)
+        bucket = buckets.of(rows.score, placed.cell)
+        counts = Counts(
+            self._state.fingerprint,
+            rows.precision,
+            buckets.count(bucket),
+            placed.unseen,
+            *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
+            rows.relabelled,
+        )
+        return Ranked(rows.score, rows.predicted, rows.labels, bucket), counts
 
     def summarise(
         self,
@@ -208,23 +225,6 @@ class Selector(Saveable, state=HoldOut):
         if precision not in made:  # two threads may both make them, to no harm
             made[precision] = Buckets(self._state, precision)
         return made[precision]
-
-    def _bucketed(
-        self, scores: Any, predicted: Any, segments: Any, extra: Any
-    ) -> tuple[Scored, Codes, Counts]:
-        rows = self._state.score_batch(scores, predicted, segments, extra)
-        placed = self._state.layout.place(rows, segments)
-        buckets = self._buckets(rows.precision)
-        bucket = buckets.of(rows.score, placed.cell)
-        counts = Counts(
-            self._state.fingerprint,
-            rows.precision,
-            buckets.count(bucket),
-            placed.unseen,
-            *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
-            rows.relabelled,
-        )
-        return rows, bucket, counts
 
     def _set_notes(self, set_alpha: Level | None) -> tuple[str, ...]:
         if set_alpha is None:

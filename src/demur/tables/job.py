@@ -1,7 +1,7 @@
 """What each command does to a block of rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -72,29 +72,17 @@ class Decide(Job):
     """A draft is each row's predicted class and bucket, which is all that its decision needs."""
 
     def count_and_draft(self, values: pl.DataFrame) -> tuple[Any, Any]:
-        rows, bucket, counts = self.call(self._bucketed, values)
-        return counts, (rows, bucket)
+        ranked, counts = self.call(self.calibrated.rank, values)
+        return counts, ranked
 
     def draft(self, values: pl.DataFrame) -> Any:
         return self.count_and_draft(values)[1]
 
     def size_of(self, draft: Any) -> float:
-        return 16.0 * len(draft[1])
+        return 16.0 * len(draft.score)
 
     def finish(self, draft: Any) -> pl.DataFrame:
-        (rows, bucket), none = draft, self._of_no_rows
-        own = {
-            "score": rows.score,
-            "codes": rows.predicted,
-            "_labels": rows.labels,
-            "_bucket": bucket,
-        }
-        return _added(replace(none, accepted=none.step_up.accepts[bucket], **own).to_frame())
-
-    def _bucketed(
-        self, scores: Any, predicted: Any = None, segments: Any = None, extra: Any = None
-    ) -> Any:
-        return self.calibrated._bucketed(scores, predicted, segments, extra)
+        return _added(self._of_no_rows.for_block(draft).to_frame())
 
     @cached_property
     def _of_no_rows(self) -> Any:
