@@ -117,6 +117,7 @@ def simulated_probabilities(rows, classes, spread, seed, logits=False):
 
 def race(title, ours, **peers):
     """Print a row as `timing.compare` does. A slow peer is (work on a slice, times to scale by)."""
+    ours()  # it may compile
     own, times = best_time(ours, repeats=15, budget=0.5), {}
     for name, peer in peers.items():
         work, scale = peer if isinstance(peer, tuple) else (peer, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from demur import SetPredictor, ShiftError
+from demur import DemurWarning, SetPredictor, ShiftError
 from tests.sets.samples import calibrated
 
 
@@ -59,6 +59,13 @@ def test_exchangeable_rows_pass_with_ties_at_any_size(classes, segments, by):
         )
         predictor = SetPredictor(scores[:2000], y[:2000], by=by, segments=segment[:2000])
         assert predictor.predict(scores[2000:], 0.1, segments=segment[2000:]).summary.shift is None
+
+
+def test_rows_with_a_missing_number_are_not_compared():
+    holdout, batch = two_classes(2000, 0.5, 0), two_classes(10_000, 0.5, 1)[0]
+    batch[:5000] = np.nan
+    with pytest.warns(DemurWarning, match="5,000 rows"):
+        assert SetPredictor(*holdout).predict(batch, 0.1).summary.shift is None
 
 
 def test_a_slight_difference_is_only_reported():

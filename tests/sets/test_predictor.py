@@ -215,3 +215,20 @@ def test_sets_built_by_hand_print_their_own_promise():
         "4 sets, of 1.25 labels on average: 50.0% hold one label, 25.0% none, 25.0% every label."
         "\n\nHalf are right."
     )
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("logits", [False, True])
+def test_tensors(logits):
+    import jax.numpy as jnp
+    import torch
+
+    def sets(convert):
+        holdout, batch = (convert(np.log(p) if logits else p) for p in (HOLDOUT, BATCH))
+        predictor = SetPredictor(holdout, torch.from_numpy(Y), method="aps", logits=logits)
+        return predictor.predict(batch, 0.1).mask
+
+    expected = sets(np.float32)
+    assert np.array_equal(sets(jnp.asarray), expected)
+    assert np.array_equal(sets(lambda p: torch.tensor(p, requires_grad=True).float()), expected)
+    assert (sets(lambda p: torch.tensor(p).bfloat16()) == expected).mean() > 0.98

@@ -19,7 +19,7 @@ Columns = Sequence[NDArray[Any]]
 # Gives the compared numbers of every n-th row of a batch.
 Reader = Callable[[int], Columns]
 
-FEWEST_SAMPLED, SAMPLED_SHARE = 4096, 64
+FEWEST_SAMPLED, SAMPLED_SHARE = 4096, 128
 ENOUGH_ROWS, ENOUGH_ROWS_A_CELL = 50_000, 1000
 
 
@@ -70,6 +70,11 @@ class ColumnComparison:
         ]
 
 
+def screening_stride(rows: int, holdout_rows: int) -> int:
+    """Space a batch's sample. Past a few times the hold-out's size, rows add little evidence."""
+    return max(1, rows // max(FEWEST_SAMPLED, min(2 * holdout_rows, rows // SAMPLED_SHARE)))
+
+
 def judge(
     comparison: Comparison,
     read: Reader,
@@ -80,14 +85,12 @@ def judge(
 ) -> str | None:
     """Return the verdict on a whole batch in memory.
 
-    Past a few times the hold-out's size, more rows add little evidence. So a large batch is first
-    screened on evenly spaced rows, and all are counted only if those raise a doubt.
+    A large batch is screened on evenly spaced rows, and counted whole only if they raise a doubt.
     """
     rows = len(segment)
     if rows < FEWEST_ROWS:
         return None
-    stride = rows // max(FEWEST_SAMPLED, min(2 * holdout_rows, rows // SAMPLED_SHARE))
-    if stride > 1:
+    if (stride := screening_stride(rows, holdout_rows)) > 1:
         sample = comparison.count(read(stride), segment[::stride])
         # Counting each row twice makes the screen quicker to doubt than the sample warrants.
         if not comparison.findings(tuple(2 * counts for counts in sample), segments):

@@ -211,7 +211,11 @@ class CoverageSummary(Summarised):
     def paragraphs(self) -> list[str | Table]:
         parts: list[str | Table] = [self.headline(), self.promise, self.shift or ""]
         rows = [
-            {"segment": str(record["segment"]), "rows": f"{record['rows']:,}"} | self.worded(record)
+            {
+                "segment": "(blank)" if record["segment"] is None else str(record["segment"]),
+                "rows": f"{record['rows']:,}",
+            }
+            | self.worded(record)
             for record in self.segments
             if record["rows"]
         ]

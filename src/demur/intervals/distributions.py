@@ -186,7 +186,7 @@ class Distributions(Summarised):
             if len(self.scale) == 0:
                 return np.asarray(score)
             certain = abs(y[rows] - self.centres[rows, 0])
-            return np.where(self.scale[rows] == 0, certain, score * self.scale[rows])
+            return np.asarray(np.where(self.scale[rows] == 0, certain, score * self.scale[rows]))
 
         return self._by_block(y, answer)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Matrix
+from demur.core.arrays import Codes, Floats, Integers, Matrix, kernel_form
 from demur.core.blocks import map_blocks
 from demur.core.comparison import Columns, Profile, place, reference_rows
 from demur.core.grouping import Groups, Segments
@@ -19,17 +19,30 @@ from demur.sets.probabilities import Probabilities
 FEWEST_ROWS_IN_GROUP = 20
 
 
-def likeliest(matrix: Matrix, reader: Probabilities, stride: int = 1) -> tuple[Floats, Codes]:
-    """Return the highest probability and its class, for every `stride`-th row."""
-    rows = -(-matrix.rows // stride)
-    top, predicted = np.empty(rows), np.empty(rows, np.int32)
+class Likeliest:
+    """The highest probability and its class, for every `stride`-th row of a matrix.
 
-    def fill(part: slice) -> None:
-        values = reader.values(matrix, slice(part.start * stride, part.stop * stride, stride))
-        find_top(values, predicted[part], top[part])
+    A pass over the matrix must `note` each block, which costs little while it is in the cache.
+    """
 
-    map_blocks(fill, rows, matrix.width)
-    return top, predicted
+    def __init__(self, matrix: Matrix, reader: Probabilities, stride: int = 1) -> None:
+        self.matrix, self.reader, self.stride = matrix, reader, stride
+        rows = -(-matrix.rows // stride)
+        self.top, self.predicted = np.empty(rows), np.empty(rows, np.int32)
+
+    def note(self, rows: slice, values: Floats) -> None:
+        chosen = kernel_form(values[-rows.start % self.stride :: self.stride])
+        part = slice(-(-rows.start // self.stride), -(-rows.stop // self.stride))
+        find_top(chosen, self.predicted[part], self.top[part])
+
+    def __call__(self, stride: int = 1) -> tuple[Floats, Codes]:
+        """Return what was noted, or make another pass if that lacks some of these rows."""
+        if stride % self.stride == 0:
+            return self.top[:: stride // self.stride], self.predicted[:: stride // self.stride]
+        other = Likeliest(self.matrix, self.reader, stride)
+        shape = self.matrix.rows, self.matrix.width
+        map_blocks(lambda rows: other.note(rows, self.reader.values(self.matrix, rows)), *shape)
+        return other(stride)
 
 
 @dataclass(frozen=True)

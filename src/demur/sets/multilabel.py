@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -20,8 +19,7 @@ from demur.core.levels import Level
 from demur.core.limits import check_holdout_rows
 from demur.core.predictor import SplitPredictor, Terms
 from demur.core.text import percent, some
-from demur.core.top import find_top
-from demur.sets.comparison import SetComparison, likeliest
+from demur.sets.comparison import Likeliest, SetComparison
 from demur.sets.indicators import indicators
 from demur.sets.probabilities import Block, Probabilities
 from demur.sets.result import PredictionSets, SetSummary
@@ -104,9 +102,12 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
         groups = Groups.from_by("class", reader.classes) if control == "each" else together
         found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
 
+        likeliest = Likeliest(matrix, reader)
+
         def true_scores(rows: slice) -> Floats:
             values = reader.values(matrix, rows)
             check_finite(values, matrix.name, rows.start)
+            likeliest.note(rows, values)
             return np.negative(values[truth[rows]], dtype=np.float64)
 
         true = np.concatenate(map_blocks(true_scores, *truth.shape))
@@ -119,7 +120,7 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
             np.maximum.at(worst, row, true)
             calibration = Calibration.of(worst, segment, groups, found)
         shares = _shares(true, row, segment, calibration) if control == "share" else None
-        columns = likeliest(matrix, reader)
+        columns = likeliest()
         comparison = SetComparison.of(columns, reader.classes, together, found, segment, segment)
         self._state = MultiLabelState(reader, control, calibration, shares, comparison)
 
@@ -148,11 +149,12 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
         rounding = self.calibration.rounding(reader.precision, reader.narrower(batch.outputs))
         limits = kernel_form(LAC().widened(terms.thresholds.table, rounding))
         mask = np.empty((batch.outputs.rows, len(reader.classes)), bool)
+        likeliest = Likeliest(batch.outputs, reader)
 
         def fill(rows: slice) -> Findings:
             values = reader.values(batch.outputs, rows)
-            top = np.empty(len(values))
-            find_top(values, np.empty(len(top), np.int32), top)
+            likeliest.note(rows, values)
+            top = likeliest.top[rows]
             never, unscored = np.full(len(top), np.inf, values.dtype), np.flatnonzero(np.isnan(top))
             block = Block(values, top, np.zeros(len(top)), len(unscored))
             LAC().fill(block, limits, batch.segments[rows], never, mask[rows])
@@ -162,7 +164,7 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
         found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=batch.new_segments))
         origin = Origin(terms.thresholds, batch.segments, found)
         sets = MultiLabelSets(mask, reader.classes.array, terms.promise, origin=origin)
-        return sets, partial(likeliest, batch.outputs, reader)
+        return sets, likeliest
 
     def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
         thresholds, shares = self.calibration.thresholds(alpha, confidence), self._state.shares

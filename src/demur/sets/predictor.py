@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from demur.core.batch import Batch, check_both_have, check_finite, checked_amoun
 from demur.core.blocks import map_blocks
 from demur.core.calibration import Calibration, Candidates, Thresholds
 from demur.core.classes import true_codes
-from demur.core.comparison import Reader
+from demur.core.comparison import Reader, screening_stride
 from demur.core.coverage import CoverageCounts, Findings, Origin
 from demur.core.draws import row_draws
 from demur.core.errors import InputError
@@ -21,7 +21,7 @@ from demur.core.grouping import REST, Alpha, By, Groups, Segments
 from demur.core.levels import Level
 from demur.core.limits import check_holdout_rows
 from demur.core.predictor import SplitPredictor, Terms
-from demur.sets.comparison import SetComparison, likeliest
+from demur.sets.comparison import Likeliest, SetComparison
 from demur.sets.conditions import class_weights, set_promise
 from demur.sets.probabilities import Probabilities
 from demur.sets.result import PredictionSets, SetSummary
@@ -111,11 +111,11 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
             weights = checked_amounts(weights, "weights", matrix.rows, holdout=True)
 
         kept = slice(None) if cell.min() >= 0 else cell >= 0
-        true = holdout_scores(matrix, truth, reader, score)[kept]
+        likeliest = Likeliest(matrix, reader)
+        true = holdout_scores(matrix, truth, reader, score, likeliest)[kept]
         if weights is None:
             calibration = Calibration.of(true, cell[kept], groups, found)
-            columns = likeliest(matrix, reader)
-            comparison = SetComparison.of(columns, reader.classes, groups, found, segment, cell)
+            comparison = SetComparison.of(likeliest(), reader.classes, groups, found, segment, cell)
         else:
             calibration = Calibration.of(true, cell[kept], groups, found, weights[kept])
             comparison = None
@@ -156,7 +156,8 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         """
         terms = self._terms(alpha, confidence)
         batch = self._batch(scores, segments, weights)
-        return self._as_whole(*self._predict(batch, terms), allow_shift)
+        stride = screening_stride(batch.outputs.rows, len(self.calibration.scores.values))
+        return self._as_whole(*self._predict(batch, terms, stride), allow_shift)
 
     def predict_block(
         self,
@@ -227,11 +228,14 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         outputs = self._state.probabilities.batch(scores)
         return Batch.of(outputs, self.calibration, segments, weights)
 
-    def _predict(self, batch: Batch, terms: Terms) -> tuple[PredictionSets, Reader]:
+    def _predict(
+        self, batch: Batch, terms: Terms, stride: int = 1
+    ) -> tuple[PredictionSets, Reader]:
         reader, score, thresholds = self._state.probabilities, self._score, terms.thresholds
         candidates, rounding = self._candidates(merged=True), self._rounding(batch)
         table = thresholds.by_segment(candidates)
         mask = np.empty((batch.outputs.rows, len(self.classes)), bool)
+        likeliest = Likeliest(batch.outputs, reader, stride)
 
         def fill(rows: slice) -> Findings:
             block = reader.block(batch.outputs, rows)
@@ -242,12 +246,15 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
             score.fill(block, limits, choice, always, mask[rows])
             if block.unscored:
                 mask[rows][np.isnan(block.top)] = True
+            if self._state.comparison is not None:  # a block has stand-ins for missing numbers
+                given = reader.values(batch.outputs, rows) if block.unscored else block.values
+                likeliest.note(rows, given)
             return Findings(block.unscored, outweighed)
 
         found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=batch.new_segments))
         origin = Origin(thresholds, batch.segments, found)
         sets = score.result(mask, self.classes, terms.promise, origin)
-        return sets, partial(likeliest, batch.outputs, reader)
+        return sets, likeliest
 
     def _candidates(self, *, merged: bool) -> Candidates:
         """Return the classes. If `merged`, one stands for all where they share a threshold."""
@@ -267,11 +274,19 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
 def _cells(truth: Codes, segment: Codes, groups: Groups) -> Codes:
     """Return each row's cell. A label that the model lacks is in the group "*", or in no cell."""
     rest = -1 if groups.by_class else groups.names.code(REST)
+    if len(groups) == 1 and rest == 0:
+        return segment
     group = np.append(groups.of_class, np.int32(rest))[truth]
     return np.where(group < 0, np.int32(-1), segment * len(groups) + group)
 
 
-def holdout_scores(matrix: Matrix, truth: Codes, reader: Probabilities, score: Score) -> Floats:
+def holdout_scores(
+    matrix: Matrix,
+    truth: Codes,
+    reader: Probabilities,
+    score: Score,
+    likeliest: Likeliest | None = None,
+) -> Floats:
     """Return the score of each row's true class: +∞ where the model has no column for it."""
     found = np.empty(matrix.rows)
 
@@ -280,6 +295,8 @@ def holdout_scores(matrix: Matrix, truth: Codes, reader: Probabilities, score: S
         if block.unscored:
             check_finite(block.top, matrix.name, rows.start)
         found[rows] = score.of_truth(block, np.maximum(truth[rows], 0))
+        if likeliest is not None:
+            likeliest.note(rows, block.values)
 
     map_blocks(fill, matrix.rows, matrix.width)
     found[truth < 0] = np.inf
