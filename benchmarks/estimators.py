@@ -1,6 +1,6 @@
 """Time the estimators beside MAPIE and crepes.
 
-python benchmarks/estimators.py [cv] [jackknife] [memory] [split] [others] [full]
+python -m benchmarks.estimators [cv] [jackknife] [memory] [split] [others] [full]
 """
 
 import argparse
@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, LeaveOneOut
-from timing import best_time, compare, print_header
 
 import demur
+from benchmarks.timing import best_time, compare, print_header
 
 rng = np.random.default_rng(0)
 

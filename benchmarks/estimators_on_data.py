@@ -1,6 +1,6 @@
 """Coverage and width of every regressor on four real tables, beside MAPIE, at 90%.
 
-python benchmarks/estimators_on_data.py --data FOLDER [concrete airfoil community protein forest]
+python -m benchmarks.estimators_on_data --data FOLDER [concrete airfoil community protein forest]
 """
 
 import argparse

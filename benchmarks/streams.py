@@ -1,6 +1,6 @@
 """Coverage, width and speed of the online methods, beside MAPIE.
 
-python benchmarks/streams.py [quality] [speed]
+python -m benchmarks.streams [quality] [speed]
 """
 
 import argparse
@@ -8,16 +8,16 @@ import time
 import warnings
 
 import numpy as np
-from estimators import FreeRegressor, regression
 from mapie.regression import TimeSeriesRegressor
 from mapie.subsample import BlockBootstrap
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 from sklearn.linear_model import Ridge
 from statsmodels.datasets import co2, elnino
-from timing import compare, print_header
 
 import demur
+from benchmarks.estimators import FreeRegressor, regression
+from benchmarks.timing import compare, print_header
 
 ALPHA = 0.1
 RULES = {

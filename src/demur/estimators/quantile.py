@@ -39,10 +39,10 @@ class QuantileModels:
                 'HistGradientBoostingRegressor(loss="quantile"); or name the setting with '
                 "quantile_param=; or pass a pair of models, for a low and a high quantile."
             )
-        band = np.empty((row_count(X), 2))
-        np.minimum(columns[0], columns[-1], out=band[:, 0])
-        np.maximum(columns[0], columns[-1], out=band[:, 1])
-        return band
+        band = np.empty((2, row_count(X)))
+        np.minimum(columns[0], columns[-1], out=band[0])
+        np.maximum(columns[0], columns[-1], out=band[1])
+        return band.T
 
     def predict(self, X: Any) -> Floats:
         """Return the middle quantile, or else the middle of the band."""
