@@ -1,0 +1,3 @@
+from reproductions.command import main
+
+main()
