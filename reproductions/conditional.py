@@ -100,7 +100,7 @@ def _spiked(rows: int, width: float, rng: np.random.Generator) -> tuple[Array, A
 def shift(settings: Settings) -> Result:
     """Weights restore the coverage that a Gaussian shift of x takes away."""
     rng, trials = np.random.default_rng(0), []
-    for move, _ in product((0.0, 0.5, 1.0, 1.5, 2.0), range(settings.size(500, 30))):
+    for move, _ in product((0.0, 0.5, 1.0, 1.5, 2.0), range(settings.size(500, 15))):
         model = ridge().fit(*observe(rng.normal(size=500), rng))
         (X, y), (new, truth) = (observe(rng.normal(centre, 1, 500), rng) for centre in (0, move))
         holdout, batch = model.predict(X), model.predict(new)

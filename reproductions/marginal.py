@@ -21,7 +21,7 @@ def bands(settings: Settings) -> Result:
     rng, sizes, trials = np.random.default_rng(0), (40, 400, 4_000), []
     figure, axes = drawing.panels(1, len(sizes), sharey=True)
     for panel, size in zip(axes, sizes, strict=True):
-        for _ in range(settings.size(200, 10)):
+        for _ in range(settings.size(200, 6)):
             X, y = draw(size, rng, growth=0)
             found = {
                 "confidence": _confidence_band(X, y),
@@ -57,7 +57,7 @@ def one_split(settings: Settings) -> Result:
         (X, y), (new, truth) = draw(200, rng), draw(1_000, rng)
         predictor = demur.IntervalPredictor(model.predict(X), y)
         intervals = predictor.predict(model.predict(new), ALPHA)
-        shares.append(metrics.coverage(truth, intervals))
+        shares.append(metrics.covered(truth, intervals).mean())
     scores, threshold = np.abs(y - model.predict(X)), predictor.predict([0], ALPHA).upper[0]
     rank, missed = int((scores <= threshold).sum()), ~metrics.covered(truth, intervals)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sklearn
@@ -28,7 +29,7 @@ class Mixture:
     @property
     def priors(self) -> Array:
         shares = 1 / (np.arange(1, self.classes + 1) * self.by_class + self.classes)
-        return shares / shares.sum()
+        return np.asarray(shares / shares.sum())
 
     @property
     def means(self) -> Array:
@@ -42,7 +43,7 @@ class Mixture:
     def posterior(self, X: Array) -> Array:
         """Return the true probability of each class (equation 9)."""
         offsets = np.log(self.priors) - (self.means**2).sum(axis=1) / 2
-        return softmax(X @ self.means.T + offsets, axis=1)
+        return np.asarray(softmax(X @ self.means.T + offsets, axis=1))
 
 
 def model_outputs(mixture: Mixture, replication: int, cache: Path | None) -> dict[str, Array]:
@@ -63,7 +64,7 @@ def model_outputs(mixture: Mixture, replication: int, cache: Path | None) -> dic
         return dict(saved)
 
 
-def _train_and_score(mixture: Mixture, seed: list[int]) -> dict[str, Array]:
+def _train_and_score(mixture: Mixture, seed: list[int]) -> dict[str, Any]:
     rng = np.random.default_rng(seed)
     X, y = mixture.draw(ROWS, rng)
     new, truth = mixture.draw(2 * ROWS, rng)

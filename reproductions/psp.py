@@ -1,9 +1,11 @@
 """Sun and Xia, "A Unified Framework for Large-Scale Classification": Figures 1 and 4, Theorem 3."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from sklearn.neighbors import KNeighborsClassifier
 
 import demur
@@ -46,7 +48,7 @@ def indecision(settings: Settings) -> Result:
     return Result(pl.DataFrame(rows), figure)
 
 
-def _classes(axes: drawing.Axes, points: Array, labels: Array, title: str) -> None:
+def _classes(axes: Axes, points: Array, labels: Array, title: str) -> None:
     for k, (colour, marker) in enumerate(zip(drawing.COLOURS[:3], drawing.MARKERS, strict=False)):
         x, y = points[labels == k].T
         axes.scatter(x, y, s=8, color=colour, marker=marker, lw=0, label=f"class {k}")
@@ -111,7 +113,8 @@ def cifar10(settings: Settings) -> Result:
     levels = (0.01, 0.02, 0.03, 0.04)
     with np.load(settings.data / CIFAR10) as saved:
         scores, y = saved["proba"], saved["y"]
-    rng, trials = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    trials: list[dict[str, Any]] = []
     for _ in range(settings.size(200, 20)):
         order = rng.permutation(len(y))
         for control in CONTROLS:

@@ -19,7 +19,7 @@ def powers(x: Any) -> Array:
 
 
 def mean(x: Array) -> Array:
-    return 1.5 * x - 0.4 * x**3
+    return np.polyval([-0.4, 0, 1.5, 0], x)
 
 
 def draw(rows: int, rng: np.random.Generator, growth: float = 0.6) -> tuple[Array, Array]:

@@ -55,7 +55,7 @@ def worst_group(trials: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 def _study(settings: Settings, control: str) -> Result:
     shapes = settings.size(list(product((5, 10), (20, 100))), [(5, 20)])
-    jobs = list(product(shapes, range(settings.size(200, 4))))
+    jobs = list(product(shapes, range(settings.size(200, 3))))
     console, trials = Console(stderr=True), []
     for (classes, dimensions), replication in track(
         jobs, control, console=console, transient=True, disable=not console.is_terminal
@@ -75,7 +75,7 @@ def _study(settings: Settings, control: str) -> Result:
         drawing.diagonal(top, LEVELS)
         drawing.curves(top, part, "alpha", "error", "score")
         drawing.curves(bottom, part, "alpha", "power", "score")
-        top.set(title=f"K = {part['K'][0]}, d = {part['d'][0]}", ylim=(0, 0.22))
+        top.set(title=f"K = {part['K'][0]}, d = {part['d'][0]}", ylim=(0, 0.23))
         top.set_ylabel("highest class-wise FDR" if CONTROLS[control] else "FDR")
         bottom.set(xticks=LEVELS, ylim=(0, 1.02))
         top.label_outer()

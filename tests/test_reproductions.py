@@ -73,7 +73,7 @@ def test_abstaining_halves_the_error_of_a_linear_svm(run):
 @pytest.mark.parametrize("name", ["psp-class-wise", "psp-overall"])
 def test_every_score_holds_the_level_and_the_oracle_has_most_power(name, run):
     table = run(name)
-    # Four replications give no standard error worth the name, so the levels are pooled.
+    # Three replications give no standard error worth the name, so the levels are pooled.
     for score in mixture.SCORES:
         assert values(table, "error", score=score).mean() < np.mean(study.LEVELS) + 0.035
         assert (np.diff(values(table, "power", score=score)) > 0).all()
