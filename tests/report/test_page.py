@@ -71,7 +71,7 @@ def test_the_page_grows_with_neither_the_batch_nor_the_classes(tmp_path, monkeyp
         sure, said, _ = rows(batch, classes)
         page = Page(selector.decide(sure, 0.03, predicted=names[said]))
         sizes.append(len(page.source))
-    assert "970 more" in page.text
+    assert "988 more" in page.text
     assert sizes[1] < 1.05 * sizes[0]
     assert sizes[2] < 150_000
 

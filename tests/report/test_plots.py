@@ -60,7 +60,7 @@ def test_scores_show_both_kinds_of_row_and_the_named_groups_cutoff():
 
 def test_groups_show_acceptance_and_error():
     decisions = selector(by="class").decide(scores(BATCH), 0.1)
-    ranked = sorted(decisions.summary, key=lambda record: -record.abstained)
+    ranked = sorted(decisions.summary, key=lambda record: record.abstained / record.rows)
     ax = drawn(plot.groups, decisions, Y)
     assert texts(ax)[::2] == [record.group for record in ranked]
     for record, figure in zip(ranked, texts(ax)[1::2], strict=True):

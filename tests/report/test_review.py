@@ -35,12 +35,14 @@ def test_the_workbook_holds_the_abstained_rows_as_text_with_their_likeliest_labe
 def test_nothing_marks_the_rows_of_an_audit(truth):
     batch = text("batch.csv")
     said = pl.Series(CLASSES).gather(batch[:, 2:].cast(pl.Float64).to_numpy().argmax(axis=1))
-    batch.with_columns(guess=said, confidence=pl.lit("0.9")).write_csv("batch.csv")
+    batch.with_columns(guess=said, confidence=pl.lit("0.9"), logit_007=pl.lit(2)).write_csv(
+        "batch.csv"
+    )
     demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
     result = demur.review_file("decisions.csv", "review.xlsx", audit=50)
     rows, accepted = read(), accepted_ids()
     assert list(rows[0]) == ["your_label", "id", "text", "your_note", "row_key"]
-    assert result.hidden == ["guess", "confidence"]
+    assert result.hidden == ["guess", "confidence", "logit_007"]
     places = [place for place, row in enumerate(rows) if row["id"] in accepted]
     assert len(places) == 50
     assert len(rows) == 50 + 400 - len(accepted)

@@ -29,7 +29,7 @@ TRUE_WEIGHTS = (
     "The weights are right.",
     "They must tell how much likelier each row is in the batch. Estimated ones weaken the promise.",
 )
-IN_SAMPLE = " These rows set the threshold, so only the differences between them are news."
+IN_SAMPLE = " These rows set the threshold, so this is no independent check."
 
 
 def coverage_content(result: Any) -> Content:
@@ -88,7 +88,7 @@ def _level(summary: CoverageSummary) -> Any:
 
 def _advice(summary: CoverageSummary) -> Iterator[Advice]:
     cells, is_sets = summary.cells, summary.kind == "sets"
-    how = "They steady the coverage, but with enough already, they shrink the answers little."
+    how = "There are enough already. More would steady the coverage, but change the sizes little."
     if short := [cell for cell in cells if cell["holdout_rows"] < cell["rows_needed"]]:
         needed = max(cell["rows_needed"] for cell in short)
         how = f"{counted(len(short), 'group has', 'groups have')} under the {needed:,} it takes."

@@ -12,6 +12,8 @@ from demur.report.outcome import Outcome
 from demur.report.plots import decisions as plots
 from demur.tables.holdout import HoldOutTable
 
+ROWS_OF_A_LONG_TABLE = 12
+
 NOT_ROW_BY_ROW = (
     "The batch was decided whole.",
     "The promise is about the batch as one. For rows that come a few at a time, use a rule.",
@@ -89,10 +91,21 @@ def decision_content(outcome: Outcome, table: HoldOutTable | None) -> Content:
 
 
 def _details(outcome: Outcome) -> list[str | Table]:
-    """Return the summary's table, with the most left for review first, and what follows it."""
-    ranked = sorted(outcome.summary.groups, key=lambda record: -record.abstained)
-    parts = replace(outcome.summary, groups=ranked).paragraphs()
-    return parts[next((i for i, part in enumerate(parts) if isinstance(part, Table)), len(parts)) :]
+    """Return the summary's table, with the largest groups first, and what follows it."""
+    groups = sorted(outcome.summary.groups, key=lambda record: -record.rows)
+    details: list[str | Table] = []
+    for part in replace(outcome.summary, groups=groups).paragraphs():
+        if isinstance(part, Table) and len(groups) > 2 * ROWS_OF_A_LONG_TABLE:
+            hidden = len(groups) - ROWS_OF_A_LONG_TABLE
+            some = sum(record.accepted > 0 for record in groups)
+            details.append(replace(part, rows=part.rows[:ROWS_OF_A_LONG_TABLE]))
+            details.append(
+                f"These are the largest groups, and the JSON summary has {hidden:,} more. Of all "
+                f"{len(groups):,}, {some:,} accept something."
+            )
+        elif details or isinstance(part, Table):
+            details.append(part)
+    return details
 
 
 def _figures(outcome: Outcome) -> Iterator[Figure]:
@@ -121,9 +134,11 @@ def _figures(outcome: Outcome) -> Iterator[Figure]:
         "more. `--by class` holds it for each.",
         partial(plots.groups, outcome),
     )
+    if not (outcome.passing & outcome.holdout.wrong).any():
+        return
     yield Figure.of(
         "Mistakes that get through",
-        "The commonest errors among the hold-out rows above the cut-off. Expect the same kinds "
-        "among the accepted rows.",
+        "The commonest errors among the hold-out rows above the cut-off. Expect such kinds, and "
+        "others, among the accepted rows.",
         partial(plots.confusion, outcome),
     )

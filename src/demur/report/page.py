@@ -33,7 +33,7 @@ def check_report_path(path: FilePath, others: Iterable[FilePath] = ()) -> None:
 def write_report(result: Any, path: FilePath, *, command: Sequence[str] = ()) -> None:
     """Write a page that gives the answer, the promise, figures, advice and the assumptions.
 
-    It needs no network, holds no row of the data, and does not grow with the batch.
+    It needs no network, shows none of the rows' own columns, and does not grow with the batch.
 
     Args:
         result: Decisions, a rule, sets or intervals, or the result of a job on tables.

@@ -72,6 +72,8 @@ class Run:
     """A table of decisions and its record. It counts the accepted rows as they are read."""
 
     def __init__(self, decisions: FilePath, options: Options) -> None:
+        if not isinstance(decisions, str | os.PathLike):
+            raise InputError("Give the path that the decisions were written to, by decide_file.")
         self.name = os.fspath(decisions)
         self.sources = open_tables(decisions, Options(decimal=options.decimal), "decisions")
         if not holds_decisions(self.sources):

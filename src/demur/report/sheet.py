@@ -12,6 +12,7 @@ from demur.core.errors import InputError
 from demur.core.labels import Labels
 from demur.core.text import some
 from demur.report.rows import Issue, Key, Picked, as_text
+from demur.tables.class_columns import AFFIXES
 from demur.tables.columns import Columns
 from demur.tables.finding import CONFIDENCE, PREDICTED
 from demur.tables.header import match_names, plain_name
@@ -108,6 +109,9 @@ def _telling(rows: Picked, columns: Columns, classes: Labels, names: list[str]) 
     telling = set(match_names(used, names).values())
     usual = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
     telling |= {name for name in names if re.fullmatch(usual, plain_name(name))}
+    for affix in AFFIXES:  # such as logit_cat, beside the prob_cat that was used
+        parts = (affix.fullmatch(name) for name in names)
+        telling |= {part[0] for part in parts if part and classes.code(part[2]) >= 0}
     answers = []
     if SUGGESTION in rows.cells:
         answers.append(classes.encode(rows.cells[SUGGESTION], SUGGESTION))

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from demur.report.sheet import NOTE, Sheet
-from demur.tables.formats.workbook import LONGEST_TEXT, check_size, write_text
+from demur.tables.formats.workbook import LONGEST_TEXT, check_size, new_workbook, write_text
 from demur.tables.record import ANSWER, KEY
 
 CUT = " … [cut here: too long for Excel]"
@@ -14,8 +14,6 @@ NARROWEST, WIDEST = 10, 60
 
 
 def write_workbook(path: Path, sheet: Sheet) -> None:
-    import xlsxwriter
-
     rows = len(sheet.keys)
     blank = pl.repeat(None, rows, dtype=pl.String, eager=True)
     keys = pl.Series(KEY, sheet.keys, pl.String)
@@ -23,7 +21,7 @@ def write_workbook(path: Path, sheet: Sheet) -> None:
     check_size(rows, len(columns))
     cells = pl.DataFrame({column.name: _fitting(column) for column in columns})
 
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    with new_workbook(path) as book:
 
         def style(**own: Any) -> Any:
             # As text, or Excel would make a date of the label "1-2" and a formula of "=".

@@ -123,7 +123,7 @@ def coverage(
     ax.scatter(held[shown] / rows[shown], places, 24, colours, zorder=3, clip_on=False)
     if alpha is not None:
         ticks = np.full(len(shown), float(target))
-        ax.plot(ticks, places, "|", color=INK, markersize=9, label=f"target {percent(target)}")
+        ax.plot(ticks, places, "|", color=INK, markersize=6, label=f"target {percent(target)}")
         style.legend(ax)
     figures = [f"{share(held[each], rows[each])} of {rows[each]:,}" for each in shown]
     style.name_bars(ax, [names[each] for each in shown], figures)
@@ -139,8 +139,8 @@ def size_by_alpha(
     style.prepared(ax, "alpha: the share of truths that may be missed (exploratory)", name)
     ax.plot(alphas, sizes, color=BLUE, linewidth=2)
     if np.isfinite(size := sizes[chosen]):
-        text = f"{size:,.{0 if size >= 1e3 else 3}{'f' if size >= 1e3 else 'g'}}"
-        style.mark(ax, alphas[chosen], size, f"{text} at {percent(alphas[chosen])}", below=False)
+        text = f"{_number(size)} at {percent(alphas[chosen])}"
+        style.mark(ax, alphas[chosen], size, text, below=False)
     ax.margins(y=0.2)
     ax.set_xlim(0, alphas[-1])
     ax.set_ylim(bottom=0)
@@ -158,8 +158,14 @@ def _binned(values: Any, bins: int) -> tuple[Codes, list[str]]:
     cuts = np.unique(np.quantile(known, steps, method="higher")) if len(known) else known
     codes = np.searchsorted([*cuts, np.nan], values, "right").astype(np.int32)
     parts = (values[codes == code] for code in range(len(cuts) + 1))
-    names = [f"{part.min():,.4g} to {part.max():,.4g}" if len(part) else "" for part in parts]
+    names = [
+        f"{_number(part.min())} to {_number(part.max())}" if len(part) else "" for part in parts
+    ]
     return codes, [*names, "(blank)"]
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _name(column: Any) -> str:

@@ -101,7 +101,7 @@ def _cells_of(outcome: Outcome, group: Hashable, segment: Hashable) -> Mask:
 
 def _spreading(ax: Axes, score: Floats) -> Callable[[Floats], Floats]:
     """Return the place of a score on the axis. Probabilities that crowd near 1 are spread out."""
-    if not (score.min() >= 0 and score.max() <= 1 and np.quantile(score, 0.75) > 0.9):
+    if not (score.min() >= 0 and score.max() <= 1.001 and np.quantile(score, 0.75) > 0.9):
         return lambda values: values
     # Scores of exactly 1 stand a little past the nearest other.
     nearest = max((1 - score[score < 1]).min(initial=1) / 2, NEAREST_TO_ONE)
@@ -132,7 +132,7 @@ def _labelled(result: Any, y: Any) -> tuple[Labels, Codes, Codes, Mask]:
 
 
 def groups(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """Plot the share accepted and the error in the groups that leave the most for review.
+    """Plot the share accepted and the error in each group, or in the largest ten.
 
     Errors are those of the hold-out rows above the cut-off, or with `y` those of the batch. With
     one group, the bars are the predicted classes, which have no promise of their own.
@@ -158,10 +158,11 @@ def groups(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
         }
         rows, taken = np.array([records.get(key, (0, 0)) for key in keys]).T
 
-    shown = np.lexsort((-rows, taken - rows))[: min(MOST_BARS, np.count_nonzero(rows))]
+    shown = np.argsort(-rows, kind="stable")[: min(MOST_BARS, np.count_nonzero(rows))]
+    shown = shown[np.argsort(-taken[shown] / rows[shown], kind="stable")]
     label = "accepted"
     if len(shown) < np.count_nonzero(rows):
-        label += f", in the {len(shown)} of {np.count_nonzero(rows):,} {kind} that leave most"
+        label += f", in the {len(shown)} largest of {np.count_nonzero(rows):,} {kind}"
     ax = style.prepared(ax, label)
     shares, places = taken[shown] / rows[shown], np.arange(len(shown))
     errors = shares * wrong[shown] / np.maximum(checked[shown], 1)
@@ -184,10 +185,13 @@ def confusion(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """Plot the commonest mistakes among accepted rows: the hold-out's, or with `y` the batch's."""
     classes, predicted, truth, accepted = _labelled(result, y)
     mistaken = accepted & (predicted != truth)
-    ax = style.prepared(ax, f"rows, of {mistaken.sum():,} wrong in all: label given → true label")
+    ax = style.prepared(ax, f"label given → true label (rows, of {mistaken.sum():,} in all)")
     if not mistaken.any():
         return style.say(
-            ax, "No accepted row is wrong." if accepted.any() else "Nothing is accepted."
+            ax,
+            "No labelled row above the cut-off is wrong."
+            if accepted.any()
+            else "Nothing is accepted.",
         )
     pairs, counts = np.unique([predicted[mistaken], truth[mistaken]], axis=1, return_counts=True)
     shown = np.argsort(-counts, kind="stable")[:MOST_BARS]
