@@ -60,6 +60,7 @@ def main():
     parser.add_argument("names", nargs="*", default=ALPHAS)
     given = parser.parse_args()
     print("| data | method | real | forecast | mean miss | real in range | miss by resampling |")
+    print("|---" * 7 + "|")
     for name in given.names:
         data = np.load(given.data / "scores" / f"{name}.npz")
         random = np.random.default_rng(0)
