@@ -105,7 +105,7 @@ class OnlineSets(Stream, state=OnlineSetState):
             if not self._allow_empty:
                 rows[:, 1] = block.values == block.top[:, None]
             if block.unscored:
-                rows[np.isnan(block.top)] = [[np.nan], [1]]
+                rows[np.isnan(block.top)] = np.array([[np.nan], [1.0]])
                 warn_of_unscored(block.unscored, "a full set")
         return rows
 

@@ -21,7 +21,7 @@ def in_order(
     if size <= MOST_IN_A_PLAIN_LIST:
         plain = sorted(items)
         return plain, partial(insort, plain), partial(bisect_left, plain)
-    from sortedcontainers import SortedList  # type: ignore[import-untyped, unused-ignore]
+    from sortedcontainers import SortedList
 
     tree = SortedList(items)
     return tree, tree.add, tree.bisect_left

@@ -83,9 +83,7 @@ class CrossConformalClassifier(Classifier, CrossWrapper):
         compared = ClassWatch.compare(
             own, truth, self._reader, Groups.from_by(None, self._reader.classes)
         )
-        self._watch = ClassWatch(
-            compared, self._reader, self.classes_, self.estimators_, self.fold_of_row_
-        )
+        self._watch = ClassWatch(compared, self.classes_, self.estimators_, self.fold_of_row_)
         return model
 
     def predict_set(

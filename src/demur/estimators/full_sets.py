@@ -79,7 +79,7 @@ class FullConformalClassifier(Classifier, FullWrapper):
         if folds:
             models, own = cross_fit(self.estimator, data, folds, outputs, self.n_jobs)
             compared = ClassWatch.compare(own, data.codes, reader, self._test.groups)
-            self._watch = ClassWatch(compared, reader, self.classes_, models, fold_of_row(folds))
+            self._watch = ClassWatch(compared, self.classes_, models, fold_of_row(folds))
         return model
 
     def predict_set(

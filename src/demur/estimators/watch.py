@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Matrix
+from demur.core.arrays import Codes, Floats, Integers, kernel_form
 from demur.core.comparison import ColumnComparison, Columns, judge
 from demur.core.grouping import Groups, Segments
+from demur.core.top import find_top
 from demur.estimators.models import probabilities
 from demur.estimators.rows import chunks, row_count, take
-from demur.sets.comparison import SetComparison, likeliest
+from demur.sets.comparison import SetComparison
 from demur.sets.probabilities import Probabilities
 
 
@@ -25,6 +26,12 @@ def partners(training_rows: int, new_rows: int) -> Integers:
 
 def _one_segment(rows: int) -> Codes:
     return np.zeros(rows, np.int32)
+
+
+def _likeliest(chances: Floats) -> tuple[Floats, Codes]:
+    top, predicted = np.empty(len(chances)), np.empty(len(chances), np.int32)
+    find_top(kernel_form(chances), predicted, top)
+    return top, predicted
 
 
 class PredictionWatch:
@@ -45,7 +52,6 @@ class PredictionWatch:
 @dataclass(frozen=True)
 class ClassWatch:
     comparison: SetComparison
-    reader: Probabilities
     classes: Any
     models: list[Any]
     fold_of_row: Codes
@@ -53,7 +59,7 @@ class ClassWatch:
     @staticmethod
     def compare(own: Floats, truth: Codes, reader: Probabilities, groups: Groups) -> SetComparison:
         """Return the training rows' side of the check, from their out-of-fold probabilities."""
-        columns, segment = likeliest(Matrix(own), reader), _one_segment(len(own))
+        columns, segment = _likeliest(own), _one_segment(len(own))
         cell = groups.of_class[truth]
         return SetComparison.of(columns, reader.classes, groups, Segments(), segment, cell)
 
@@ -72,4 +78,4 @@ class ClassWatch:
         for fold in np.unique(folds):
             rows = np.flatnonzero(folds == fold)
             chances[rows] = probabilities(self.models[fold], take(X, rows), self.classes)
-        return likeliest(Matrix(chances), self.reader)
+        return _likeliest(chances)
