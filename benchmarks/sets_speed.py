@@ -34,10 +34,8 @@ def sliced(predict, batch, values):
 def time_sets(title, data, method, whole=False, **options):
     holdout, y, batch = data
     ours = SetPredictor(holdout, y, method=method, **options)
-    # TorchCP's margin builds rows × classes × classes.
-    few = slice(200 if method == "margin" else None)
-    theirs = torchcp_sets(method, holdout[few], y[few], ALPHA, **options)
-    values = batch.size if whole or method == "lac" else 50_000 if method == "margin" else 2_500_000
+    theirs = torchcp_sets(method, holdout, y, ALPHA, **options)
+    values = batch.size if whole or method in ("lac", "margin") else 2_500_000
     peers = {"TorchCP": sliced(theirs, batch, values)}
     if not options and (method == "lac" or (method in ("aps", "top_k") and batch.shape[1] > 2)):
         peers["MAPIE"] = sliced(mapie_sets(method, holdout, y, ALPHA), batch, 1_000_000)

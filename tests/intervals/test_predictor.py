@@ -86,6 +86,7 @@ def test_confidence_holds_for_that_share_of_holdouts(symmetric):
 )
 def test_exact_ranks(rows, alpha, rank):
     assert ends(ranked(rows).predict([0], alpha)) == [(-rank, rank)]
+    assert ranked(rows, segments=["a"] * rows).threshold(alpha) == {"a": rank}
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,8 @@ def test_bins_of_a_feature_keep_ties_together_and_missing_values_apart():
     feature = [1, 1, 1, 7, None]
     expected = {(1, 1): 2 / 3, (7, 7): 0, None: 0}
     assert metrics.coverage_by_feature(LABELS, SETS, feature) == expected
-    assert metrics.coverage_by_feature(LABELS, SETS, feature, bins=[7, 9]) == expected
+    by_cuts = metrics.coverage_by_feature(LABELS, SETS, feature, bins=[7, 9])
+    assert by_cuts == {(-np.inf, 7): 2 / 3, (7, 9): 0, None: 0}
 
 
 @pytest.mark.parametrize(

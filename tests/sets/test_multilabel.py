@@ -60,6 +60,7 @@ def test_labels_in_any_form():
 def test_metrics_measure_what_is_promised():
     whole, share = (MultiLabelPredictor(HOLDOUT, Y, control=one) for one in ("all", "share"))
     assert metrics.coverage(Y, whole.predict(HOLDOUT, 0.1)) == 1801 / 2000
+    assert np.array_equal(share.predict(BATCH, 0.1).mask, share.threshold(0.1) <= BATCH)
     assert 0.098 < metrics.missed_share(Y, share.predict(HOLDOUT, 0.1)) < 0.1
     assert "a set holds at least 90% of its row's true labels" in share.predict(BATCH, 0.1).promise
     assert metrics.coverage(Y, whole.predict(HOLDOUT, 0.1, confidence=0.99)) > 0.91

@@ -95,6 +95,16 @@ def test_ties_survive_a_change_of_precision(method, narrow):
             assert predictor.p_values(np.array([row], batch))[0, 1] == 1
 
 
+def test_thresholds_can_be_read():
+    rows, y = [[0.75, 0.25]] * 20, [0, 1] * 10
+    assert SetPredictor(rows, y).threshold(0.1) == 0.75
+    assert SetPredictor(rows, y, method="aps", by="class").threshold(0.1) == {0: 0, 1: 0.75}
+    both = SetPredictor(rows, y, by="class", segments=["a"] * 20).threshold(0.05)
+    assert both == {(0, "a"): np.inf, (1, "a"): np.inf}
+    with pytest.raises(InputError, match="threshold of its own"):
+        SetPredictor(rows, y, weights={"*": 1}).threshold(0.1)
+
+
 def test_levels_by_group():
     predictor = SetPredictor(HOLDOUT, Y, by={"rare": [0]}, allow_empty=True)
     sets = predictor.predict(BATCH, {"rare": 0.02, "*": 0.3})

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from demur.core.arrays import Floats
 from demur.core.calibration import Calibration, Thresholds
 from demur.core.comparison import Reader, judge
 from demur.core.coverage import CoverageCounts, CoverageResult, Summary
@@ -33,6 +34,26 @@ class SplitPredictor(Generic[Summary], Saveable):
     def calibration(self) -> Calibration:
         """The hold-out's scores, with their groups and segments."""
         return self._state.calibration  # type: ignore[no-any-return]
+
+    def threshold(self, alpha: Alpha, *, confidence: Level | None = None) -> Any:
+        """Return the score at the edge of what is kept. It is infinite where rows are too few.
+
+        With groups or segments, return a mapping from group, segment or (group, segment).
+        """
+        calibration = self.calibration
+        if calibration.weighting is not None:
+            raise InputError("With weights, each row or class has a threshold of its own.")
+        table = self._as_documented(self._terms(alpha, confidence).thresholds.table[:-1])
+        values, groups = table.ravel().tolist(), calibration.groups.names.values
+        if calibration.segments.names is None:
+            return dict(zip(groups, values, strict=True)) if len(groups) > 1 else values[0]
+        keys = [calibration.segments.name(code) for code in range(len(table))]
+        if len(groups) > 1:
+            keys = [(group, segment) for segment in keys for group in groups]
+        return dict(zip(keys, values, strict=True))
+
+    def _as_documented(self, scores: Floats) -> Floats:
+        return scores
 
     def summarise(
         self,

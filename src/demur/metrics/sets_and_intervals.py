@@ -84,10 +84,10 @@ def coverage_by_size(y: Any, result: Any, *, bins: Bins | None = None) -> dict[H
 def coverage_by_feature(
     y: Any, result: Any, feature: Any, *, bins: Bins = 10
 ) -> dict[Hashable, float]:
-    """Return the coverage in bins of a numeric feature, as `{(least, greatest): coverage}`.
+    """Return the coverage in bins of a numeric feature. Rows with no value have the key None.
 
-    `bins` is a number of about equally full bins, or the cuts between them. A value on a cut goes
-    above it, and rows with no value are under the key None.
+    `bins` is a number of about equally full bins, whose keys are their least and greatest value.
+    Or it is a list of cuts, and a key is the two cuts around a bin. A value on a cut goes above it.
     """
     hits = covered(y, result)
     return _in_bins(hits, as_numbers(feature, "feature", len(hits)), bins)
@@ -175,21 +175,27 @@ def _means(values: Any, codes: Any, keys: Sequence[Hashable]) -> dict[Hashable, 
 
 
 def _in_bins(hits: Mask, values: Floats, bins: Bins) -> dict[Hashable, float]:
-    ordered = np.sort(values[~np.isnan(values)])
     if isinstance(bins, int | np.integer):
-        if bins < 1:
-            raise InputError(f"bins must be at least 1, not {bins}.")
-        count = min(bins, len(ordered))
-        cuts = ordered[np.arange(1, count) * len(ordered) // max(count, 1)]
+        cuts, keys = _equal_bins(values, int(bins))
     else:
-        cuts = np.sort(as_numbers(bins, "bins"))
+        cuts = np.sort(as_numbers(bins, "bins")).tolist()
+        keys = list(pairwise([-math.inf, *cuts, math.inf]))
+    # NaN sorts last, so a last cut of NaN gives it a bin of its own.
+    return _means(hits, np.searchsorted([*cuts, np.nan], values, "right"), [*keys, None])
+
+
+def _equal_bins(values: Floats, bins: int) -> tuple[list[float], list[Hashable]]:
+    """Return the cuts between about equally full bins, and each bin's least and greatest value."""
+    if bins < 1:
+        raise InputError(f"bins must be at least 1, not {bins}.")
+    ordered = np.sort(values[~np.isnan(values)])
+    count = min(bins, len(ordered))
+    cuts = ordered[np.arange(1, count) * len(ordered) // max(count, 1)]
     starts = [0, *np.searchsorted(ordered, cuts).tolist(), len(ordered)]
-    keys = [
+    return cuts.tolist(), [
         (ordered[start].item(), ordered[stop - 1].item()) if start < stop else None
         for start, stop in pairwise(starts)
     ]
-    # NaN sorts last, so a last cut of NaN gives it a bin of its own.
-    return _means(hits, np.searchsorted([*cuts, np.nan], values, "right"), [*keys, None])
 
 
 @kernel

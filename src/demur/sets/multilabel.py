@@ -176,6 +176,9 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
         new_row = Candidates(np.zeros(1, np.int32), np.array([shares.whole]))
         return replace(thresholds, chosen=shares.calibration.thresholds(alpha).by_segment(new_row))
 
+    def _as_documented(self, scores: Floats) -> Floats:
+        return -scores  # the user's own score, of which higher ones are kept
+
     def _promise(self, thresholds: Thresholds) -> str:
         least = percent(1 - max(thresholds.levels))
         claims = {

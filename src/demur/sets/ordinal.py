@@ -54,6 +54,7 @@ class Ordinal(Score):
     """
 
     name = "ordinal"
+    offset = LAC.offset
     grades: Sequence[Hashable] | None = None
     # The column of each grade, once the hold-out is known.
     columns: Sequence[int] = ()

@@ -267,6 +267,9 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         reader = self._state.probabilities
         return self.calibration.rounding(reader.precision, reader.narrower(batch.outputs))
 
+    def _as_documented(self, scores: Floats) -> Floats:
+        return scores + self._score.offset
+
     def _promise(self, thresholds: Thresholds) -> str:
         return set_promise(thresholds, label_shift=self._state.class_weights is not None)
 

@@ -28,6 +28,8 @@ class Score:
     """A score needs only `of_all`. The other methods are there to be made faster."""
 
     name: ClassVar[str]
+    # What must be added to give the score as it is usually defined.
+    offset: ClassVar[float] = 0
     kinds: ClassVar[dict[str, type["Score"]]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -81,8 +83,8 @@ class LAC(Score):
     """1 − the class's probability. It gives the smallest sets on average (Sadinle et al. 2019)."""
 
     name = "lac"
+    offset = 1  # it changes no set, and would round small probabilities together
 
-    # The 1 is left out: it changes no set, and would round small probabilities together.
     def of_all(self, block: Block) -> Floats:
         return np.negative(block.values, dtype=np.float64)
 
