@@ -55,7 +55,7 @@ CASES = {
 }
 
 
-def measure(arguments, budget=4.0):
+def measure(arguments, folder, budget=4.0):
     """Return the shortest time of up to five processes, and their peak memory in MB."""
     times, peak = [], 0
     while len(times) < 5 and sum(times) < budget:
@@ -65,6 +65,8 @@ def measure(arguments, budget=4.0):
         times.append(time.perf_counter() - start)
         if status:
             raise SystemExit(f"{arguments} failed")
+        for output in folder.glob("output.*"):  # or the next run would pay for freeing it
+            output.unlink()
         peak = max(peak, usage.ru_maxrss / 1000)
     return min(times), peak
 
@@ -78,7 +80,7 @@ def contenders(folder, make, rows, kind, commands, peers):
         make(HOLDOUT_ROWS, 0).write_csv(holdout)
         write_batch(make, rows, batch)
     if "apply" in commands:
-        measure([*demur, "rule", holdout, "--alpha", "5%", "-o", rule], budget=1e-9)
+        measure([*demur, "rule", holdout, "--alpha", "5%", "-o", rule], folder, budget=1e-9)
     runs = {
         f"demur {command}": [
             *demur,
@@ -112,12 +114,10 @@ def main():
         _, rows, kind, *_ = CASES[case]
         for name, arguments in contenders(options.folder, *CASES[case]).items():
             if not options.prepare:
-                seconds, peak = measure(arguments)
+                seconds, peak = measure(arguments, options.folder)
                 print(
                     f"| {rows:,} | {kind} | {name} | {seconds:.3g} s | {peak:,.0f} MB |", flush=True
                 )
-    for output in options.folder.glob("output.*"):
-        output.unlink()
 
 
 if __name__ == "__main__":

@@ -11,14 +11,14 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from polars.testing import assert_frame_equal
 
 from demur import InputError, apply_file, decide_file, intervals_file, rule_file, sets_file
+from demur.tables.runners import LOCAL
 from tests.tables.samples import BATCH, HOLDOUT, labels_in_memory, load, outputs, prices, save
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
-        LocalCluster(n_workers=2, **options) as cluster,
+        LocalCluster(n_workers=2, **LOCAL) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client

@@ -150,6 +150,19 @@ def test_intervals_with_scale_segments_and_a_band(small_blocks):
     )
 
 
+def test_a_text_label_that_is_new_in_the_batch_is_kept():
+    held = with_confidence(HOLDOUT).with_columns(
+        pl.col("label", "predicted").replace_strict(CLASSES, [0, 1, 2])
+    )
+    batch = held.with_columns(held["predicted"].cast(str).scatter(3, "refused"))
+    assert (
+        decide_file(held, batch, alpha=0.1)
+        .to_frame()
+        .collect()["demur_suggestion"]
+        .equals(batch["predicted"])
+    )
+
+
 def test_a_saved_rule_knows_its_columns():
     names = {"predicted": "said", "confidence": "sure", "label": "answer"}
     held, batch = (with_confidence(outputs(2000, seed)).rename(names) for seed in (0, 1))

@@ -11,6 +11,7 @@ from distributed import Client
 from moto.server import ThreadedMotoServer
 
 from demur import InputError, decide_file
+from demur.tables.runners import LOCAL
 from tests.tables.samples import BATCH, HOLDOUT, labels_in_memory
 
 
@@ -47,8 +48,7 @@ def test_a_worker_reads_and_writes_s3(s3):
     BATCH[100:].write_parquet(buffer := io.BytesIO())
     s3.pipe("pets/batch/b.parquet", buffer.getvalue())
     inputs = "s3://pets/holdout.csv", "s3://pets/batch"
-    options = {"host": "127.0.0.1", "dashboard_address": None, "set_as_default": False}
-    with Client(n_workers=1, **options) as client:
+    with Client(n_workers=1, set_as_default=False, **LOCAL) as client:
         decide_file(*inputs, "s3://pets/out/", alpha=0.1, cluster=client, save="s3://pets/s.json")
     manifest = json.loads(s3.cat("pets/out/_manifest.json"))
     written = pl.concat(

@@ -72,16 +72,17 @@ def calibrate(
             f"{name} is already calibrated, so it keeps the {' and '.join(map(repr, settings))} "
             "that it was made with. To change that, give the hold-out instead."
         )
-    return Calibrated(
-        made, saved_columns(made, batch and Finder(batch, options, labelled=False)), files
-    )
+    finder = None if batch is None else Finder(batch, options, labelled=False)
+    return Calibrated(made, saved_columns(made, finder), files)
 
 
 def labelled_for(saved: Any, tables: Tables, options: Options) -> tuple[Calibrated, HoldOutTable]:
     """Return a saved object, and labelled rows in the form that it takes."""
-    made, files = _load(saved, options) if is_saved(saved) else (None, [])
-    if type(made).__name__ not in COMMANDS:
+    if not is_saved(saved):
         raise InputError("The first input must be a .json that demur rule or --save wrote.")
+    made, files = _load(saved, options)
+    if type(made).__name__ not in COMMANDS:
+        raise InputError(f"A {type(made).__name__} makes no promise to check.")
 
     def find(finder: Finder, _: Sequence[Source]) -> Columns:
         label = finder.truth((made.table_columns or {}).get("label"))

@@ -69,11 +69,12 @@ def find_class_columns(
         matched = [name for name, label in _as_labels(family, labels).items() if label is not None]
         if len(family) < 2 or (bare and not matched):
             continue
-        possible = [name for name in family if name in matched or name not in reserved]
+        named = set(matched)
+        possible = [name for name in family if name in named or name not in reserved]
         numbers = {n: column for n in possible if (column := numbers_in(source, n)) is not None}
         matched = [name for name in matched if name in numbers]
         chances = [
-            n for n, c in numbers.items() if n in matched or c.fill_nan(0).is_between(0, 1).all()
+            n for n, c in numbers.items() if n in named or c.fill_nan(0).is_between(0, 1).all()
         ]
         readings = [matched, chances] if bare else [list(numbers), chances, matched]
         gaps = [_adding_up([numbers[name] for name in reading])[0] for reading in readings]

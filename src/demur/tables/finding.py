@@ -162,7 +162,8 @@ class Finder:
             )
         if found is None:
             return self.for_confidence(label, labels, matrix=matrix)
-        self.free = [name for name in self.free if name not in found.scores]
+        taken = set(found.scores)
+        self.free = [name for name in self.free if name not in taken]
         predicted = None if matrix else self.usual("predicted", PREDICTED)
         if predicted and not options.predicted and not self._holds(predicted, found.classes or ()):
             predicted = None
@@ -229,6 +230,11 @@ class Finder:
             raise self.fault(
                 "has no columns with usual names for the model's scores",
                 mend + ("." if matrix else ", or with the column of the confidence."),
+            )
+        if self.source.head[score].dtype.is_nested():
+            raise self.fault(
+                f"holds several scores in each cell of {score!r}",
+                "Give each class a column of its own.",
             )
         if predicted is not None and not matrix:
             if not self.options.score:

@@ -37,7 +37,9 @@ class Job:
         return self.count(values), self.draft(values)
 
     def size_of(self, draft: Any) -> float:
-        return float(draft.estimated_size()) + 32 * len(draft)  # Polars leaves out its texts' views
+        """Return a draft's bytes. Polars' estimate leaves out the 16 that point to each text."""
+        texts = draft["set_size"].sum() if "set_size" in draft else 2 * len(draft)
+        return float(draft.estimated_size() + 16 * texts)
 
     def finish(self, draft: Any) -> pl.DataFrame:
         return _added(draft)

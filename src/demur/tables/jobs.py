@@ -165,7 +165,7 @@ def check_file(
 ) -> FileResult:
     """Test a calibrated object, or a saved one, on new labels, as `demur.check` does."""
     origin, table = labelled_for(saved, labelled, Options(**options))
-    settings = {"confidence": confidence, "significance": significance}
+    settings: dict[str, Any] = {"confidence": confidence, "significance": significance}
     with table.explaining():
         rows = table.columns.arguments(table.values)
         found = demur.check(origin.made, table.scores, table.y, alpha, **settings, **rows)

@@ -1,5 +1,7 @@
 """Numbers as people and spreadsheets write them."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
@@ -8,10 +10,13 @@ _EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _DECIMAL_COMMA = r"^[-+]?(\d*|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?\s*%?$"
 
 
-def shows_decimal_comma(cells: pl.DataFrame) -> bool:
+def shows_decimal_comma(columns: Iterable[pl.Series]) -> bool:
     """Tell whether some cell can only be read with a decimal comma."""
-    texts = (column.str.strip_chars() for column in cells if column.dtype == pl.String)
-    return any((t.str.contains(_DECIMAL_COMMA) & ~t.str.contains(_EITHER)).any() for t in texts)
+    texts = [column for column in columns if column.dtype == pl.String]
+    if not texts or not (cells := pl.concat(texts)).str.contains(",", literal=True).any():
+        return False
+    cells = cells.str.strip_chars()
+    return (cells.str.contains(_DECIMAL_COMMA) & ~cells.str.contains(_EITHER)).any()
 
 
 def parse_numbers(cells: pl.Series, comma: bool, declared: bool) -> tuple[pl.Series, int | None]:

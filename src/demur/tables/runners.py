@@ -14,6 +14,14 @@ from demur.tables.source import Source
 # Called as work(source, *shared, *own, tick). It returns some result, and a receipt.
 Work = Callable[..., tuple[Any, Receipt]]
 
+# A cluster that only this machine can reach, with no dashboard.
+LOCAL: dict[str, Any] = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "threads_per_worker": 1,
+}
+
 
 class Runner:
     def each(
@@ -91,10 +99,9 @@ def runner_for(cluster: Any, first: Source) -> Iterator[Runner]:
         distributed = import_module("distributed")
     except ImportError:
         raise InputError("--cluster needs Dask: pip install 'demur[dask]'.") from None
-    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     try:
         client = distributed.Client(
-            set_as_default=False, **(local if cluster == "local" else {"address": cluster})
+            set_as_default=False, **(LOCAL if cluster == "local" else {"address": cluster})
         )
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {cluster}: {error}.") from None

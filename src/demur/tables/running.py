@@ -101,6 +101,11 @@ class CountedBatch:
 
     def prepare(self, writer: Writer) -> Writer:
         writer.schema, writer.added = self.tally.schema, self.job.added_schema()
+        columns = self.job.columns
+        if columns.predicted and columns.classes is None:  # the batch may hold any new label
+            own = match_names([columns.predicted], list(writer.schema)).get(columns.predicted, "")
+            if writer.schema.get(own) == pl.String:
+                writer.added |= dict.fromkeys(("demur_label", "demur_suggestion"), pl.String())
         if taken := match_names(list(writer.added), list(writer.schema)):
             raise InputError(
                 f"The batch already has a column {next(iter(taken.values()))!r}, which the output "

@@ -103,7 +103,7 @@ class Source:
     def decimal_comma(self, numbers: Sequence[str]) -> bool:
         if self.decimal:
             return self.decimal == "comma"
-        return shows_decimal_comma(self.head[[name for name in numbers if name in self.head]])
+        return not self.head.is_empty() and shows_decimal_comma(self.head[name] for name in numbers)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
