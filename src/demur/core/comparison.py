@@ -66,7 +66,7 @@ class ColumnComparison:
         return [
             finding
             for name, check, counts in zip(self.names, self.checks, profile, strict=True)
-            for finding in check.findings(counts, partial(place, segments), name)
+            for finding in check.findings(counts, partial(place, segments), name, len(self.checks))
         ]
 
 

@@ -101,9 +101,12 @@ class ShiftCheck:
         return sum(map_blocks(count_block, len(scores), 2), np.zeros(self.edges.shape, np.int64))
 
     def findings(
-        self, batch: Integers, place: Callable[[int], str], what: str = "scores"
+        self, batch: Integers, place: Callable[[int], str], what: str = "scores", among: int = 1
     ) -> list[Finding]:
-        """Compare a batch's counts with the hold-out's. `place` words a cell: " in site 'a'"."""
+        """Compare a batch's counts with the hold-out's.
+
+        `place` words a cell: " in site 'a'". `among` checks of one batch share the false alarms.
+        """
         rows = np.flatnonzero(batch[:-1].any(axis=1))
         if len(rows) == 0:
             return []
@@ -111,7 +114,7 @@ class ShiftCheck:
         held, seen = held_below[:, -1:], seen_below[:, -1:]
         held_below, seen_below = held_below[:, :-1], seen_below[:, :-1]
         # The edges were chosen from the hold-out, so pay for each place that one could have had.
-        tests = 2 * int((held + 1).sum())
+        tests = 2 * among * int((held + 1).sum())
         real = shares_differ(held_below, held, seen_below, seen, tests)
         found = []
         if real.any():
@@ -128,7 +131,7 @@ class ShiftCheck:
             cause = _cause(what, seen_share[row, edge] > held_share[row, edge], outside)
             found.append(Finding(gap[row, edge], large[row, edge], evidence, cause))
         if len(rows) > 1:
-            found += _common_drift(held, seen_below / seen, seen, what)
+            found += _common_drift(held, seen_below / seen, seen, what, among)
         return found
 
 
@@ -203,7 +206,9 @@ def _is_large(first: Floats, second: Floats) -> Mask:
     return np.asarray((gap >= LARGE_GAP) | ((gap >= LARGE_TAIL_GAP) & manyfold))
 
 
-def _common_drift(held: Integers, seen_below: Floats, seen: Integers, what: str) -> list[Finding]:
+def _common_drift(
+    held: Integers, seen_below: Floats, seen: Integers, what: str, among: int
+) -> list[Finding]:
     """Find a shift that many small cells share, though none can show it alone.
 
     A batch's share below a hold-out's fixed rank is a beta-binomial share, and so sub-Gaussian.
@@ -215,7 +220,7 @@ def _common_drift(held: Integers, seen_below: Floats, seen: Integers, what: str)
     gaps = np.where(_JUST_ABOVE, -drift, drift)
     edge = int(np.argmax(gaps))
     gap = max(float(gaps[edge]), 0.0)
-    if gap**2 * weights.sum() / 2 <= np.log(len(gaps) / FALSE_ALARMS):
+    if gap**2 * weights.sum() / 2 <= np.log(among * len(gaps) / FALSE_ALARMS):
         return []
     lower = not _JUST_ABOVE[edge]
     evidence = (

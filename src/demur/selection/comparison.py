@@ -60,11 +60,11 @@ class Comparisons(dict[Precision, Comparison]):
 
     def findings(self, counts: Counts) -> list[Finding]:
         held, layout, scoring = self[counts.precision], self.holdout.layout, self.holdout.scoring
-        found = held.scores[0].findings(counts.score_bins[0], layout.place_of)
-        if len(held.scores) > 1 and not any(finding.large for finding in found):
-            found += held.scores[1].findings(
-                counts.score_bins[1], layout.place_of, "refined scores"
-            )
+        found: list[Finding] = []
+        checks = zip(held.scores, counts.score_bins, ("scores", "refined scores"), strict=False)
+        for check, bins, what in checks:
+            if not any(finding.large for finding in found):
+                found += check.findings(bins, layout.place_of, what, len(held.scores))
         if not counts.class_mix.any():
             return found
         segments, width = counts.class_mix.shape
