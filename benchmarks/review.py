@@ -14,7 +14,7 @@ from timing import best_time
 
 import demur
 
-CLASSES = [f"class_{number}" for number in range(10)]
+CLASSES = [f"intent_{number}" for number in range(10)]
 
 
 def table(rows, random):

@@ -11,12 +11,14 @@ import jinja2
 from markupsafe import Markup, escape
 
 from demur.core.atomic import FilePath
-from demur.core.coverage import CoverageSummary
 from demur.core.errors import InputError
 from demur.core.text import Table
+from demur.intervals.result import IntervalSummary
 from demur.report.coverage_page import coverage_content
 from demur.report.decision_page import decision_content
 from demur.report.outcome import Outcome
+from demur.selection import DecisionSummary, Rule
+from demur.sets.result import SetSummary
 from demur.tables import FileResult, paths
 
 MOST_FILES = 5
@@ -42,10 +44,16 @@ def write_report(result: Any, path: FilePath, *, command: Sequence[str] = ()) ->
     """
     check_report_path(path)
     job = result if isinstance(result, FileResult) else None
-    if isinstance(getattr(result, "summary", None), CoverageSummary):
+    summary = getattr(result, "summary", None)
+    if type(summary) in (SetSummary, IntervalSummary):  # not that of boxes, whose figures differ
         content = coverage_content(result)
-    else:
+    elif isinstance(summary, DecisionSummary | Rule):
         content = decision_content(Outcome.of(result), job.holdout if job else None)
+    else:
+        raise InputError(
+            f"Pass the result of decide() or a Rule, or sets or intervals: a "
+            f"{type(result).__name__} has no page."
+        )
     settings = (_inputs(job) if job else {}) | content.settings
     words = [_without_secrets(word) for word in command]
     if len(words) > MOST_WORDS:
