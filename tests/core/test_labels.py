@@ -64,4 +64,6 @@ def test_which_values_are_the_same_label(classes, value, code):
 def test_case_tells_labels_apart_only_where_both_columns_use_both():
     assert Labels.found_in(["Cat", "cat ", "dog"], ["cat", "dog"]).values == ("cat", "dog")
     assert Labels.found_in(["a", "A"], ["A", "a", None]).values == ("A", "a")
+    codes = Labels.found_in(["250", "250.0"], ["250.0", "250"])
+    assert codes.codes([" 250.0", "250", 250.0]).tolist() == [1, 0, 0]
     assert Labels.found_in([10, 9], ["9.0", "10"]).values == (9, 10)

@@ -202,6 +202,7 @@ def test_an_empty_batch_gives_an_empty_result(empty):
         (HELD, np.where(TRUTH == 1, np.nan, TRUTH), {}, "no true label"),
         (HELD, np.ma.masked_equal(TRUTH, 1), {}, "no true label"),
         (HELD, TRUTH + 1, {}, "Pass classes="),
+        (pd.DataFrame(HELD), TRUTH + 1, {}, "Pass classes="),
         (HELD, TRUTH - 1, {}, "Pass classes="),
         (HELD, TRUTH, {"classes": NAMES}, "No true label is one of the model's classes"),
         (HELD, TRUTH, {"classes": [0, 1, 2]}, "3 classes, but scores has 4 columns"),
@@ -285,3 +286,10 @@ def test_segments_that_differ_only_in_case_or_spaces_are_one():
         for site in (tidy, typed)
     )
     assert_same(first, second)
+
+
+def test_a_bare_batch_is_refused_where_its_order_is_in_doubt():
+    held = pd.DataFrame(HELD, columns=NAMES)
+    selector = demur.Selector(held, np.array(NAMES)[TRUTH], classes=sorted(NAMES))
+    with pytest.raises(demur.InputError, match="could be in either"):
+        selector.decide(NEW, 0.1)

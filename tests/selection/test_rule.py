@@ -98,8 +98,9 @@ def test_decide_accepts_and_sql_agree(by, classes, segmented):
     site = SITES[np.arange(9000) % 3] if segmented else np.full(9000, None)
     held = {"predicted": predicted[:8000], "segments": site[:8000] if segmented else None}
     selector = demur.Selector(score[:8000], LABELS[y[:8000]], classes=classes, by=by, **held)
-    rule = selector.rule(0.15)
+    rule = selector.rule({"odd": 0.08, "*": 0.15} if isinstance(by, dict) else 0.15)
     predicted[-3:], score[-3:], score[-4] = ["new", None, " "], 1.0, None
+    predicted[8000:8300] = [f" {label.upper()}" for label in predicted[8000:8300]]
     if segmented:
         site[-5], score[-5] = "elsewhere", 1.0
 
@@ -123,7 +124,7 @@ def test_a_backslash_needs_a_dialect():
     with pytest.raises(demur.InputError, match="Pass dialect="):
         rule.to_sql()
     assert r"('it\''s')" in rule.to_sql(dialect="postgresql")
-    assert r"`predicted` IN ('it\\''s')" in rule.to_sql(dialect="mysql")
+    assert r"(`predicted`)) IN (LOWER(TRIM('it\\''s')" in rule.to_sql(dialect="mysql")
     assert r"('it\\\'s')" in rule.to_sql(dialect="bigquery")
 
 

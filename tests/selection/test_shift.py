@@ -85,3 +85,11 @@ def test_exchangeable_rows_raise_no_alarm(digits):
         selector = demur.Selector(score[:held], label[:held], by=by, **options)
         decisions = selector.decide(score[held:], 0.1, predicted=label[held:], segments=site[held:])
         assert decisions.summary.shift is None
+
+
+def test_infinite_log_odds_raise_no_alarm():
+    proba, y = calibrated(4000, sharpness=8)
+    with np.errstate(divide="ignore"):
+        logits = np.log(np.round(proba, 1))
+    selector = demur.Selector(logits[:2000], y[:2000], logits=True, by="class")
+    assert selector.decide(logits[2000:], 0.1).summary.shift is None

@@ -49,7 +49,6 @@ def holdout_classes(scores: Matrix, classes: Any) -> tuple[Labels, tuple[Hashabl
     # pandas numbers the columns of a bare matrix, and those numbers name nothing.
     if scores.columns != list(range(scores.width)) and (order := _order(scores, labels)):
         scores.reorder(order)
-        return labels, tuple(columns.values[column] for column in order)
     return labels, columns.values
 
 
@@ -57,6 +56,14 @@ def align_columns(scores: Matrix, classes: Labels, columns: tuple[Hashable, ...]
     """Put a batch's columns in the hold-out's order: a frame by name, an array by position."""
     if scores.rows == 0:
         return
+    if columns and _is_reordered(columns, classes):
+        if scores.columns is None or scores.columns in _unnamed_columns(scores.width):
+            raise InputError(
+                f"The hold-out's columns are in the order {some(columns)}, and classes in the "
+                f"order {some(classes.values)}, so a bare matrix could be in either. Pass "
+                f"{scores.name} as a frame with those column names."
+            )
+        columns = classes.values
     if scores.columns is not None:
         found = _order(scores, Labels(columns)) if columns else None
         unnamed = scores.columns in _unnamed_columns(scores.width)
@@ -69,6 +76,19 @@ def align_columns(scores: Matrix, classes: Labels, columns: tuple[Hashable, ...]
             f"{scores.name} has {counted(scores.width, 'column')}, but the hold-out had "
             f"{len(classes):,}. One row must be given as a matrix of one row."
         )
+
+
+def is_numbered(scores: Matrix, classes: Any) -> bool:
+    """Tell whether a hold-out's classes are only the column numbers of a bare matrix."""
+    return classes is None and scores.columns in (None, list(range(scores.width)))
+
+
+def _is_reordered(columns: tuple[Hashable, ...], classes: Labels) -> bool:
+    """Tell whether the hold-out's columns were the classes, in another order."""
+    if columns in (classes.values, tuple(range(len(columns)))):
+        return False
+    codes, in_order = classes.codes(columns).tolist(), list(range(len(classes)))
+    return codes != in_order and sorted(codes) == in_order
 
 
 def _unnamed_columns(width: int) -> tuple[list[int], list[str]]:

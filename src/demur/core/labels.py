@@ -31,11 +31,17 @@ def is_missing(value: Any) -> bool:
         return True
 
 
+def _written(value: Hashable) -> str:
+    """Return what " 1" and "1" share. A number has no spelling of its own, so 1.0 shares it too."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def _spelling(value: Hashable) -> str:
-    """Return what " 1", 1 and "1.0" share."""
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-    text = unicodedata.normalize("NFC", text)
-    whole = _WHOLE_NUMBER.fullmatch(text)
+    """Return what "1" and "1.0" share."""
+    whole = _WHOLE_NUMBER.fullmatch(text := _written(value))
     return whole[1] if whole else text
 
 
@@ -43,6 +49,9 @@ def _meaning(value: Hashable) -> str:
     """Return what "Cat" and "cat", or "TRUE" and 1, share."""
     text = _spelling(value).casefold()
     return _TRUTH_VALUES.get(text, text)
+
+
+_EVER_LOOSER = (_written, _spelling, _meaning)
 
 
 def _natural_order(value: Any) -> tuple[bool, Any]:
@@ -66,14 +75,14 @@ class Labels:
     def found_in(cls, *columns: Iterable[Hashable]) -> "Labels":
         """Collect the labels of some columns' distinct values, in an order of their own.
 
-        Letter case tells two labels apart only where every column holds both, as with the
-        characters "a" and "A".
+        Letter case and a closing ".0" tell two labels apart only where every column holds both,
+        as with the characters "a" and "A", or the codes "250" and "250.0".
         """
         spellings: dict[str, list[dict[str, Hashable]]] = defaultdict(lambda: [{} for _ in columns])
         for position, column in enumerate(columns):
             for value in sorted((v for v in column if not is_missing(v)), key=_natural_order):
                 tidy = value.strip() if isinstance(value, str) else value
-                spellings[_meaning(value)][position].setdefault(_spelling(value), tidy)
+                spellings[_meaning(value)][position].setdefault(_written(value), tidy)
         labels: list[Hashable] = []
         for by_column in spellings.values():
             by_spelling = {key: v for column in by_column[::-1] for key, v in column.items()}
@@ -104,9 +113,10 @@ class Labels:
 
     @cached_property
     def _loose(self) -> tuple[dict[str, int], ...]:
-        tables: tuple[dict[str, int], ...] = ({}, {})
+        tables: tuple[dict[str, int], ...] = ({}, {}, {})
         for code, value in enumerate(self.values):
-            for table, key in zip(tables, (_spelling(value), _meaning(value)), strict=True):
+            for table, loosen in zip(tables, _EVER_LOOSER, strict=True):
+                key = loosen(value)
                 table[key] = UNKNOWN if key in table else code
         return tables
 
@@ -116,8 +126,10 @@ class Labels:
             return MISSING
         if value in self._exact:
             return self._exact[value]
-        by_spelling, by_meaning = self._loose
-        return by_spelling.get(_spelling(value), by_meaning.get(_meaning(value), UNKNOWN))
+        for table, loosen in zip(self._loose, _EVER_LOOSER, strict=True):
+            if (found := table.get(loosen(value))) is not None:
+                return found
+        return UNKNOWN
 
     def codes(self, distinct: Sequence[Hashable]) -> Codes:
         return np.fromiter(map(self.code, distinct), np.int32, len(distinct))

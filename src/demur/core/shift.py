@@ -29,6 +29,8 @@ FEWEST_ROWS = 5
 _QUANTILES = np.array([0, 1, 4, 10, 18, 28, 39, 50, 55, 68, 80, 90, 96, 99, 100]) / 100
 _JUST_ABOVE = _QUANTILES > 0.5
 BINS = 16
+# Higher scores count as this, since no edge can lie just above infinity.
+_HIGHEST = np.float32(3e38)
 
 _MEND = "Label a random sample of the rows that you want answers for, and use that as the hold-out."
 
@@ -82,7 +84,7 @@ class ShiftCheck:
         places = scores.starts[cells, None] + _ranks(scores.sizes[cells])
         edges = np.full((len(cells) + 1, BINS), np.inf, np.float32)
         with np.errstate(over="ignore"):
-            found = scores.values[places].astype(np.float32)
+            found = np.minimum(scores.values[places].astype(np.float32), _HIGHEST)
             above = np.nextafter(found, np.float32(np.inf))
         edges[:-1, :-1] = np.where(_JUST_ABOVE, above, found)
         unfilled = cls(row_of_cell, edges, np.empty(0, np.int64))
@@ -142,7 +144,7 @@ def _ranks(sizes: Integers) -> Integers:
 @kernel(inline="always")
 def score_bin(edges: Floats, row: int, score: float) -> int:
     """Return a score's bin. Scores are compared as float32, so that either precision agrees."""
-    value, line = np.float32(score), np.uint64(row)
+    value, line = min(np.float32(score), _HIGHEST), np.uint64(row)
     found = np.uint64(8) * np.uint64(value >= edges[line, 7])
     found += np.uint64(4) * np.uint64(value >= edges[line, found + np.uint64(3)])
     found += np.uint64(2) * np.uint64(value >= edges[line, found + np.uint64(1)])

@@ -1,13 +1,13 @@
 """Sets of labels for a stream that may drift."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, is_numbered
 from typing import Any
 
 import numpy as np
 
 from demur.core.arrays import Floats, Matrix
-from demur.core.classes import given_classes, true_codes
+from demur.core.classes import given_classes, is_numbered, true_codes
 from demur.core.errors import InputError, warn
 from demur.core.labels import MISSING
 from demur.core.levels import Level
@@ -77,7 +77,7 @@ class OnlineSets(Stream, state=OnlineSetState):
         self._reader = Probabilities.of_holdout(
             matrix, classes, logits=logits, randomize=randomize, seed=seed
         )
-        numbered = classes is None and matrix.columns is None
+        numbered = is_numbered(matrix, classes)
         truth = true_codes(y, self._reader.classes, matrix.rows, numbered=numbered)
         history = holdout_scores(matrix, truth, self._reader, self._method)
         self._begin(Tracker.starting_from(settings, history[None]), delay)

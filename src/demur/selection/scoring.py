@@ -8,7 +8,13 @@ import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, Precision, narrowest, round_to
 from demur.core.blocks import map_blocks
-from demur.core.classes import align_columns, given_classes, holdout_classes, true_codes
+from demur.core.classes import (
+    align_columns,
+    given_classes,
+    holdout_classes,
+    is_numbered,
+    true_codes,
+)
 from demur.core.errors import InputError
 from demur.core.factorize import factorize, look_up
 from demur.core.kernels import kernel
@@ -74,7 +80,7 @@ class Scoring:
         scoring = cls(
             labels, columns, is_matrix, predicted is not None, is_open, logits, scores.precision
         )
-        numbered = is_matrix and classes is None and columns is None
+        numbered = is_matrix and is_numbered(scores, classes)
         return scoring, true_codes(y, labels, scores.rows, numbered=numbered)
 
     @property

@@ -69,18 +69,22 @@ def rule_to_sql(
 ) -> str:
     write, layout = _Writer(dialect), holdout.layout
     label, score, segment = write.name(label), write.name(score), write.name(segment)
+    classes = holdout.scoring.classes.values
+    is_text = all(isinstance(name, str) for name in classes)
+    # As `accepts` does, read " Cat" as "cat". Else it could get the looser cut-off of "*".
+    caseless = is_text and len({str(name).casefold() for name in classes}) == len(classes)
+    tidy = "LOWER(TRIM({}))" if caseless else "TRIM({})" if is_text else "{}"
     members = defaultdict(list)
-    for name, group in zip(holdout.scoring.classes.values, layout.groups.of_class, strict=True):
-        members[int(group)].append(write.value(name))
+    for name, group in zip(classes, layout.groups.of_class, strict=True):
+        members[int(group)].append(tidy.format(write.value(name)))
     takes_new_labels = holdout.scoring.open_classes and not layout.groups.by_class
     rest = layout.groups.names.code(REST) if takes_new_labels else None
-    is_text = any(isinstance(name, str) for name in holdout.scoring.classes.values)
     has_label = f"TRIM({label}) <> ''" if is_text else f"{label} IS NOT NULL"
 
     def cutoff_in(segment_code: int) -> str:
         own = cutoffs[segment_code * len(layout.groups) :]
         cases = [
-            f"WHEN {label} IN ({', '.join(names)}) THEN {_number(own[group])}"
+            f"WHEN {tidy.format(label)} IN ({', '.join(names)}) THEN {_number(own[group])}"
             for group, names in members.items()
             if group != rest
         ]

@@ -12,7 +12,7 @@ from demur.core.arrays import Codes, Floats, Matrix, kernel_form
 from demur.core.batch import Batch, check_both_have, check_finite, checked_amounts
 from demur.core.blocks import map_blocks
 from demur.core.calibration import Calibration, Candidates, Thresholds
-from demur.core.classes import true_codes
+from demur.core.classes import is_numbered, true_codes
 from demur.core.comparison import Reader, screening_stride
 from demur.core.coverage import CoverageCounts, Findings, Origin
 from demur.core.draws import row_draws
@@ -96,7 +96,7 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
             matrix, classes, logits=logits, randomize=randomize, seed=seed
         )
         score = score_for(method).over(reader.classes)
-        numbered = classes is None and matrix.columns is None
+        numbered = is_numbered(matrix, classes)
         truth = true_codes(y, reader.classes, matrix.rows, numbered=numbered)
         groups = Groups.from_by(by, reader.classes)
         found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
