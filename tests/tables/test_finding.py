@@ -50,6 +50,14 @@ def test_class_columns_are_found_among_ids_and_features(pattern, label, predicte
     assert (found.classes, found.label, found.predicted) == (tuple(CLASSES), label, predicted)
 
 
+def test_a_class_may_start_with_the_word_class():
+    frame = renamed(HOLDOUT, "prob_class_{}")
+    assert columns_of(frame).classes == tuple(CLASSES)
+    assert (
+        columns_of(frame.with_columns(label="class_" + pl.col("label"))).classes[0] == "class_bird"
+    )
+
+
 def test_h2o_columns_take_the_labels_own_type():
     frame = BINARY.select(predict=1 * (CHANCE > 0.3), p0=1 - CHANCE, p1=CHANCE, y="target")
     found = columns_of(frame)

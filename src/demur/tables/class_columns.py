@@ -25,6 +25,7 @@ AFFIXES = [
     for pattern in (
         r"(.+[_ ]probabilities[_ ])(.+)()",
         rf"(\.?(?:(?:{_WORD}|class|p)[._ :]+)+)(.+)()",
+        rf"(\.?(?:{_WORD}|p)[._ :]+)(.+)()",  # as the class may be "class_0"
         rf"((?:{_WORD}|p))(\d+)()",
         rf"((?:{_WORD}|p)\()(.+)(\))",
         rf"()(.+?)([._ ](?:{_WORD}))",
