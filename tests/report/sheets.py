@@ -15,6 +15,7 @@ def answered(truth, path="review.xlsx"):
 
 def save(rows, path="back.xlsx"):
     book = openpyxl.Workbook()
+    book.active.title = "review"
     for row in [list(rows[0]), *(row.values() for row in rows)]:
         book.active.append(list(row))
     for row in book.active.rows:

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import polars as pl
 import pytest
 
@@ -196,3 +197,46 @@ def test_a_labelled_sample_becomes_a_holdout_and_leaves_the_batch(truth):
     ]:
         with pytest.raises(demur.InputError, match=message):
             demur.merge_file(table, save(sent), "other.csv")
+
+
+def test_no_command_overwrites_a_reviewers_work(rows):
+    pl.DataFrame(rows).write_csv("kim.csv")
+    for theirs in save(rows, "kim.xlsx"), "kim.csv":
+        before = Path(theirs).read_bytes()
+        with pytest.raises(demur.InputError, match="reviewer's work"):
+            demur.merge_file("decisions.csv", save(rows), theirs)
+        with pytest.raises(demur.InputError, match="reviewer's work"):
+            demur.decide_file("holdout.csv", "batch.csv", theirs, alpha=0.1)
+        assert Path(theirs).read_bytes() == before
+    for _ in range(2):  # an earlier output is no one's work
+        demur.merge_file("decisions.csv", "back.xlsx", "labels.xlsx")
+
+
+def test_added_sheets_are_read_or_ignored_and_failed_formulas_named(rows):
+    book = openpyxl.load_workbook(save(rows))
+    copy, notes = book.copy_worksheet(book["review"]), book.create_sheet("notes", 0)
+    book.create_sheet("empty")
+    for row in [["count", "count"], [1, 2]]:
+        notes.append(row)
+    book["review"]["A2"] = None  # answered on the copy alone
+    for sheet in book["review"], copy:
+        sheet["A3"], sheet["A4"] = "#N/A", "=VLOOKUP(B4,notes!A:B,2)"
+    book.save("back.xlsx")
+    merged = demur.merge_file("decisions.csv", "back.xlsx", "labels.csv")
+    assert merged.by_person == len(rows) - 2
+    assert "2 rows with an error" in merged.warnings[0]
+    assert "back.xlsx, cell A3" in merged.warnings[0]
+
+
+def test_a_sample_finds_the_classes_without_labels_or_asks_for_them(truth):
+    batch = text("batch.csv")
+    bare = batch.rename(lambda name: name.removeprefix("prob_"))
+    demur.plan_file(batch=bare, sample=5, output="review.xlsx")
+    assert list(read()[0]) == ["your_label", "id", "text", "your_note", "row_key"]
+    one = batch.select("id", target=pl.int_range(400) % 2, prediction="prob_007")
+    for options in {}, {"positive": "1"}:
+        with pytest.raises(demur.InputError, match="--classes OTHER,") as error:
+            demur.plan_file(batch=one, sample=5, output="one.xlsx", **options)
+        assert "--predicted target" not in str(error.value)
+    found = demur.plan_file(batch=one, sample=5, output="one.xlsx", positive="1", classes=[0, 1])
+    assert found.sample.rows == 5

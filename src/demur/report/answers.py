@@ -16,13 +16,14 @@ from demur.core.errors import InputError
 from demur.core.labels import MISSING, UNKNOWN, Labels, is_missing
 from demur.core.text import counted, some
 from demur.report import label_studio
+from demur.report.formulas import failed_cells
 from demur.report.rows import Key, Picked, as_text, walk
-from demur.report.sheet import CANDIDATES, LIKELIEST, NOTE, label_texts
+from demur.report.sheet import CANDIDATES, LIKELIEST, label_texts
 from demur.tables import paths
 from demur.tables.header import match_names
 from demur.tables.options import Options
-from demur.tables.reading import open_tables
-from demur.tables.record import ANSWER, KEY
+from demur.tables.record import ANSWER, KEY, NOTE
+from demur.tables.sheets import open_sheets
 from demur.tables.source import Needed
 
 MOST_NAMED = 5
@@ -47,6 +48,7 @@ class Returned:
     name: str
     answers: list[Answer]
     cells: pl.DataFrame
+    failed: Sequence[str] = ()  # where a row with no label has a formula that gave nothing
 
 
 def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
@@ -57,28 +59,29 @@ def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
         answers = [_answer(*row[:3], partial(_place, path, str, row[3])) for row in found]
         yield Returned(str(path), [answer for answer in answers if answer], pl.DataFrame())
         return
-    for source in open_tables(path, options, "review"):
+    for source in open_sheets(path, options):
+        title = source.name + f", sheet {source.sheet!r}" * (source.sheet not in (None, "review"))
         names = match_names([KEY, ANSWER, NOTE], source.head.columns)
         if lacking := [name for name in (KEY, ANSWER) if name not in names]:
             raise InputError(
                 f"{source.name} has no column {some(lacking)}, so it is not a sheet that demur "
                 "review or demur plan wrote. If the column was deleted or renamed, bring it back."
             )
-        answers, parts = [], []
+        answers, parts, failed, broken = [], [], [], failed_cells(source)
         for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
             notes = values[NOTE].cast(pl.String) if NOTE in names else [None] * len(values)
             rows = enumerate(zip(values[KEY], values[ANSWER], notes, strict=True))
-            own = [
-                _answer(*cells, partial(_place, source.name, block.place, row))
-                for row, cells in rows
-            ]
+            own = [_answer(*cells, partial(_place, title, block.place, row)) for row, cells in rows]
             answers += own
+            if broken:
+                blank = (block.place(row) for row, a in enumerate(own) if a and a.label is None)
+                failed += [f"{title}, cell {broken[place]}" for place in blank if place in broken]
             kept = block.cells.filter(
                 pl.Series([each is not None for each in own], dtype=pl.Boolean)
             )
             parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
         cells = pl.concat(parts, how="diagonal")
-        yield Returned(source.name, [answer for answer in answers if answer], cells)
+        yield Returned(source.name, [answer for answer in answers if answer], cells, failed)
 
 
 def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
@@ -181,6 +184,12 @@ class Answers:
     def strays(self, rows: Picked, classes: Labels) -> Iterator[str]:
         """Word what reviewers wrote elsewhere than where it is read."""
         for file in self.files:
+            if file.failed:
+                yield (
+                    f"Counted as blank: {counted(len(file.failed), 'row')} with an error such as "
+                    f"#N/A, or a formula with no saved value, the first in {file.failed[0]}. Put "
+                    "the labels there as plain values, and merge again."
+                )
             known = {*rows.schema, LIKELIEST, CANDIDATES}
             added = [
                 c.name for c in file.cells if c.count() and c.name.split(" (in")[0] not in known

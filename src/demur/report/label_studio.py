@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 import msgspec
 
 from demur.core.errors import InputError
-from demur.report.sheet import NOTE, SUGGESTION, Sheet
-from demur.tables.record import ANSWER, KEY
+from demur.report.sheet import SUGGESTION, Sheet
+from demur.tables.record import ANSWER, KEY, NOTE
 
 
 def _variables(sheet: Sheet) -> list[str]:

@@ -3,8 +3,8 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from demur.report.rows import Issue, Picked, among, draw, numbered, pick, walk
 from demur.report.sheet import ACCEPTED, SUGGESTION, Sheet, check_sheet_rows, make_sheet
 from demur.report.workbook import write_workbook
 from demur.tables import paths
+from demur.tables.class_columns import numbers_in
 from demur.tables.columns import Columns
 from demur.tables.finding import Finder
 from demur.tables.header import match_names
@@ -173,8 +174,7 @@ class Unlabelled:
             raise InputError(
                 f"{sources[0].name} holds decisions. Give the batch as it was before demur decide."
             )
-        finder = Finder(sources[0], options, labelled=False)
-        columns = finder.for_classes(None, Labels.found_in(known).values)
+        columns = _find_columns(sources[0], options, Labels.found_in(known).values)
         classes, rows = Labels(columns.classes or ()), 0
         for *_, values, first in walk(sources, columns.needed(), every_cell=False):
             rows = first + len(values)
@@ -185,6 +185,35 @@ class Unlabelled:
     @property
     def id(self) -> str:
         return hashlib.sha256(str(self.rows).encode()).hexdigest()[:6]
+
+
+def _find_columns(source: Source, options: Options, labels: Sequence[Any]) -> Columns:
+    """Find the model's columns, with perhaps no label at hand to tell the classes by."""
+
+    def find(known: Sequence[Any]) -> Columns:
+        return Finder(source, options, labelled=False).for_classes(None, known)
+
+    if labels or options.classes:
+        return find(labels or options.classes or ())
+    both = f"name both classes, as in --classes OTHER,{options.positive or 'IT'}"
+    if options.positive is not None:
+        raise InputError(f"{source.name} has no labels to show the other class, so {both}.")
+    try:
+        return find(())
+    except InputError as error:
+        # Chances that add up to 1 are named after the classes.
+        numbers = {name: numbers_in(source, name) for name in source.head.columns}
+        chances = [n for n, c in numbers.items() if c is not None and c.is_between(0, 1).all()]
+        with suppress(InputError):
+            if len((columns := find(chances)).scores) > 1:
+                return columns
+        fault, is_one_score, _ = str(error).partition(" If it is the probability")
+        if not is_one_score:
+            raise
+        raise InputError(
+            f"{fault} If it is the probability of one of two classes, add --positive IT, and "
+            f"{both}. If it is a confidence, name the model's own labels with --predicted COLUMN."
+        ) from None
 
 
 def write_sample(
@@ -221,11 +250,9 @@ def _check_output(output: FilePath, inputs: Sequence[str]) -> None:
         )
     paths.refuse_overwrite(output, inputs)
     paths.check_folder_of(output)
-    name = os.fspath(output)
-    if not (
-        paths.remote(name).exists(name) if paths.is_url(name) else Path(name).expanduser().exists()
-    ):
+    if not paths.is_file(output):
         return
+    # Unlike a table, these never replace a file that is not plainly an unanswered review.
     try:
         answers = (each for file in read_returned(output, Options()) for each in file.answers)
         in_use = any(answer.label is not None or answer.note for answer in answers)

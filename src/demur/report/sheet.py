@@ -17,9 +17,8 @@ from demur.tables.columns import Columns
 from demur.tables.finding import CONFIDENCE, PREDICTED
 from demur.tables.header import match_names, plain_name
 from demur.tables.job import PREFIX
-from demur.tables.record import ANSWER, KEY
+from demur.tables.record import ANSWER, KEY, NOTE
 
-NOTE = "your_note"
 ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion", "set"))
 LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
 MOST_LIKELIEST = 3

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from demur.report.sheet import NOTE, Sheet
+from demur.report.sheet import Sheet
 from demur.tables.formats.workbook import LONGEST_TEXT, check_size, new_workbook, write_text
-from demur.tables.record import ANSWER, KEY
+from demur.tables.record import ANSWER, KEY, NOTE
 
 CUT = " … [cut here: too long for Excel]"
 NARROWEST, WIDEST = 10, 60

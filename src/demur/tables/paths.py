@@ -121,9 +121,18 @@ def identity(path: FilePath) -> Hashable:
     return status.st_dev, status.st_ino
 
 
+def is_file(path: FilePath) -> bool:
+    name = os.fspath(path)
+    return bool(remote(name).isfile(name)) if is_url(name) else Path(name).expanduser().is_file()
+
+
 def refuse_overwrite(output: FilePath | None, inputs: Iterable[FilePath]) -> None:
     if output is not None and identity(output) in map(identity, inputs):
         raise InputError(f"The output {output} is also an input. Choose another name.")
+    from demur.tables.sheets import holds_answers  # which reads tables, through this module
+
+    if output is not None and holds_answers(output):
+        raise InputError(f"{output} holds a reviewer's work. Choose another name, or delete it.")
 
 
 def check_folder_of(output: FilePath) -> None:

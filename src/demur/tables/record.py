@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from demur.tables.running import FileResult
 
 # The columns by which a merged file and a review's sheet are known.
-SOURCE, KEY, ANSWER = "demur_source", "row_key", "your_label"
+SOURCE, KEY, ANSWER, NOTE = "demur_source", "row_key", "your_label", "your_note"
 
 
 @dataclass(frozen=True)
