@@ -1,7 +1,7 @@
 """Sets of labels for a stream that may drift."""
 
 import math
-from dataclasses import dataclass, is_numbered
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
