@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARKS ?= sweep decisions refinement_speed sets_speed intervals_speed richer_speed estimators \
+	streams monitor files review
 
 .PHONY: demo test test-all test-lowest test-wheel lint docs bench
 
@@ -34,6 +36,15 @@ lint: $(VENV)/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv-bench/has-peers
+	for name in $(BENCHMARKS); do .venv-bench/bin/python -m benchmarks.$$name || exit; done
+
+.venv-bench/has-peers: pyproject.toml $(wildcard benchmarks/requirements*.txt)
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install -q -r benchmarks/requirements.txt -e .
+	.venv-bench/bin/pip install -q --no-deps -r benchmarks/requirements-no-deps.txt
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

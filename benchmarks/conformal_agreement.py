@@ -6,14 +6,17 @@ Run `python -m benchmarks.conformal_agreement`. It stops at the first difference
 import numpy as np
 from crepes import ConformalClassifier, ConformalRegressor
 
-from benchmarks.conformal_peers import (
+from benchmarks.peers import (
     crepes_sets,
     mapie_intervals,
     mapie_sets,
-    simulated_probabilities,
     torchcp_sets,
 )
-from benchmarks.intervals_speed import bands, draw
+from benchmarks.simulated import (
+    bands,
+    simulated_predictions,
+    simulated_probabilities,
+)
 from demur import IntervalPredictor, SetPredictor
 
 # (1 − alpha)(n + 1) is far from a whole number here, so the peers' float ranks are right too.
@@ -45,7 +48,10 @@ def sets():
 
 
 def intervals():
-    (held, y, held_scale, _), (batch, _, scale, _) = draw(ROWS, 0), draw(500, 1)
+    (held, y, held_scale, _), (batch, _, scale, _) = (
+        simulated_predictions(ROWS, 0),
+        simulated_predictions(500, 1),
+    )
     held_segments, segments = np.arange(ROWS) % 4, np.arange(500) % 4
 
     def bounds(predictor, *arguments, **options):

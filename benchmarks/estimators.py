@@ -3,59 +3,27 @@
 python -m benchmarks.estimators [cv] [jackknife] [memory] [split] [others] [full]
 """
 
-import argparse
 import resource
 import time
-import warnings
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, LeaveOneOut
 
 import demur
-from benchmarks.timing import best_time, compare, print_header
-
-rng = np.random.default_rng(0)
-
-
-class FreeRegressor(RegressorMixin, BaseEstimator):
-    """A model that takes no time: the first feature, plus an offset that varies between fits."""
-
-    def __init__(self, quantile=0.5):
-        self.quantile = quantile
-
-    def fit(self, X, y):
-        self.offset_, self.n_features_in_ = 2 * self.quantile - 1 + y[:50].mean() / 10, X.shape[1]
-        return self
-
-    def predict(self, X):
-        return X[:, 0] + self.offset_
+from benchmarks.simulated import (
+    FreeClassifier,
+    FreeRegressor,
+    regression,
+    simulated_probabilities,
+)
+from benchmarks.timing import compare, run
 
 
-class FreeClassifier(ClassifierMixin, BaseEstimator):
-    """A model that takes no time: the features are the probabilities."""
-
-    def fit(self, X, y):
-        self.classes_, self.n_features_in_ = np.arange(X.shape[1]), X.shape[1]
-        return self
-
-    def predict_proba(self, X):
-        return X
-
-    def predict(self, X):
-        return X.argmax(axis=1)
-
-
-def regression(rows, features=20):
-    X = rng.normal(size=(rows, features))
-    return X, X[:, 0] + rng.normal(size=rows)
-
-
-def classification(rows, classes=10):
-    chances = rng.dirichlet(np.full(classes, 0.2), rows)
-    return chances, (chances.cumsum(axis=1) > rng.uniform(size=(rows, 1))).argmax(axis=1)
+def classification(rows, seed=0):
+    chances, labels = simulated_probabilities(rows, 10, 3.5, seed)
+    return chances.astype(float), labels
 
 
 def assert_equal_bounds(ours, theirs):
@@ -66,7 +34,7 @@ def cv():
     from mapie.regression import CrossConformalRegressor
 
     for rows, new in ((500, 100), (10_000, 10_000)):
-        (X, y), batch, folds = regression(rows), regression(new)[0], KFold(10)
+        (X, y), batch, folds = regression(rows), regression(new, seed=1)[0], KFold(10)
         ours = demur.CrossConformalRegressor(Ridge(), cv=folds).fit(X, y)
         theirs = CrossConformalRegressor(Ridge(), cv=folds).fit_conformalize(X, y)
         assert_equal_bounds(
@@ -83,7 +51,7 @@ def jackknife():
     from mapie.regression import CrossConformalRegressor
 
     for rows in (200, 2000):
-        (X, y), batch = regression(rows), regression(rows)[0]
+        (X, y), batch = regression(rows), regression(rows, seed=1)[0]
 
         def ours(X=X, y=y, batch=batch):
             model = demur.CrossConformalRegressor(Ridge(), cv=LeaveOneOut())
@@ -100,8 +68,8 @@ def jackknife():
 
 
 def memory():
-    """Run this part alone: the peak is that of the whole process."""
-    (X, y), batch = regression(100_000), regression(1_000_000)[0]
+    """Run this part first: the peak is that of the whole process."""
+    (X, y), batch = regression(100_000), regression(1_000_000, seed=1)[0]
     for name, folds in (("CV+, 10 folds", 10), ("jackknife+", LeaveOneOut())):
         start = time.perf_counter()
         demur.CrossConformalRegressor(Ridge(), cv=folds).fit(X, y).predict_interval(batch)
@@ -116,7 +84,7 @@ def split_at(rows, new):
     from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
 
     sizes = f"{rows:,} and {new:,} rows"
-    (X, y), batch = regression(rows, 1), regression(new, 1)[0]
+    (X, y), batch = regression(rows, 1), regression(new, 1, seed=1)[0]
     model = FreeRegressor().fit(X, y)
 
     def with_crepes():
@@ -146,7 +114,7 @@ def split_at(rows, new):
             .predict_interval(batch, symmetric_correction=True)
         ),
     )
-    (chances, labels), more = classification(rows), classification(new)[0]
+    (chances, labels), more = classification(rows), classification(new, seed=1)[0]
     classifier = FreeClassifier().fit(chances, labels)
     frozen = FrozenEstimator(classifier)
     for method in ("lac", "aps"):
@@ -163,8 +131,10 @@ def split_at(rows, new):
                 .predict_set(more)
             ),
         )
-    seconds = best_time(lambda: demur.SelectiveClassifier(frozen).fit(chances, labels).decide(more))
-    print(f"| selective classifier, 10 classes, {sizes} | {seconds:.3g} s | | |")
+    compare(
+        f"selective classifier, 10 classes, {sizes}",
+        lambda: demur.SelectiveClassifier(frozen).fit(chances, labels).decide(more),
+    )
 
 
 def split():
@@ -176,7 +146,7 @@ def others_at(rows):
     from mapie.classification import CrossConformalClassifier
     from mapie.regression import JackknifeAfterBootstrapRegressor
 
-    (X, y), batch = regression(rows, 1), regression(rows, 1)[0]
+    (X, y), batch = regression(rows, 1), regression(rows, 1, seed=1)[0]
     compare(
         f"bootstrap, 30 resamples, {rows:,} and {rows:,} rows",
         lambda: (
@@ -190,7 +160,7 @@ def others_at(rows):
             .predict_interval(batch)
         ),
     )
-    (chances, labels), more = classification(rows), classification(rows)[0]
+    (chances, labels), more = classification(rows), classification(rows, seed=1)[0]
 
     def ours():
         model = demur.CrossConformalClassifier(FreeClassifier(), cv=KFold(5), allow_empty=True)
@@ -211,25 +181,19 @@ def others():
 
 def full():
     """Neither peer has full conformal prediction."""
-    (X, y), batch = regression(10_000), regression(10_000)[0]
-    seconds = best_time(
-        lambda: demur.FullConformalRegressor(Ridge()).fit(X, y).predict_interval(batch)
+    (X, y), batch = regression(10_000), regression(10_000, seed=1)[0]
+    compare(
+        "full conformal, ridge, exact, 10,000 and 10,000 rows",
+        lambda: demur.FullConformalRegressor(Ridge()).fit(X, y).predict_interval(batch),
     )
-    print(f"| full conformal, ridge, exact, 10,000 and 10,000 rows | {seconds:.3g} s | | |")
     grid = demur.FullConformalRegressor(FreeRegressor()).fit(X[:1000], y[:1000])
-    seconds = best_time(lambda: grid.predict_interval(batch[:100]))
-    print(f"| full conformal, on a grid, 1,000 and 100 rows | {seconds:.3g} s | | |")
+    compare(
+        "full conformal, on a grid, 1,000 and 100 rows", lambda: grid.predict_interval(batch[:100])
+    )
     sets = demur.FullConformalClassifier(FreeClassifier()).fit(*classification(1000))
-    more = classification(100)[0]
-    seconds = best_time(lambda: sets.predict_set(more))
-    print(f"| full conformal, 10 classes, 1,000 and 100 rows | {seconds:.3g} s | | |")
+    more = classification(100, seed=1)[0]
+    compare("full conformal, 10 classes, 1,000 and 100 rows", lambda: sets.predict_set(more))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (memory, cv, jackknife, split, others, full)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
-    warnings.simplefilter("ignore")
-    print_header()
-    for name in parser.parse_args().parts:
-        parts[name]()
+    run(memory, cv, jackknife, split, others, full)

@@ -1,33 +1,51 @@
 """Whole-process time and peak memory of the commands, beside Polars and a pandas script.
 
-    python -m benchmarks.files FOLDER [CASE ...]
+    python -m benchmarks.files [CASE ...] [--folder FOLDER]
 
-The inputs are made in FOLDER on the first run, and kept. With --prepare nothing is timed.
+The inputs are made in a temporary folder, or once in FOLDER. With --prepare nothing is timed.
 """
 
 import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.files_data import class_scores, confidences, predictions, write_batch
 
 HOLDOUT_ROWS = 15_000
 COPY = "import polars as pl; pl.scan_{0}({1!r}).sink_{0}({2!r})"
-STRATCP = """
+SCRIPT = """
 import numpy as np, pandas as pd
-from stratcp.selection.single import get_sel_single
 held, batch = pd.read_csv({holdout!r}), pd.{read}
-scores, new = held.drop(columns="label").to_numpy(), batch.to_numpy()
-right = scores.argmax(1) == held["label"].to_numpy()
-every = np.ones(len(held)), np.ones(len(batch))
+y = held.pop("label").to_numpy()
+{job}
+batch.{write}
+"""
+JOBS = {
+    "pandas and stratcp": """
+from stratcp.selection.single import get_sel_single
+scores, new = held.to_numpy(), batch.to_numpy()
+right, every = scores.argmax(1) == y, (np.ones(len(held)), np.ones(len(batch)))
 chosen = get_sel_single(scores.max(1), right.astype(int), new.max(1), 0.05, *every)[0]
 batch["suggestion"], batch["accepted"] = new.argmax(1), False
 batch.loc[chosen, "accepted"] = True
-batch.{write}
-"""
+""",
+    "pandas and MAPIE": """
+from benchmarks.peers import mapie_sets
+mask = mapie_sets("lac", held.to_numpy(), y, 0.05)(batch.to_numpy())
+batch[[f"in_{column}" for column in held]] = mask
+""",
+    "pandas and crepes": """
+from crepes import ConformalRegressor
+fitted = ConformalRegressor().fit(y - held["prediction"].to_numpy())
+batch[["lower", "upper"]] = fitted.predict_int(batch["prediction"].to_numpy(), confidence=0.95)
+""",
+}
 PANDAS = {
     "csv": ("read_csv({!r})", "to_csv({!r}, index=False)"),
     "parquet": ("read_parquet({!r})", "to_parquet({!r})"),
@@ -46,8 +64,6 @@ CASES = {
         ["Polars copy", "pandas and stratcp"],
     ),
     "jsonl": (class_scores, 500_000, "jsonl", ["decide"], ["Polars copy", "pandas and stratcp"]),
-    "10m": (class_scores, 10_000_000, "parquet", ["decide", "apply", "sets"], []),
-    "10m-intervals": (predictions, 10_000_000, "parquet", ["intervals"], []),
     "100m": (class_scores, 100_000_000, "parquet", ["decide", "apply", "sets"], []),
     "100m-intervals": (predictions, 100_000_000, "parquet", ["intervals"], []),
     "20m-labels": (confidences, 20_000_000, "parquet", ["decide"], []),
@@ -78,7 +94,9 @@ def contenders(folder, make, rows, kind, commands, peers):
     demur = ["-m", "demur.cli"]
     if not batch.exists():
         make(HOLDOUT_ROWS, 0).write_csv(holdout)
-        write_batch(make, rows, batch)
+        # Not in this process, whose peak memory its children would start with.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            pool.submit(write_batch, make, rows, batch).result()
     if "apply" in commands:
         measure([*demur, "rule", holdout, "--alpha", "5%", "-o", rule], folder, budget=1e-9)
     runs = {
@@ -97,14 +115,15 @@ def contenders(folder, make, rows, kind, commands, peers):
     scripts = {
         "import MAPIE": "import mapie.classification",
         "Polars copy": COPY.format(kind.replace("jsonl", "ndjson"), str(batch), output),
-        "pandas and stratcp": STRATCP.format(holdout=holdout, read=read, write=write),
     }
+    for name, job in JOBS.items():
+        scripts[name] = SCRIPT.format(holdout=holdout, read=read, job=job, write=write)
     return runs | {peer: ["-c", scripts[peer]] for peer in peers}
 
 
-def main():
+def main(temporary):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("--folder", type=Path, default=temporary)
     parser.add_argument("cases", nargs="*", default=["start", "csv", "pandas", "parquet", "jsonl"])
     parser.add_argument("--prepare", action="store_true")
     options = parser.parse_args()
@@ -121,4 +140,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder)

@@ -4,15 +4,14 @@ import numpy as np
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from benchmarks.simulated import simulated_probabilities
+
 BLOCK_ROWS = 1_000_000
 
 
 def class_scores(rows, seed, classes=10):
     """Return float32 probabilities, and labels drawn from them."""
-    rng = np.random.default_rng(seed)
-    powers = np.exp(6 * rng.standard_normal((rows, classes), np.float32))
-    scores = powers / powers.sum(axis=1, keepdims=True)
-    labels = (scores.cumsum(axis=1)[:, :-1] < rng.random((rows, 1))).sum(axis=1)
+    scores, labels = simulated_probabilities(rows, classes, 6, seed)
     return pl.DataFrame(scores, [f"prob_{k}" for k in range(classes)]).with_columns(label=labels)
 
 

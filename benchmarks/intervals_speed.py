@@ -1,36 +1,24 @@
 """Time intervals and metrics beside peers: `python -m benchmarks.intervals_speed [SECTION…]`."""
 
-import tracemalloc
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from crepes import ConformalRegressor
 
-from benchmarks.conformal_peers import mapie_intervals, race, run, simulated_probabilities, torchcp
-from benchmarks.timing import best_time
+from benchmarks.peers import mapie_intervals, torchcp
+from benchmarks.simulated import bands, simulated_predictions, simulated_probabilities
+from benchmarks.timing import best_time, compare, peak_megabytes, run
 from demur import IntervalPredictor, SetPredictor, metrics
 
 ALPHA = 0.1
 ROWS, HOLDOUT_ROWS = 2_000_000, 20_000
 
 
-def draw(rows, seed):
-    """Return predictions, true values, scales and 100 segments."""
-    random = np.random.default_rng(seed)
-    predictions, scale = random.normal(size=rows), random.uniform(0.5, 2, rows)
-    y = predictions + scale * random.normal(size=rows)
-    return predictions, y, scale, random.integers(100, size=rows)
-
-
-def bands(predictions, scale):
-    return predictions[:, None] + scale[:, None] * [-1.5, 1.5, 0]
-
-
 def intervals():
-    held, y, held_scale, held_segments = draw(HOLDOUT_ROWS, 0)
+    held, y, held_scale, held_segments = simulated_predictions(HOLDOUT_ROWS, 0)
     for rows in (ROWS, 1000):
-        batch, _, scale, segments = draw(rows, 1)
+        batch, _, scale, segments = simulated_predictions(rows, 1)
         cases = {
             "": ((None, None), (None, None)),
             " with a scale": ((held_scale, None), (scale, None)),
@@ -43,10 +31,10 @@ def intervals():
             if not title:
                 peers["MAPIE"] = partial(mapie_intervals(held[:, None], y, ALPHA), batch[:, None])
             work = partial(ours.predict, batch, ALPHA, scale=after[0], segments=after[1])
-            race(f"intervals, {rows:,} rows{title}", work, **peers)
+            compare(f"intervals, {rows:,} rows{title}", work, **peers)
 
         held_bands, new_bands = bands(held, held_scale), bands(batch, scale)
-        race(
+        compare(
             f"CQR, {rows:,} rows",
             partial(
                 IntervalPredictor(held_bands[:, :2], y).predict, new_bands[:, :2].copy(), ALPHA
@@ -56,9 +44,9 @@ def intervals():
 
 
 def calibration():
-    held, y, _, segments = draw(ROWS, 0)
+    held, y, _, segments = simulated_predictions(ROWS, 0)
     for title, bins in (("", None), (" in 100 segments", segments)):
-        race(
+        compare(
             f"calibrate intervals, {ROWS:,} rows{title}",
             partial(IntervalPredictor, held, y, segments=bins),
             crepes=lambda bins=bins: ConformalRegressor().fit(y - held, bins=bins),
@@ -69,7 +57,7 @@ def measures():
     import torch
     from mapie.metrics import classification, conditional, regression
 
-    predictions, y, scale, _ = draw(ROWS, 0)
+    predictions, y, scale, _ = simulated_predictions(ROWS, 0)
     found = IntervalPredictor(predictions[:999], y[:999], scale=scale[:999])
     found = found.predict(predictions, ALPHA, scale=scale)
     bounds = np.column_stack([found.lower, found.upper])[:, :, None]
@@ -77,7 +65,7 @@ def measures():
     sets = SetPredictor(scores[:999], labels[:999]).predict(scores, ALPHA)
     mask, theirs = sets.mask[:, :, None], torchcp("classification.utils.metrics")
     tensors = torch.from_numpy(sets.mask), torch.from_numpy(labels)
-    race(
+    compare(
         "coverage of 2,000,000 sets",
         partial(metrics.coverage, labels, sets),
         MAPIE=partial(classification.classification_coverage_score, labels, mask),
@@ -95,7 +83,7 @@ def measures():
             partial(classification.classification_ssc, labels),
         ),
     ):
-        race(f"{title} of 2,000,000 sets", ours, MAPIE=partial(peer, mask))
+        compare(f"{title} of 2,000,000 sets", ours, MAPIE=partial(peer, mask))
     for title, ours, peer in (
         ("coverage", metrics.coverage, regression.regression_coverage_score),
         ("coverage by width", metrics.coverage_by_size, regression.regression_ssc),
@@ -105,14 +93,14 @@ def measures():
             partial(regression.regression_mwi_score, confidence_level=1 - ALPHA),
         ),
     ):
-        race(
+        compare(
             f"{title} of 2,000,000 intervals",
             partial(ours, y, found),
             MAPIE=partial(peer, y, bounds),
         )
     X, few = np.random.default_rng(0).normal(size=(4000, 10)), slice(4000)
     slab = partial(conditional.worst_slab_coverage, X, y[few], y_intervals=bounds[few])
-    race(
+    compare(
         "worst-slab coverage, 4,000 × 10, 1,000 directions",
         partial(metrics.worst_slab_coverage, y[few], bounds[few, :, 0], X),
         MAPIE=(partial(slab, n_directions=10), 100),
@@ -122,13 +110,16 @@ def measures():
 def costs():
     """What has no peer: weights, the shift check, and memory."""
     for rows in (2000, 200_000):
-        (held, y, weights, _), (batch, _, own, _) = draw(rows, 0), draw(ROWS, 1)
+        (held, y, weights, _), (batch, _, own, _) = (
+            simulated_predictions(rows, 0),
+            simulated_predictions(ROWS, 1),
+        )
         weighted = IntervalPredictor(held, y, weights=weights)
         seconds = best_time(partial(weighted.predict, batch, ALPHA, weights=own))
         print(f"weighted intervals, {rows:,} hold-out rows: {seconds / ROWS * 1e9:.1f} ns a row")
 
-    held, y, _, segments = draw(HOLDOUT_ROWS, 0)
-    batch, _, _, new_segments = draw(ROWS, 1)
+    held, y, _, segments = simulated_predictions(HOLDOUT_ROWS, 0)
+    batch, _, _, new_segments = simulated_predictions(ROWS, 1)
     cases = {
         "intervals": (IntervalPredictor(held, y), batch, {}),
         "intervals in segments": (
@@ -146,12 +137,9 @@ def costs():
         unchecked = predictor._from_state(replace(predictor._state, comparison=None))
         works = [partial(one.predict, batch, ALPHA, **options) for one in (predictor, unchecked)]
         checked, plain = np.min([[best_time(work) for work in works] for _ in range(4)], axis=0)
-        tracemalloc.start()
-        works[0]()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"{title}: the shift check adds {checked / plain - 1:.0%}; peak {peak / 1e6:.0f} MB")
+        peak = peak_megabytes(works[0])
+        print(f"{title}: the shift check adds {checked / plain - 1:.0%}; peak {peak:.0f} MB")
 
 
 if __name__ == "__main__":
-    run({section.__name__: section for section in (intervals, calibration, measures, costs)})
+    run(intervals, calibration, measures, costs)

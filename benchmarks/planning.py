@@ -1,6 +1,6 @@
 """How near `demur.plan` comes, from a pilot, to what more labels really accept.
 
-    python benchmarks/planning.py --data FOLDER
+    python -m benchmarks.planning --data FOLDER
 
 Each line forecasts from pilots of 500 random rows. The truth is the mean share accepted over fresh
 random splits into a hold-out of 3,000 rows and a batch. The last column forecasts by resampling the

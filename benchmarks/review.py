@@ -1,6 +1,6 @@
 """The time that a plan, a page, a review and a merge take, beside the decision itself.
 
-python benchmarks/review.py [--rows 1000000]
+python -m benchmarks.review [--rows 1000000]
 """
 
 import argparse
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import best_time
 
 import demur
+from benchmarks.timing import best_time
 
 CLASSES = [f"intent_{number}" for number in range(10)]
 

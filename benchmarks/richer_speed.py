@@ -6,9 +6,11 @@ import numpy as np
 from crepes import ConformalPredictiveSystem, ConformalRegressor
 
 import demur
-from benchmarks.conformal_peers import race, run, simulated_probabilities
-from benchmarks.intervals_speed import draw
-from benchmarks.timing import best_time
+from benchmarks.simulated import (
+    simulated_predictions,
+    simulated_probabilities,
+)
+from benchmarks.timing import compare, run
 from demur.sets import Hierarchy
 
 ALPHA = 0.1
@@ -22,8 +24,7 @@ def structured():
         tree = {f"branch {first}": range(first, first + 5) for first in range(0, classes, 5)}
         for title, method in (("ranges", "ordinal"), ("nodes", Hierarchy(tree))):
             predictor = demur.SetPredictor(*holdout, method=method)
-            seconds = best_time(partial(predictor.predict, batch, ALPHA), budget=0.5)
-            print(f"| {title}, {rows:,} × {classes:,} | {seconds:.2g} s | | |")
+            compare(f"{title}, {rows:,} × {classes:,}", partial(predictor.predict, batch, ALPHA))
 
 
 def multi_label():
@@ -38,16 +39,18 @@ def multi_label():
         return controller.calibrate(holdout[:rows], y[:rows].astype(int))
 
     ours = partial(demur.MultiLabelPredictor, holdout, y, control="share")
-    race("calibrate multi-label sets, 20,000 × 50", ours, MAPIE=(partial(theirs, 100), 200))
-    race(
+    compare("calibrate multi-label sets, 20,000 × 50", ours, MAPIE=(partial(theirs, 100), 200))
+    compare(
         "multi-label sets, 400,000 × 50",
         partial(ours().predict, batch, ALPHA),
         MAPIE=partial(theirs(100).predict, batch),
     )
     grid = np.linspace(1, 0, 100)
     losses = np.column_stack([(y & (holdout < t)).sum(axis=1) / y.sum(axis=1) for t in grid])
-    seconds = best_time(lambda: demur.RiskController(losses, grid).choose(ALPHA))
-    print(f"| risk control, 20,000 × 100 losses | {seconds:.2g} s | | |")
+    compare(
+        "risk control, 20,000 × 100 losses",
+        lambda: demur.RiskController(losses, grid).choose(ALPHA),
+    )
 
 
 def boxes():
@@ -60,23 +63,26 @@ def boxes():
         return [one.predict_int(column, confidence=1 - ALPHA / 5) for one, column in pairs]
 
     ours = partial(demur.BoxPredictor(held, y).predict, batch, ALPHA)
-    race("boxes, 400,000 × 5, beside Bonferroni's", ours, crepes=bonferroni)
+    compare("boxes, 400,000 × 5, beside Bonferroni's", ours, crepes=bonferroni)
 
 
 def distributions():
-    (held, y, held_scale, _), (batch, truth, scale, _) = draw(2000, 0), draw(1_000_000, 1)
+    (held, y, held_scale, _), (batch, truth, scale, _) = (
+        simulated_predictions(2000, 0),
+        simulated_predictions(1_000_000, 1),
+    )
     ours = demur.DistributionPredictor(held, y, scale=held_scale)
     theirs = ConformalPredictiveSystem().fit(y - held, held_scale)
     predict, few = partial(ours.predict, batch, scale=scale), slice(5000)
-    race(
+    compare(
         "three quantiles, 1,000,000 rows",
         lambda: predict().quantile([0.1, 0.5, 0.9]),
         crepes=partial(theirs.predict_percentiles, batch, scale, higher_percentiles=[10, 50, 90]),
     )
     probability = partial(theirs.predict_p, batch[few], truth[few], scale[few], smoothing=False)
-    race("P(y ≤ t), 1,000,000 rows", lambda: predict().cdf(truth), crepes=(probability, 200))
+    compare("P(y ≤ t), 1,000,000 rows", lambda: predict().cdf(truth), crepes=(probability, 200))
     score = partial(theirs.evaluate, batch[few], truth[few], scale[few], metrics=["CRPS"])
-    race("CRPS, 1,000,000 rows", lambda: predict().crps(truth), crepes=(score, 200))
+    compare("CRPS, 1,000,000 rows", lambda: predict().crps(truth), crepes=(score, 200))
 
 
 def box_widths():
@@ -97,5 +103,4 @@ def box_widths():
 
 
 if __name__ == "__main__":
-    sections = (structured, multi_label, boxes, distributions, box_widths)
-    run({section.__name__: section for section in sections})
+    run(structured, multi_label, boxes, distributions, box_widths)

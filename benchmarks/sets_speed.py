@@ -4,14 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.conformal_peers import (
+from benchmarks.peers import (
     crepes_sets,
     mapie_sets,
-    race,
-    run,
-    simulated_probabilities,
     torchcp_sets,
 )
+from benchmarks.simulated import (
+    simulated_probabilities,
+)
+from benchmarks.timing import compare, run, sliced
 from demur import SetPredictor
 
 ALPHA = 0.1
@@ -26,11 +27,6 @@ def draw(shape, logits=False):
     return holdout, y, simulated_probabilities(rows, classes, spread, 1, logits)[0]
 
 
-def sliced(predict, batch, values):
-    rows = min(len(batch), max(1, values // batch.shape[1]))
-    return partial(predict, batch[:rows]), len(batch) / rows
-
-
 def time_sets(title, data, method, whole=False, **options):
     holdout, y, batch = data
     ours = SetPredictor(holdout, y, method=method, **options)
@@ -43,7 +39,7 @@ def time_sets(title, data, method, whole=False, **options):
         peers["crepes"] = sliced(crepes_sets(holdout, y, ALPHA), batch, 2000)
     size = ours.predict(batch, ALPHA).sizes.mean()
     title = f"{title}, {len(batch):,} × {batch.shape[1]:,} (sets of {size:.3g})"
-    race(title, partial(ours.predict, batch, ALPHA), **peers)
+    compare(title, partial(ours.predict, batch, ALPHA), **peers)
 
 
 def main_paths():
@@ -70,8 +66,14 @@ def options():
 
 def other_shapes():
     time_sets("APS, flat probabilities", draw((25_000, 1000, 1)), "aps")
-    for shape in ((200_000, 100, 6), (5_000_000, 2, 2), (1000, 10, 3.5), (1, 10, 3.5)):
+    for shape in ((200_000, 100, 6), (5_000_000, 2, 2)):
         data = draw(shape)
+        time_sets("APS", data, "aps")
+        time_sets("LAC", data, "lac")
+
+
+def small_batches():
+    for data in map(draw, ((1000, 10, 3.5), (1, 10, 3.5))):
         time_sets("APS", data, "aps")
         time_sets("LAC", data, "lac")
 
@@ -87,11 +89,11 @@ def calibration():
                 peers["MAPIE"] = partial(mapie_sets, method, holdout, y, ALPHA)
                 peers["crepes"] = partial(crepes_sets, holdout, y, ALPHA)
             title = f"calibrate {method.upper()}, {rows:,} × {classes:,}"
-            race(title, partial(SetPredictor, holdout, y, method=method), **peers)
+            compare(title, partial(SetPredictor, holdout, y, method=method), **peers)
 
     holdout, y, batch = draw((200_000, 10, 3.5))
     theirs = ConformalClassifier().fit(1 - holdout[np.arange(len(y)), y])
-    race(
+    compare(
         "p-values, 200,000 × 10",
         partial(SetPredictor(holdout, y).p_values, batch),
         crepes=sliced(lambda rows: theirs.predict_p(1 - rows, smoothing=False), batch, 2000),
@@ -99,5 +101,4 @@ def calibration():
 
 
 if __name__ == "__main__":
-    sections = (main_paths, other_scores, options, other_shapes, calibration)
-    run({section.__name__: section for section in sections})
+    run(main_paths, other_scores, options, other_shapes, small_batches, calibration)

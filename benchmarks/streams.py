@@ -3,9 +3,7 @@
 python -m benchmarks.streams [quality] [speed]
 """
 
-import argparse
 import time
-import warnings
 
 import numpy as np
 from mapie.regression import TimeSeriesRegressor
@@ -16,8 +14,11 @@ from sklearn.linear_model import Ridge
 from statsmodels.datasets import co2, elnino
 
 import demur
-from benchmarks.estimators import FreeRegressor, regression
-from benchmarks.timing import compare, print_header
+from benchmarks.simulated import (
+    FreeRegressor,
+    regression,
+)
+from benchmarks.timing import HEADER, compare, run
 
 ALPHA = 0.1
 RULES = {
@@ -128,7 +129,7 @@ def online_steps(stream, model, X, y):
 
 
 def speed_with(rows):
-    history, steps = regression(rows, 1), regression(200, 1)
+    history, steps = regression(rows, 1), regression(200, 1, seed=1)
     model = FreeRegressor().fit(*history)
     theirs = TimeSeriesRegressor(model, method="aci", cv="prefit").fit(*history)
     for name in ("demur, default", "demur, ACI"):
@@ -147,7 +148,7 @@ def speed_with(rows):
         MAPIE=lambda: mapie_steps(theirs, *steps, step=0.005),
     )
     ours, ensemble = enbpi_pair(FreeRegressor(), *history, 30)
-    few = regression(50, 1)
+    few = regression(50, 1, seed=1)
     compare(
         f"50 steps, EnbPI, 30 models, {rows:,} rows kept",
         lambda: enbpi_steps(ours, *few),
@@ -156,7 +157,7 @@ def speed_with(rows):
 
 
 def speed():
-    print_header()
+    print(HEADER)
     speed_with(1000)
     speed_with(20_000)
     print("\n| rows kept | default | ACI | decay |\n|---|---|---|---|")
@@ -172,9 +173,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {"quality": quality, "speed": speed}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts), metavar="PART")
-    warnings.simplefilter("ignore")
-    for name in parser.parse_args().parts:
-        parts[name]()
+    run(quality, speed, header="")

@@ -1,4 +1,4 @@
-"""MAPIE, crepes and TorchCP behind one face, for the benchmarks of sets and intervals.
+"""MAPIE, crepes, TorchCP and stratcp behind one face.
 
 Each is given the model's outputs ready made, so that no model is timed.
 """
@@ -9,9 +9,8 @@ import sys
 import warnings
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from benchmarks.timing import best_time, print_header
+from benchmarks.simulated import FreeClassifier, GivenPredictions
 
 warnings.simplefilter("ignore")
 
@@ -24,30 +23,6 @@ def torchcp(module):
         if name not in sys.modules and parts[depth - 1] != "utils" and depth < len(parts):
             sys.modules[name] = importlib.util.module_from_spec(importlib.util.find_spec(name))
     return importlib.import_module(".".join(parts))
-
-
-class GivenProbabilities(ClassifierMixin, BaseEstimator):
-    def fit(self, X, y=None):
-        self.classes_, self.n_features_in_ = np.arange(X.shape[1]), X.shape[1]
-        return self
-
-    def predict_proba(self, X):
-        return X
-
-    def predict(self, X):
-        return X.argmax(axis=1)
-
-
-class GivenPredictions(RegressorMixin, BaseEstimator):
-    def __init__(self, column=0):
-        self.column = column
-
-    def fit(self, X, y=None):
-        self.n_features_in_ = X.shape[1]
-        return self
-
-    def predict(self, X):
-        return X[:, self.column]
 
 
 def torchcp_sets(method, holdout, y, alpha, *, by=None, logits=False, randomize=False):
@@ -78,7 +53,7 @@ def torchcp_sets(method, holdout, y, alpha, *, by=None, logits=False, randomize=
 def mapie_sets(method, holdout, y, alpha):
     from mapie.classification import SplitConformalClassifier
 
-    model = GivenProbabilities().fit(holdout)
+    model = FreeClassifier().fit(holdout)
     predictor = SplitConformalClassifier(model, 1 - alpha, conformity_score=method)
     predictor.conformalize(holdout, y)
     return lambda batch: predictor.predict_set(batch)[1][:, :, 0]
@@ -91,11 +66,12 @@ def crepes_sets(holdout, y, alpha):
     return lambda batch: predictor.predict_set(1 - batch, confidence=1 - alpha, smoothing=False)
 
 
-def mapie_intervals(predictions, y, alpha):
+def mapie_intervals(predictions, y, alpha, columns=None):
     """One column of predictions, or three for CQR: low, high and median."""
     from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
 
-    models = [GivenPredictions(column).fit(predictions) for column in range(predictions.shape[1])]
+    columns = columns or range(predictions.shape[1])
+    models = [GivenPredictions(column).fit(predictions) for column in columns]
     if len(models) == 1:
         predictor, options = SplitConformalRegressor(models[0], 1 - alpha), {}
     else:
@@ -105,30 +81,11 @@ def mapie_intervals(predictions, y, alpha):
     return lambda batch: predictor.predict_interval(batch, **options)[1][:, :, 0]
 
 
-def simulated_probabilities(rows, classes, spread, seed, logits=False):
-    """Return the float32 softmax of normal logits, and labels drawn from it."""
-    random = np.random.default_rng(seed)
-    raw = spread * random.standard_normal((rows, classes), np.float32)
-    scores = np.exp(raw - raw.max(axis=1, keepdims=True))
-    scores /= scores.sum(axis=1, keepdims=True)
-    y = (scores.cumsum(axis=1) > random.random((rows, 1), np.float32)).argmax(axis=1)
-    return raw if logits else scores, y
+def stratcp_decisions(holdout, y, batch, alpha):
+    """Return the rows that it selects, and the label of every row."""
+    from stratcp.selection.single import get_sel_single
 
-
-def race(title, ours, **peers):
-    """Print a row as `timing.compare` does. A slow peer is (work on a slice, times to scale by)."""
-    ours()  # it may compile
-    own, times = best_time(ours, repeats=15, budget=0.5), {}
-    for name, peer in peers.items():
-        work, scale = peer if isinstance(peer, tuple) else (peer, 1)
-        times[name + " (from a slice)" * (scale > 1)] = scale * best_time(work, budget=0.25)
-    fastest = min(times, key=times.get)
-    peer = times[fastest]
-    print(f"| {title} | {own:.2g} s | {fastest} {peer:.2g} s | {peer / own:,.1f}× |", flush=True)
-
-
-def run(sections):
-    """Run the sections named on the command line, or all."""
-    print_header()
-    for name in sys.argv[1:] or sections:
-        sections[name]()
+    held, batch = np.asarray(holdout), np.asarray(batch)
+    right, eligible = held.argmax(axis=1) == y, (np.ones(len(held)), np.ones(len(batch)))
+    selected = get_sel_single(held.max(axis=1), right, batch.max(axis=1), alpha, *eligible)[0]
+    return selected, batch.argmax(axis=1)
