@@ -1,7 +1,6 @@
 """Opening what `save` wrote."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from demur.core.atomic import FilePath
@@ -15,6 +14,5 @@ def load(path: FilePath, *, model: str | None = None) -> Any:
     was saved under another model's name is refused.
     """
     for package in ("sets", "intervals", "selection", "drift"):
-        if find_spec(f"demur.{package}"):
-            import_module(f"demur.{package}")
+        import_module(f"demur.{package}")  # which registers its classes
     return read(path, model)

@@ -110,3 +110,11 @@ def test_bad_arguments_are_refused():
         with pytest.raises(demur.InputError, match=message):
             demur.check(made, proba, y, alpha)
     assert "nothing to check" in str(demur.check(selector, proba, y, 0.001))
+
+
+def test_rows_in_new_segments_are_counted_or_refused():
+    predictor = demur.IntervalPredictor([0] * 40, range(40), segments=["a"] * 40)
+    result = demur.check(predictor, [0] * 3, [1] * 3, 0.1, segments=["a", "b", "b"])
+    assert result.notes[-1].endswith("the hold-out lacks: 2 rows.")
+    with pytest.raises(demur.InputError, match="Nothing can be checked"):
+        demur.check(predictor, [0], [1], 0.1, segments=["b"])

@@ -198,3 +198,11 @@ def test_the_error_among_accepted_rows_is_held():
             (found.predicted != y[600:])[found.accepted].sum() / max(1, found.accepted.sum())
         )
     assert 0.07 < np.mean(errors) < 0.11
+
+
+def test_new_groups_from_the_same_population_are_not_refused():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 60)
+    X = rng.normal(size=(60, 1))[patient] + 0.1 * rng.normal(size=(3600, 1))
+    model = SplitConformalRegressor(Ridge(), random_state=0)
+    model.fit(X[:2400], X[:2400, 0] + rng.normal(size=2400), groups=patient[:2400])
+    assert "unlike the hold-out" in model.predict_interval(X[2400:]).summary.shift

@@ -235,3 +235,12 @@ def test_shift_in_predictions_or_scale_is_refused_unless_weighted(rows):
     assert "unlike" in str(predictor.predict(batch[0] ** 3, 0.1, scale=batch[1], allow_shift=True))
     weighted = IntervalPredictor(holdout, y, weights=holdout)
     assert weighted.predict(batch[0] ** 0.5, 0.1, weights=batch[0] ** 0.5).summary.shift is None
+
+
+def test_a_huge_batch_does_not_hide_a_small_segment_on_another_scale():
+    rng = np.random.default_rng(0)
+    held, batch = rng.random(2000), rng.random(1_000_000)
+    predictor = IntervalPredictor(held, held, segments=np.arange(2000) < 200)
+    small = np.arange(1_000_000) < 100
+    with pytest.raises(ShiftError, match="in the segment True"):
+        predictor.predict(np.where(small, 100 * batch, batch), 0.1, segments=small)

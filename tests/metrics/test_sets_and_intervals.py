@@ -2,11 +2,12 @@ from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from demur import InputError, Intervals, PredictionSets, metrics
+from demur import BoxPredictor, InputError, Intervals, PredictionSets, metrics
 from demur.metrics.slab import _worst_slabs
 
 SETS = PredictionSets([[1, 0], [1, 1], [0, 1], [0, 0], [1, 1]], ["cat", "dog"])
@@ -87,3 +88,16 @@ def test_worst_slab_coverage_finds_a_weak_region_and_invents_none():
     weak = X[:, 0] + X[:, 1] / 1000 > 1.4
     assert metrics.worst_slab_coverage(noise, intervals, X, directions=100) > 0.87
     assert metrics.worst_slab_coverage(noise * (1 + 2 * weak), intervals, X, directions=100) < 0.5
+
+
+def test_a_bare_mask_needs_labels_from_zero_and_segments_may_be_rare():
+    mask = np.tile(np.eye(2, dtype=bool), (100, 1))
+    with pytest.raises(InputError, match="classes 0 to 1"):
+        metrics.coverage([1, 2] * 100, mask)
+    assert len(metrics.coverage([0, 1] * 100, mask, segments=range(200))) == 200
+
+
+def test_the_targets_of_boxes_are_matched_by_name():
+    y = pl.DataFrame({"a": np.arange(50.0), "b": np.arange(50.0) + 900})
+    boxes = BoxPredictor(y, y).predict(y, 0.2)
+    assert metrics.coverage(y[["b", "a"]], boxes) == 1

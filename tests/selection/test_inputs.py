@@ -98,6 +98,7 @@ def test_log_probabilities_may_hold_minus_infinity():
         lambda matrix: matrix.astype(">f8"),
         lambda matrix: 7 * matrix - 100,
         pd.DataFrame,
+        lambda matrix: pd.concat([pd.Series(column) for column in matrix.T.copy()], axis=1),
         lambda matrix: pd.DataFrame(matrix, index=np.arange(len(matrix))[::-1], dtype="Float64"),
         lambda matrix: pl.DataFrame(matrix, schema=["0", "1", "2", "3"], orient="row"),
     ],
@@ -208,6 +209,8 @@ def test_an_empty_batch_gives_an_empty_result(empty):
         (HELD, TRUTH, {"classes": [0, 1, 2]}, "3 classes, but scores has 4 columns"),
         (HELD, TRUTH, {"classes": [0, 1, 2, 2]}, "2 more than once"),
         (HELD, TRUTH, {"classes": {0, 1, 2, 3}}, "in the order"),
+        (HELD, TRUTH, {"classes": {1: 1, 0: 0, 2: 2, 3: 3}}, "in the order"),
+        (HELD[:, :0], TRUTH, {}, "no columns"),
         (HELD, TRUTH[1:], {}, "499 rows"),
         (HELD, np.eye(4)[TRUTH], {}, "one value a row"),
         (HELD[:0], [], {}, "no rows"),
@@ -293,3 +296,9 @@ def test_a_bare_batch_is_refused_where_its_order_is_in_doubt():
     selector = demur.Selector(held, np.array(NAMES)[TRUTH], classes=sorted(NAMES))
     with pytest.raises(demur.InputError, match="could be in either"):
         selector.decide(NEW, 0.1)
+
+
+def test_dates_are_the_same_segments_in_any_form():
+    days = np.resize(np.array(["2020-01-01", "2020-01-02"], "datetime64[ns]"), 900)
+    selector = demur.Selector(HELD, TRUTH, segments=pd.Series(days[:500]))
+    assert len(selector.decide(NEW, 0.1, segments=days[500:]).summary) == 2

@@ -101,23 +101,28 @@ def test_theorem_1_over_every_split_of_a_pool(pool, batch_rows, alpha, guard):
         assert max(total.values()) / len(splits) <= alpha
 
 
-def test_theorem_1_holds_for_labels_that_only_the_batch_has():
-    # Rare labels are right and the common one is wrong. Dropping the batch's new labels would
-    # leave only wrong rows, on the strength of the hold-out's rare ones.
-    pool = [(f"rare {i}", 0.5, f"rare {i}") for i in range(7)] + [("common", 0.5, "other")] * 2
+open_rows = st.tuples(st.integers(0, 5), scores, st.sampled_from([0, 0, 1, 6])).map(
+    lambda row: (row[0], row[1], row[0] + row[2])
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(open_rows, min_size=7, max_size=8), st.integers(2, 4), levels, st.booleans())
+# Rare labels are right and the common one is wrong. Setting the batch's new labels aside would
+# leave only wrong rows, on the strength of the hold-out's rare ones.
+@example([(i, 0.5, i) for i in range(7)] + [(7, 0.5, 8)] * 2, 3, Fraction(3, 10), False)
+def test_theorem_1_with_no_list_of_classes(pool, batch_rows, alpha, guard):
     proportions = []
-    for chosen in combinations(range(9), 3):
-        predicted, score, truth = zip(
-            *(r for i, r in enumerate(pool) if i not in chosen), strict=True
-        )
-        batch = [pool[i] for i in chosen]
-        decisions = demur.Selector(score, truth, predicted=predicted).decide(
-            [0.5] * 3, 0.3, predicted=[row[0] for row in batch]
-        )
-        proportions.append(
-            demur.metrics.false_decision_proportion([r[2] for r in batch], decisions)
-        )
-    assert 0 < np.mean(proportions) <= 0.3
+    for chosen in combinations(range(len(pool)), batch_rows):
+        said, score, truth = zip(*(r for i, r in enumerate(pool) if i not in chosen), strict=True)
+        batch = np.array([pool[i] for i in chosen])
+        selector = demur.Selector(score, truth, predicted=said)
+        taken = batch[
+            selector.decide(batch[:, 1], alpha, predicted=batch[:, 0], guard=guard).accepted
+        ]
+        assert set(taken[:, 0]) <= set(said)
+        proportions.append(Fraction(int((taken[:, 0] != taken[:, 2]).sum()), max(len(taken), 1)))
+    assert sum(proportions) / len(proportions) <= alpha
 
 
 @given(holdouts, batches, st.booleans())

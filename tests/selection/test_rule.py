@@ -107,7 +107,7 @@ def test_decide_accepts_and_sql_agree(by, classes, segmented):
     new = {"predicted": predicted[8000:], "segments": site[8000:] if segmented else None}
     expected = rule.decide(score[8000:], **new).accepted.tolist()
     assert 300 < sum(expected) < 990
-    assert expected[-4:] == [False, classes is None and by != "class", False, False]
+    assert expected[-4:] == [False] * 4
     rows = list(zip(predicted[8000:], score[8000:], site[8000:], strict=True))
     assert [rule.accepts(*row) for row in rows] == expected
     database = sqlite3.connect(":memory:")
@@ -160,3 +160,16 @@ def test_a_rule_on_a_derived_score_needs_decide(option):
     for use in (lambda: rule.accepts(0, 0.9), rule.to_sql):
         with pytest.raises(demur.InputError, match="logits or refine"):
             use()
+
+
+def test_labels_seen_once_do_not_vouch_for_the_common_one():
+    said = [*range(475), *[-1] * 25]
+    rule = demur.Selector([1] * 500, [*range(475), *[-2] * 25], predicted=said).rule(0.1)
+    assert not rule.accepts(-1, 1)
+
+
+def test_a_forgotten_segment_is_refused():
+    rule = one_label(np.ones(200), [0] * 200, segments=["a", None] * 100).rule(0.1)
+    assert rule.accepts(0, 1, None)
+    with pytest.raises(demur.InputError, match="needs the row's segment"):
+        rule.accepts(0, 1)

@@ -76,3 +76,15 @@ def test_many_groups_print_briefly_and_labels_stay_text():
     assert len(str(decisions).splitlines()) < 65
     assert "&lt;b&gt;0" in decisions._repr_html_()
     assert "<b>" not in decisions._repr_html_()
+
+
+def test_a_label_that_the_holdout_never_predicted_is_withheld():
+    selector = demur.Selector([1] * 99, ["spam"] * 99, predicted=["spam"] * 99)
+    said = ["spam"] * 200 + ["I cannot tell"] * 2
+    for decisions in (
+        selector.decide([1] * 202, 0.1, predicted=said),
+        selector.rule(0.1).decide([1] * 202, predicted=said),
+    ):
+        assert decisions.label.tolist() == ["spam"] * 200 + [None] * 2
+        assert (decisions.summary.rows, decisions.summary.abstained) == (202, 2)
+        assert "never gave in the hold-out: 2 rows" in words(decisions)

@@ -77,3 +77,15 @@ def test_rows_in_a_periodic_order_do_not_fool_the_screen():
     (holdout, y), (batch, truth) = two_classes(2000, 0.5, 0), two_classes(20_000, 0.5, 1)
     alternating = np.stack([batch[truth == label][:9000] for label in (0, 1)], axis=1)
     assert SetPredictor(holdout, y).predict(alternating.reshape(-1, 2), 0.1).summary.shift is None
+
+
+def test_a_rare_class_may_be_common_in_the_batch():
+    rng = np.random.default_rng(0)
+
+    def outputs(y):
+        top = np.where(y == 2, rng.uniform(0.4, 0.6, len(y)), rng.uniform(0.9, 1, len(y)))
+        return np.where(np.arange(3) == y[:, None], top[:, None], (1 - top[:, None]) / 2)
+
+    y = np.repeat([0, 1, 2], [1000, 985, 15])
+    predictor = SetPredictor(outputs(y), y, by="class")
+    assert predictor.predict(outputs(rng.integers(3, size=2000)), 0.1).summary.shift is None

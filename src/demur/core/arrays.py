@@ -102,6 +102,17 @@ def _precision_of(dtype: object) -> Precision:
     return next((known for known in NARROW_TO_WIDE if known in name), "float64")
 
 
+def _pandas_arrays(frame: Any) -> NDArray[Any] | list[NDArray[Any]]:
+    """Return a frame's one matrix or, where it is stored by column, its columns: both views.
+
+    Slicing the frame itself takes pandas some microseconds a column, for every block.
+    """
+    first, last = (frame.iloc[:, at].to_numpy() for at in (0, -1))
+    if first.base is not None and first.base is last.base:
+        return np.asarray(frame.to_numpy())
+    return [column.to_numpy() for _, column in frame.items()]
+
+
 class Matrix:
     """A model's outputs, converted one block of rows at a time and never copied whole.
 
@@ -128,6 +139,10 @@ class Matrix:
         self._order: list[int] | None = None
         self.rows: int = values.shape[0]
         self.width: int = values.shape[1] if len(values.shape) == 2 else 1
+        if self.rows and not self.width:
+            raise InputError(f"{name} has no columns.")
+        if is_a(values, "pandas", "DataFrame") and self.width:
+            self._values = _pandas_arrays(values)
         self.precision = narrowest("float64", *map(_precision_of, dtypes))
 
     def reorder(self, order: Sequence[int]) -> None:
@@ -139,8 +154,8 @@ class Matrix:
         """Return rows × width in kernel form: float64 or float32, by default as `precision`."""
         dtype = dtype or (np.float64 if self.precision == "float64" else np.float32)
         values = self._values
-        if is_a(values, "pandas", "DataFrame"):
-            part = values.iloc[rows, self._order or slice(None)]
+        if isinstance(values, list):
+            part: Any = np.array([values[at][rows] for at in self._order or range(self.width)]).T
         elif is_a(values, "polars", "DataFrame"):
             part = values[rows, self._order or slice(None)].to_numpy(order="c")
         else:

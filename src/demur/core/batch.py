@@ -39,14 +39,6 @@ def checked_amounts(values: Any, name: str, rows: int, *, holdout: bool) -> Floa
     return amounts
 
 
-def check_both_have(what: str, in_holdout: bool, in_batch: bool) -> None:
-    if in_holdout != in_batch:
-        has, lacks = ("hold-out", "batch") if in_holdout else ("batch", "hold-out")
-        raise InputError(
-            f"The {has} has {what}, but the {lacks} has none. Give {what} for both or neither."
-        )
-
-
 @dataclass(frozen=True)
 class Batch:
     """A batch's outputs, with each row's segment and weight."""

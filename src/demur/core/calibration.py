@@ -109,10 +109,10 @@ class Calibration:
 
         Thresholds must allow for it, since tied rows are covered or missed all together.
         """
-        return ROUNDING[narrowest(holdout, batch)] if holdout != batch and self._has_ties else 0.0
+        return ROUNDING[narrowest(holdout, batch)] if holdout != batch and self.has_ties else 0.0
 
     @cached_property
-    def _has_ties(self) -> bool:
+    def has_ties(self) -> bool:
         return bool((self.scores.values[1:] == self.scores.values[:-1]).any())
 
     @cached_property

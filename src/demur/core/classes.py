@@ -1,7 +1,7 @@
 """Which class each column of a score matrix, and each true label, stands for."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from demur.core.text import counted, some
 
 def given_classes(classes: Any, name: str = "classes") -> Labels:
     """Check a user's list of classes."""
-    if isinstance(classes, str | set | frozenset):
+    if isinstance(classes, str | set | frozenset | Mapping):
         raise InputError(f"{name} must be a list of labels, in the order of the score columns.")
     codes, distinct = factorize(classes if hasattr(classes, "shape") else list(classes), name)
     if len(distinct) < len(codes):

@@ -20,6 +20,7 @@ Columns = Sequence[NDArray[Any]]
 Reader = Callable[[int], Columns]
 
 FEWEST_SAMPLED, SAMPLED_SHARE = 4096, 128
+FEWEST_SAMPLED_A_SEGMENT = 50
 ENOUGH_ROWS, ENOUGH_ROWS_A_CELL = 50_000, 1000
 
 
@@ -90,9 +91,18 @@ def judge(
     rows = len(segment)
     if rows < FEWEST_ROWS:
         return None
-    if (stride := screening_stride(rows, holdout_rows)) > 1:
+    stride = screening_stride(rows, holdout_rows)
+    if stride > 1 and _shows_every_segment(segment[::stride], len(segments)):
         sample = comparison.count(read(stride), segment[::stride])
         # Counting each row twice makes the screen quicker to doubt than the sample warrants.
         if not comparison.findings(tuple(2 * counts for counts in sample), segments):
             return None
     return verdict(comparison.findings(comparison.count(read(1), segment), segments), allow_shift)
+
+
+def _shows_every_segment(sampled: Codes, segments: int) -> bool:
+    if segments == 1:
+        return True
+    return bool(
+        np.bincount(sampled, minlength=segments)[:segments].min() >= FEWEST_SAMPLED_A_SEGMENT
+    )

@@ -17,6 +17,14 @@ class DemurWarning(UserWarning):
     """The result is valid, but probably not what was hoped for."""
 
 
+def check_both_have(what: str, in_holdout: bool, in_batch: bool) -> None:
+    if in_holdout != in_batch:
+        has, lacks = ("hold-out", "batch") if in_holdout else ("batch", "hold-out")
+        raise InputError(
+            f"The {has} has {what}, but the {lacks} has none. Give {what} for both or neither."
+        )
+
+
 def warn(message: str) -> None:
     """Warn at the line of the user's code that called into demur."""
     frame: FrameType | None = sys._getframe()

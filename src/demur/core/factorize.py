@@ -67,6 +67,8 @@ def _factorize_polars(series: Any) -> tuple[Codes, list[Hashable]]:
 
 
 def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hashable]]:
+    if values.dtype == "datetime64[ns]":  # as Python values, these would be bare integers
+        values = values.astype("datetime64[us]")
     codes = np.empty(len(values), np.int32)
     if len(values) == 0:
         return codes, []

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Codes
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.factorize import factorize, look_up
 from demur.core.labels import MISSING, Labels
 from demur.core.levels import Level, exact_level
@@ -101,12 +101,15 @@ class Segments:
     has_blank: bool = False
 
     @classmethod
-    def of_holdout(cls, segments: Any, rows: int, groups: int = 1) -> tuple["Segments", Codes]:
+    def of_holdout(
+        cls, segments: Any, rows: int, groups: int = 1, *, may_be_rare: bool = False
+    ) -> tuple["Segments", Codes]:
         """Return the segments, and the segment of each hold-out row."""
         if segments is None:
             return cls(), np.zeros(rows, np.int32)
         codes, distinct = factorize(segments, "segments", rows)
-        if len(distinct) > MAX_SEGMENTS or (rows >= 100 and len(distinct) > 0.9 * rows):
+        mostly_single = rows >= 100 and len(distinct) > 0.9 * rows and not may_be_rare
+        if len(distinct) > MAX_SEGMENTS or mostly_single:
             raise InputError(
                 f"segments has {len(distinct):,} different values in {rows:,} rows, so it looks "
                 "like an id or a measurement. A segment is shared by many rows, as a site or a "
@@ -129,11 +132,7 @@ class Segments:
 
     def of_batch(self, segments: Any, rows: int) -> tuple[Codes, list[Hashable]]:
         """Return each row's segment, and the new ones: those are numbered on from `len(self)`."""
-        if (segments is None) != (self.names is None):
-            has, lacks = ("hold-out", "batch") if segments is None else ("batch", "hold-out")
-            raise InputError(
-                f"The {has} has segments, but the {lacks} has none. Give them for both or neither."
-            )
+        check_both_have("segments", self.names is not None, segments is not None)
         if segments is None:
             return np.zeros(rows, np.int32), []
         return self._renumber(*factorize(segments, "segments", rows))

@@ -44,7 +44,7 @@ def conformal_ranks(sizes: Integers, alpha: Fraction, risk: Fraction | None = No
     return enough[places]
 
 
-def rows_needed(alpha: Fraction, risk: Fraction | None = None) -> int:
+def rows_needed(alpha: Fraction | float, risk: Fraction | float | None = None) -> int:
     """Return the fewest hold-out rows that can show an error rate of alpha: ⌈1/alpha⌉ − 1.
 
     With `risk`, as in `conformal_ranks`, it is the least n with (1 − alpha)^n ≤ risk.

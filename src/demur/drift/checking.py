@@ -10,6 +10,7 @@ from demur.core.calibration import Calibration, Thresholds
 from demur.core.errors import InputError
 from demur.core.grouping import Alpha
 from demur.core.levels import Level, exact_level
+from demur.core.text import counted
 from demur.drift.findings import CheckResult, Tally
 from demur.drift.labelled import Checkable, checkable, decided_rows
 from demur.drift.tails import ErrorCounts
@@ -65,6 +66,15 @@ def check(
     return CheckResult([*tally.records(level)], level, "row", "missed", notes)
 
 
+def _unplaced(placed: Mask) -> list[str]:
+    if placed.all():
+        return []
+    which = "no score, or a segment or class that the hold-out lacks"
+    if not placed.any():
+        raise InputError(f"Nothing can be checked: every row has {which}.")
+    return [f"Not checked, for having {which}: {counted(int((~placed).sum()), 'row')}."]
+
+
 def _against_alpha(rows: Integers, errors: Integers, alphas: Floats) -> ErrorCounts:
     from scipy.stats import binom
 
@@ -104,7 +114,7 @@ def _tally_decisions(
         comparisons = list(_against_holdout(*pooled, is_new, alphas))
     shift = decisions.summary.shift
     tally = Tally(layout.groups, layout.segments, rows, errors, alphas, p_value)
-    return tally, [shift] if shift else []
+    return tally, ([shift] if shift else []) + _unplaced(cell >= 0)
 
 
 def _against_holdout(
@@ -157,6 +167,7 @@ def _tally_coverage(
     else:
         test = _against_alpha(rows, errors, alphas)
     notes = [summary.shift] if summary.shift else []
+    notes += _unplaced(known[: len(result)])
     if calibration.weighting is not None:
         notes.append("With weights the test is approximate: it uses the effective sample size.")
     groups, segments = calibration.groups, calibration.segments

@@ -22,8 +22,6 @@ from demur.selection.layout import Layout
 from demur.sets.predictor import SetPredictor, SetState
 
 _STREAM = 201
-# Rounding this coarsely keeps ties between float32 and float64 outputs.
-_SET_SCORE_DECIMALS = 6
 
 
 @dataclass
@@ -81,7 +79,7 @@ class Monitor(Saveable, Summarised, state=MonitorState):
         self._state = MonitorState(
             watched[0], watched[1], watched[2], [], level, checked_seed(seed)
         )
-        scores, lanes = self._rounded(scores), self._lanes
+        lanes = self._lanes
         for lane in range(lanes):
             own = cells % lanes == lane
             earlier = SortedScores.of(scores[own], cells[own] // lanes, count // lanes)
@@ -119,7 +117,7 @@ class Monitor(Saveable, Summarised, state=MonitorState):
         numbers = np.column_stack(np.divmod(state.rows + known, 1 << 20))
         wealth = [
             martingale.update(
-                self._rounded(scores[lane, known]),
+                scores[lane, known],
                 cells[lane, known] // lanes,
                 row_draws(numbers, state.seed, _STREAM + lane),
             )
@@ -169,9 +167,6 @@ class Monitor(Saveable, Summarised, state=MonitorState):
     @property
     def _lanes(self) -> int:
         return 1 if self._state.intervals is None else len(self._layout.groups)
-
-    def _rounded(self, scores: Floats) -> Floats:
-        return scores if self._state.sets is None else np.round(scores, _SET_SCORE_DECIMALS)
 
     def _scored(self, outputs: Any, y: Any, columns: dict[str, Any]) -> tuple[Floats, Codes]:
         if self._state.holdout is None:

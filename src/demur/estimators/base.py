@@ -87,6 +87,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             params["sample_weight"] = checked_column(sample_weight, "sample_weight", len(data))
         if groups is not None:
             groups = checked_column(groups, "groups", len(data))
+        self._grouped = groups is not None
         return replace(data, params=self._route(params, groups), groups=groups)
 
     def _route(self, params: dict[str, Any], groups: Any) -> dict[str, dict[str, Any]]:
@@ -114,6 +115,10 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """Return new rows, and the level to use on them."""
         self._check_fitted()
         return pickable(X), self.alpha if alpha is None else alpha
+
+    def _with_leeway(self, options: dict[str, Any]) -> dict[str, Any]:
+        """Only report a shift where rows come in groups: the check takes them as independent."""
+        return options | {"allow_shift": True} if self._grouped else options
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():  # asking first skips a slow look at the model's tags

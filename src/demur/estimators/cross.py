@@ -50,7 +50,7 @@ class EnsembleRegressor(Regressor):
         X, level = self._batch(X, alpha)
         level, rows = exact_level(level), len(self.residuals_)
         predictions, lower, upper = self._ensemble.read(X, level)
-        shift = self._watch.note(predictions, allow_shift)
+        shift = self._watch.note(predictions, allow_shift or self._grouped)
         warn_if_too_few(rows, level, "every interval is infinite")
         if (scored := len(self._ensemble.own)) < conformal_rank(rows, level) <= rows:
             warn(

@@ -92,7 +92,7 @@ class CrossConformalClassifier(Classifier, CrossWrapper):
         """Return a set for each row. A batch whose probabilities are unlike those of the training
         rows raises `ShiftError`, unless `allow_shift`."""
         X, level = self._batch(X, alpha)
-        level, shift = exact_level(level), self._watch.note(X, allow_shift)
+        level, shift = exact_level(level), self._watch.note(X, allow_shift or self._grouped)
         warn_if_too_few(len(self.fold_of_row_), level, "every set is full")
         mask = np.empty((row_count(X), len(self.classes_)), bool)
         unscored = np.zeros(len(mask), bool)

@@ -147,7 +147,7 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
         if "alpha" in options:
             raise InputError("The quantiles were trained for one alpha. Fit again for another.")
         X, level = self._batch(X, None)
-        return self.predictor_.predict(self.estimator_.band(X), level, **options)
+        return self.predictor_.predict(self.estimator_.band(X), level, **self._with_leeway(options))
 
 
 def quantile_setting(params: dict[str, Any]) -> str | None:

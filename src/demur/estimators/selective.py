@@ -109,7 +109,9 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         `guard`, `allow_shift`, `set_alpha`, and `counts` for a batch in blocks."""
         X, level = self._batch(X, alpha)
         scores, predicted = self._outputs(self.estimator_, X)
-        return self.selector_.decide(scores, level, predicted=predicted, **options)
+        return self.selector_.decide(
+            scores, level, predicted=predicted, **self._with_leeway(options)
+        )
 
     def count(self, X: Any, **options: Any) -> Counts:
         """Count one block of a batch, as `Selector.count` does."""

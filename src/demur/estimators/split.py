@@ -168,7 +168,7 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
         `weights`, `confidence` and `allow_shift`."""
         X, level = self._batch(X, alpha)
         scores = probabilities(self.estimator_, X, self.classes_)
-        return self.predictor_.predict(scores, level, **options)
+        return self.predictor_.predict(scores, level, **self._with_leeway(options))
 
     def p_values(self, X: Any, **options: Any) -> Floats:
         """Return rows × classes of conformal p-values, as `SetPredictor.p_values` does."""
@@ -259,4 +259,6 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
         `segments`, `weights`, `confidence` and `allow_shift`."""
         X, level = self._batch(X, alpha)
         predictions = numbers(self.estimator_, X)
-        return self.predictor_.predict(predictions, level, scale=self._scale(X), **options)
+        return self.predictor_.predict(
+            predictions, level, scale=self._scale(X), **self._with_leeway(options)
+        )

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, check_length, kernel_form
-from demur.core.batch import Batch, check_amounts, check_both_have, check_finite
+from demur.core.batch import Batch, check_amounts, check_finite
 from demur.core.blocks import map_blocks
 from demur.core.calibration import Calibration, Thresholds, named_groups
 from demur.core.comparison import ColumnComparison, Columns, Reader
 from demur.core.coverage import CoverageResult, Findings, Origin, promise
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.grouping import REST, Alpha, Segments
 from demur.core.levels import Level, exact_level
 from demur.core.limits import check_holdout_rows

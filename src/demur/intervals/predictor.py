@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, as_numbers
-from demur.core.batch import Batch, check_both_have, checked_amounts
+from demur.core.batch import Batch, checked_amounts
 from demur.core.blocks import map_blocks
 from demur.core.calibration import Calibration, Candidates, Thresholds, named_groups
 from demur.core.comparison import ColumnComparison, Reader
 from demur.core.coverage import CoverageCounts, Findings, Origin, promise
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.grouping import REST, Alpha, Segments
 from demur.core.levels import Level, exact_level
 from demur.core.limits import check_holdout_rows
@@ -167,7 +167,13 @@ class IntervalPredictor(SplitPredictor[IntervalSummary], state=IntervalState):
         batch = Batch.of(self._state.outputs.batch(predictions), self.calibration, segments)
         rows = batch.outputs.rows
         y, scale = as_numbers(y, "y", rows), self._state.outputs.scale(scale, rows, holdout=True)
-        return _scores_and_cells(batch.outputs, y, scale, batch.segments, self.symmetric)
+        scores, cells = _scores_and_cells(batch.outputs, y, scale, batch.segments, self.symmetric)
+        precisions = self._state.outputs.precision, batch.outputs.precision
+        if rounding := self.calibration.rounding(*precisions):  # as `predict` allows for
+            slack = rounding * np.abs(batch.outputs.block(slice(None), np.float64)).max(axis=1)
+            slack /= np.where(scale > 0, scale, np.inf) if len(scale) else 1
+            scores = scores - np.resize(slack, len(scores))
+        return scores, cells
 
     def _predict(
         self, terms: Terms, predictions: Any, scale: Any, segments: Any, weights: Any

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
-from demur.core.batch import check_both_have, check_finite, checked_amounts
+from demur.core.batch import check_finite, checked_amounts
 from demur.core.blocks import map_blocks
 from demur.core.classes import align_columns
 from demur.core.comparison import ColumnComparison, Columns
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.extremes import larger, smaller
 from demur.core.grouping import Segments
 from demur.core.kernels import either, kernel
@@ -61,7 +61,10 @@ class Outputs:
 
 def compared(predictions: Matrix, scale: Floats, stride: int = 1) -> Columns:
     """Return what the shift check compares, for every `stride`-th row: a centre and any spread."""
-    bands = predictions.block(slice(None, None, stride))
+    # A width is a small difference of large numbers, so bands must be rounded alike first.
+    bands = predictions.block(
+        slice(None, None, stride), np.float32 if predictions.width > 1 else None
+    )
     with np.errstate(all="ignore"):
         centre = bands[:, 0] if bands.shape[1] == 1 else bands[:, 0] / 2 + bands[:, 1] / 2
         if scale is not NO_SCALE:

@@ -12,11 +12,11 @@ import numpy as np
 
 from demur.core.arrays import Codes, Mask
 from demur.core.errors import InputError
-from demur.core.factorize import factorize
-from demur.core.grouping import By, Groups
+from demur.core.grouping import By, Groups, Segments
 from demur.core.labels import MISSING, Labels
 
-Metric = float | dict[Hashable, float]
+# A float, or with `by` or `segments` a dict of them. As a union, every caller would need a cast.
+Metric = Any
 
 
 class Decided(Protocol):
@@ -79,7 +79,8 @@ def _tally(chosen: Mask, decisions: Decided, by: By, segments: Any) -> dict[Hash
     cells = groups.of_class[decisions.codes[chosen]].astype(np.int64)
     keys = list(groups.names.values)
     if segments is not None:
-        segment, names = factorize(segments, "segments", len(chosen))
+        found, segment = Segments.of_holdout(segments, len(chosen), may_be_rare=True)
+        names = [found.name(code) for code in range(len(found))]
         cells += segment[chosen].astype(np.int64) * len(groups)
         keys = names if by is None else [(group, name) for name in names for group in keys]
     return dict(zip(keys, np.bincount(cells, minlength=len(keys)).tolist(), strict=True))

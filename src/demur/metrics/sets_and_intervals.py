@@ -11,7 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, as_floats, as_numbers, kernel_form, to_numpy
+from demur.core.arrays import (
+    Codes,
+    Floats,
+    Mask,
+    Matrix,
+    as_floats,
+    as_numbers,
+    is_frame,
+    kernel_form,
+    to_numpy,
+)
+from demur.core.classes import align_columns
 from demur.core.errors import InputError
 from demur.core.grouping import REST, By, Groups, Segments
 from demur.core.kernels import kernel
@@ -26,13 +37,21 @@ def covered(y: Any, result: Any) -> Mask:
     """Tell for each row whether its set or interval holds the truth: all of it, if it has parts."""
     if (sets := _as_sets(result)) is None:
         lower, upper = _as_bounds(result)
+        if is_frame(y) and lower.ndim == 2:  # matched by name, as the hold-out's was
+            y = _by_target(y, result.targets)
         values = _true_values(y, lower.shape)
         inside = (lower <= values) & (values <= upper)
         return np.asarray(inside if inside.ndim == 1 else inside.all(axis=1))
     mask, classes = sets
     if getattr(result, "several_labels", False):
         return np.asarray(~(result.truth(y) & ~mask).any(axis=1))
-    return _holds(kernel_form(mask), _true_classes(y, classes, len(mask)))
+    truth = _true_classes(y, classes, len(mask))
+    if not hasattr(result, "classes") and truth.min(initial=0) < 0:
+        raise InputError(
+            f"A bare mask has the classes 0 to {len(classes) - 1}, and y holds others. Pass "
+            "demur.PredictionSets(mask, classes)."
+        )
+    return _holds(kernel_form(mask), truth)
 
 
 def coverage(y: Any, result: Any, *, by: By = None, segments: Any = None) -> Metric:
@@ -58,7 +77,7 @@ def coverage(y: Any, result: Any, *, by: By = None, segments: Any = None) -> Met
     group = np.append(groups.of_class, groups.names.code(REST))[truth]
     if segments is None:
         return _means(hits, group, groups.names.values)
-    found, segment = Segments.of_holdout(segments, len(hits), len(groups))
+    found, segment = Segments.of_holdout(segments, len(hits), len(groups), may_be_rare=True)
     keys = [(name, found.name(code)) for code in range(len(found)) for name in groups.names.values]
     return _means(hits, segment * len(groups) + group, keys)
 
@@ -133,6 +152,13 @@ def _as_bounds(result: Any) -> tuple[Floats, Floats]:
     return lower, upper
 
 
+def _by_target(y: Any, targets: tuple[Hashable, ...]) -> Floats:
+    matrix = Matrix(y, "y")
+    if targets != tuple(range(len(targets))):
+        align_columns(matrix, Labels(targets), targets)
+    return matrix.block(slice(None), np.float64)
+
+
 def _true_values(y: Any, shape: tuple[int, ...]) -> Floats:
     values = as_numbers(y, "y", shape[0]) if len(shape) == 1 else as_floats(y, "y")
     if values.shape != shape:
@@ -161,7 +187,7 @@ def _sizes(result: Any) -> Any:
 
 def _mean(values: Any, segments: Any) -> Metric:
     if segments is not None:
-        found, segment = Segments.of_holdout(segments, len(values))
+        found, segment = Segments.of_holdout(segments, len(values), may_be_rare=True)
         return _means(values, segment, [found.name(code) for code in range(len(found))])
     total = np.count_nonzero(values) if values.dtype == bool else values.sum()
     return float(total / len(values)) if len(values) else math.nan

@@ -41,7 +41,7 @@ class Outcome:
             counts, settings = result.batch.job.counts, result.batch.job.settings
             levels = made.holdout.layout.groups.levels(settings["alpha"])
             buckets = Buckets(made.holdout, counts.precision)
-            step_up = StepUp(buckets, counts.buckets, levels, settings["guard"])
+            step_up = StepUp(buckets, counts.buckets, levels, settings["guard"], counts.withheld)
             return cls(made.holdout, result.summary, step_up)
         raise InputError(
             f"Pass the result of decide() or of decide_file(), or a Rule, not a "

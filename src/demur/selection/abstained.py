@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, Matrix, Precision, kernel_form
+from demur.core.arrays import Codes, Floats, Mask, Matrix, kernel_form
 from demur.core.blocks import map_blocks
-from demur.core.calibration import ROUNDING
 from demur.core.errors import InputError
 from demur.core.text import percent
 from demur.selection.scoring import Scoring
@@ -41,13 +41,17 @@ class AbstainedSets:
         map_blocks(score_block, matrix.rows, matrix.width)
         return cls(reader, ScoreRecord.of(score), found[kept])
 
+    @cached_property
+    def _has_ties(self) -> bool:
+        return len(np.unique(self.true_scores)) < len(self.true_scores)
+
     def predict(
         self, matrix: Matrix, predicted: Codes, bucket: Codes, limits: Floats, promise: str
     ) -> PredictionSets:
         """Return each row's predicted label, and the others within its bucket's limit."""
         reader, score = self.probabilities, self.score.rebuilt()
         mask = np.empty((matrix.rows, len(reader.classes)), bool)
-        if rounding := _rounding(reader.precision, matrix.precision):
+        if rounding := reader.rounding(matrix, self._has_ties):
             limits = score.widened(limits, rounding)
 
         def fill(rows: slice) -> None:
@@ -60,11 +64,6 @@ class AbstainedSets:
 
         map_blocks(fill, *mask.shape)
         return PredictionSets(mask, reader.classes.array, promise)
-
-
-def _rounding(holdout: Precision, batch: Precision) -> float:
-    """Return how far a narrower batch's numbers can be from the hold-out's that they tie with."""
-    return ROUNDING[batch] if ROUNDING[batch] > ROUNDING[holdout] else 0.0
 
 
 def sets_promise(alpha: Fraction) -> str:

@@ -14,7 +14,7 @@ from demur.selection.holdout import HoldOut
 class Buckets:
     """The buckets of all cells, end to end. Cell c has `starts[c]:starts[c + 1]`.
 
-    Two more come last: one for rows in cells that the hold-out lacks, one for rows set aside.
+    Two more come last: one for rows whose cell or label the hold-out lacks, one for rows set aside.
     """
 
     def __init__(self, holdout: HoldOut, precision: Precision) -> None:

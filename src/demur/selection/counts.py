@@ -23,7 +23,8 @@ class Counts:
     unseen: Counter[CellName]
     score_bins: Integers
     class_mix: Integers
-    relabelled: int = 0
+    relabelled: int
+    withheld: Integers  # the rows of each cell whose label may not be accepted
 
     @property
     def rows(self) -> int:
@@ -45,6 +46,7 @@ class Counts:
             self.score_bins + other.score_bins,
             self.class_mix + other.class_mix,
             self.relabelled + other.relabelled,
+            self.withheld + other.withheld,
         )
 
     def __radd__(self, other: int) -> "Counts":

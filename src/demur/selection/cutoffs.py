@@ -7,16 +7,12 @@ from fractions import Fraction
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers, Mask
+from demur.core.ranks import rows_needed
 
 MOST_PILOT_ROWS = 100
 MOST_STARTS = 6
 START_SPACING = 1.6
 _LARGEST = float(np.finfo(np.float64).max)
-
-
-def fewest_rows(alpha: float, failure: float) -> int:
-    """Return how many rows it takes, with no error among them, to pass the binomial test."""
-    return math.ceil(math.log(failure) / math.log1p(-alpha))
 
 
 def failure_per_cell(rows: Integers, alphas: Floats, confidence: Fraction) -> float:
@@ -36,6 +32,7 @@ def cutoffs_by_cell(
     cells: int,
     confidence: Fraction,
     seed: int,
+    uncounted: Mask | None = None,
 ) -> Floats:
     """Return each cell's cut-off. `levels` has the alpha of each group."""
     alphas = np.tile(np.array(levels, float), cells // len(levels))
@@ -46,7 +43,13 @@ def cutoffs_by_cell(
     cutoffs = np.full(cells, np.inf)
     for found in np.flatnonzero(rows * np.log1p(-alphas) <= math.log(failure)):
         own = order[ends[found] - rows[found] : ends[found]]
-        cutoffs[found] = cutoff(score[own], wrong[own], alphas[found], failure)
+        cutoffs[found] = cutoff(
+            score[own],
+            wrong[own],
+            alphas[found],
+            failure,
+            None if uncounted is None else uncounted[own],
+        )
     return cutoffs
 
 
@@ -56,14 +59,19 @@ def start_depths(rows: int, alpha: float, failure: float) -> Floats:
     A test near the top has too few rows to pass, and one near the bottom has too many errors. So
     the first start lies between the fewest rows that can pass and all of them.
     """
-    fewest = fewest_rows(alpha, failure) / rows
+    fewest = rows_needed(alpha, failure) / rows
     first = min(math.sqrt(fewest), 5 * fewest)
     steps = min(round(-math.log(first) / math.log(START_SPACING)), MOST_STARTS - 1)
     return np.geomspace(first, 1, steps + 1) if steps > 0 and rows >= 10 else np.ones(1)
 
 
-def cutoff(score: Floats, wrong: Mask, alpha: float, failure: float) -> float:
-    """Return the score above which one cell accepts. Its rows must be in random order."""
+def cutoff(
+    score: Floats, wrong: Mask, alpha: float, failure: float, uncounted: Mask | None = None
+) -> float:
+    """Return the score above which one cell accepts. Its rows must be in random order.
+
+    The `uncounted` rows are right ones that the tests leave out, which only makes them stricter.
+    """
     from scipy.special import bdtr
 
     depths = start_depths(len(score), alpha, failure)
@@ -75,6 +83,8 @@ def cutoff(score: Floats, wrong: Mask, alpha: float, failure: float) -> float:
     shares = 0.5 ** np.arange(len(starts))
     shares *= failure / shares.sum()
 
+    if uncounted is not None:
+        score = np.where(uncounted, -np.inf, score)
     score, wrong = score[pilot_rows:], wrong[pilot_rows:]
     every, errors = np.sort(score), np.sort(score[wrong])
     thresholds = np.unique(np.concatenate([starts, every[every > -np.inf]]))[::-1]

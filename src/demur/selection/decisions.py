@@ -78,7 +78,10 @@ class Decisions(Summarised):
 
     @cached_property
     def q_value(self) -> Floats:
-        """The smallest alpha that would accept the row in this batch. NaN where `p_value` is."""
+        """The smallest alpha that would accept the row in this batch. NaN where `p_value` is.
+
+        It is exact, but alpha is read to 12 digits: round it up to use it as one.
+        """
         return self.p_value if self.step_up is None else self.step_up.q_values[self._bucket]
 
     @cached_property

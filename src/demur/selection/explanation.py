@@ -45,7 +45,16 @@ def summarise(
         shift,
         **refinement_fields(holdout, counts.relabelled),
     )
-    return replace(summary, notes=(*summary.notes, *notes))
+    return replace(summary, notes=(*summary.notes, *withheld_notes(counts), *notes))
+
+
+def withheld_notes(counts: Counts) -> tuple[str, ...]:
+    if not (rows := int(counts.withheld.sum())):
+        return ()
+    return (
+        f"Not accepted, for a label that the model never gave in the hold-out: "
+        f"{counted(rows, 'row')}. If such labels are valid, list all the classes.",
+    )
 
 
 def refinement_fields(holdout: HoldOut, relabelled: int) -> dict[str, Any]:
@@ -79,7 +88,7 @@ def _records(layout: Layout, step_up: StepUp) -> Iterator[GroupRecord]:
     buckets, last = step_up.buckets, step_up.last
     accepted = np.where(last >= 0, step_up.batch_total[last], 0)
     cutoffs = np.where(accepted > 0, buckets.floors[last], np.inf)
-    errors = buckets.wrong.sizes
+    errors, ranked = buckets.wrong.sizes, step_up.batch_total[buckets.starts[1:] - 1]
     # Empty cells are left out, as they can outnumber the rows.
     for cell in np.flatnonzero(buckets.holdout_rows + step_up.batch_rows).tolist():
         rows, taken = int(step_up.batch_rows[cell]), int(accepted[cell])
@@ -92,7 +101,7 @@ def _records(layout: Layout, step_up: StepUp) -> Iterator[GroupRecord]:
             float(cutoffs[cell]),
             int(buckets.holdout_rows[cell]),
             int(errors[cell]),
-            **(_why_nothing(step_up, cell) if rows and not taken else {}),
+            **(_why_nothing(step_up, cell) if ranked[cell] and not taken else {}),
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, Precision, round_to
+from demur.core.arrays import Codes, Floats, Integers, Mask, Matrix, Precision, round_to
 from demur.core.draws import checked_seed
 from demur.core.errors import InputError
 from demur.core.grouping import By, Groups, Segments
@@ -17,6 +17,7 @@ from demur.selection.abstained import AbstainedSets
 from demur.selection.layout import Layout
 from demur.selection.refinement import Refinement
 from demur.selection.scoring import Scored, Scoring
+from demur.sets.probabilities import check_logits_precision
 from demur.sets.scores import Method
 
 
@@ -105,11 +106,17 @@ class HoldOut:
     ) -> Scored:
         """Check a batch's form, and label and score its rows as the calibration rows were."""
         matrix = self.scoring.batch_matrix(scores, predicted)
+        if self.scoring.uses_log_odds:
+            check_logits_precision(matrix, self.scoring.precision, self._has_ties)
         if self.refinement is None:
             _refuse_extra(extra)
             return self.scoring.score(matrix, predicted, narrow=narrow)
         segment = self.layout.segments.of_batch(segments, matrix.rows)[0]
         return self.refinement.score(self.scoring, matrix, predicted, segment, extra, narrow)
+
+    @cached_property
+    def _has_ties(self) -> bool:
+        return len(np.unique(self.score)) < len(self.score)
 
     @property
     def is_refined(self) -> bool:
@@ -129,6 +136,22 @@ class HoldOut:
     def cell(self) -> Codes:
         classes = len(self.scoring.classes)
         return self.layout.cells(self.predicted, self.score, self.segment, classes)
+
+    @cached_property
+    def trusted_classes(self) -> Mask:
+        """Which classes may be accepted. With no list of classes, only those predicted here.
+
+        Any other label could be anything, such as a language model's "I cannot tell".
+        """
+        times = np.bincount(self.predicted, minlength=len(self.scoring.classes))
+        return np.asarray((times > 0) | (not self.scoring.open_classes))
+
+    def withheld(self, rows: Scored, cell: Codes) -> Integers:
+        """Return the positions of the rows that have a cell, but a label that is not trusted."""
+        trusted = np.pad(self.trusted_classes, (0, len(rows.labels) - len(self.trusted_classes)))
+        if trusted.all():
+            return np.empty(0, np.int64)
+        return np.flatnonzero((cell >= 0) & ~trusted[rows.predicted])
 
     @cached_property
     def fingerprint(self) -> str:

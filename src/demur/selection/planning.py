@@ -16,7 +16,7 @@ from demur.core.labels import Labels
 from demur.core.levels import Level, exact_level
 from demur.core.ranks import rows_needed
 from demur.core.text import Summarised, Table, counted, percent
-from demur.selection.cutoffs import failure_per_cell, fewest_rows
+from demur.selection.cutoffs import failure_per_cell
 from demur.selection.layout import Layout
 from demur.selection.planning_forecast import Estimate, Forecast
 from demur.selection.selector import Selector
@@ -196,7 +196,7 @@ def plan(
     # A rule shares its chance of failure among the groups, once they all have enough rows.
     failure = failure_per_cell(np.full(len(layout), 2**62), np.array(float(min(levels))), sureness)
     fewest = {
-        level: (rows_needed(level), fewest_rows(float(level), failure)) for level in {*levels}
+        level: (rows_needed(level), rows_needed(float(level), failure)) for level in {*levels}
     }
     needs = [
         Need(

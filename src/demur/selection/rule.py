@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from demur.core.arrays import Floats, Mask, round_to
 from demur.core.errors import InputError
-from demur.core.grouping import REST, Alpha
-from demur.core.labels import MISSING, UNKNOWN
+from demur.core.grouping import Alpha
+from demur.core.labels import MISSING
 from demur.core.levels import Level, exact_level
 from demur.core.saved import Saveable
 from demur.core.shift import verdict
@@ -45,8 +45,11 @@ class Rule(Saveable, Summarised, state=RuleTerms):
             holdout.layout.groups.levels(alpha),
             exact_level(confidence, "confidence"),
         )
-        rows = holdout.score, holdout.wrong, holdout.cell
-        cutoffs = cutoffs_by_cell(*rows, levels, len(holdout.layout), sureness, holdout.seed)
+        # New rows with unseen labels are withheld, so a label seen once must not vouch for others.
+        once = np.bincount(holdout.predicted)[holdout.predicted] == 1
+        uncounted = once & ~holdout.wrong & holdout.scoring.open_classes
+        rows, cells = (holdout.score, holdout.wrong, holdout.cell), len(holdout.layout)
+        cutoffs = cutoffs_by_cell(*rows, levels, cells, sureness, holdout.seed, uncounted)
         return cls._from_state(RuleTerms(tuple(levels), sureness, cutoffs, holdout))
 
     @property
@@ -94,7 +97,7 @@ class Rule(Saveable, Summarised, state=RuleTerms):
         shift = verdict(self._comparisons.findings(counts), allow_shift)
         return summarise_use(self._state, counts, shift)
 
-    def accepts(self, label: Hashable, score: float | None, segment: Hashable = None) -> bool:
+    def accepts(self, label: Hashable, score: float | None, segment: Hashable = ...) -> bool:
         """Tell whether one predicted label, with this score, is accepted."""
         group_of, cutoffs_of = self._lookup
         try:
@@ -134,15 +137,19 @@ class Rule(Saveable, Summarised, state=RuleTerms):
         self._check_plain_score("accepts")
         layout, classes = self.holdout.layout, self.holdout.scoring.classes
         rows = self._state.cutoffs.reshape(len(layout.segments), -1).tolist()
+        groups, trusted = layout.groups.of_class.tolist(), self.holdout.trusted_classes
         return (
-            dict(zip(classes.values, layout.groups.of_class.tolist(), strict=True)),
-            {layout.segments.name(code): row for code, row in enumerate(rows)},
+            {classes.values[code]: groups[code] for code in np.flatnonzero(trusted)},
+            {layout.segments.name(code): row for code, row in enumerate(rows)}
+            | ({...: rows[0]} if layout.segments.names is None else {}),
         )
 
     def _accepts_unusual(self, label: Hashable, score: Any, segment: Hashable) -> bool:
         layout, scoring = self.holdout.layout, self.holdout.scoring
-        if layout.segments.names is None and segment is not None:
+        if layout.segments.names is None and segment not in (None, ...):
             raise InputError("This rule was made without segments, so it takes none.")
+        if layout.segments.names is not None and segment is ...:
+            raise InputError("This rule was made with segments, so it needs the row's segment.")
         try:
             code, value = scoring.classes.code(label), None if score is None else float(score)
             found = 0 if layout.segments.names is None else layout.segments.names.code(segment)
@@ -152,9 +159,9 @@ class Rule(Saveable, Summarised, state=RuleTerms):
             ) from None
         if found == MISSING and layout.segments.has_blank:
             found = len(layout.segments) - 1
-        group = layout.groups.of_class[code] if code >= 0 else -1
-        if code == UNKNOWN and scoring.open_classes and not layout.groups.by_class:
-            group = layout.groups.names.code(REST)
+        group = (
+            layout.groups.of_class[code] if code >= 0 and self.holdout.trusted_classes[code] else -1
+        )
         if value is None or group < 0 or found < 0:
             return False
         return bool(value > self._state.cutoffs[found * len(layout.groups) + group])
@@ -174,7 +181,9 @@ class Rule(Saveable, Summarised, state=RuleTerms):
         # Scores are compared as they come, in float64, as `accepts` and SQL compare them.
         rows = self.holdout.score_batch(scores, predicted, segments, extra, narrow=False)
         placed = self.holdout.layout.place(rows, segments)
-        return rows, placed, rows.score > self._padded_cutoffs.take(placed.cell, mode="wrap")
+        accepted = rows.score > self._padded_cutoffs.take(placed.cell, mode="wrap")
+        accepted[self.holdout.withheld(rows, placed.cell)] = False
+        return rows, placed, accepted
 
     def _counts(self, rows: Scored, placed: Placed, accepted: Mask) -> Counts:
         cells = len(self.holdout.layout)
@@ -188,6 +197,7 @@ class Rule(Saveable, Summarised, state=RuleTerms):
             placed.unseen,
             *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
             rows.relabelled,
+            np.bincount(placed.cell[self.holdout.withheld(rows, placed.cell)], minlength=cells),
         )
 
     def _summarise_rows(self, rows: Scored, placed: Placed, accepted: Mask) -> DecisionSummary:

@@ -10,10 +10,16 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Floats, Integers
+from demur.core.ranks import rows_needed
 from demur.core.text import counted, percent, share
 from demur.selection.counts import Counts
-from demur.selection.cutoffs import failure_per_cell, fewest_rows
-from demur.selection.explanation import bound_text, refinement_fields, too_few_labels
+from demur.selection.cutoffs import failure_per_cell
+from demur.selection.explanation import (
+    bound_text,
+    refinement_fields,
+    too_few_labels,
+    withheld_notes,
+)
 from demur.selection.holdout import HoldOut
 from demur.selection.summary import DecisionSummary, GroupRecord
 
@@ -62,7 +68,8 @@ def summarise_use(terms: RuleTerms, counts: Counts, shift: str | None) -> Decisi
         records.append(
             GroupRecord(group, segment, float(level), rows, 0, rows, np.inf, 0, 0, **why)
         )
-    return _summary(terms, records, int(counts.buckets[-1]), shift, counts.relabelled)
+    summary = _summary(terms, records, int(counts.buckets[-1]), shift, counts.relabelled)
+    return replace(summary, notes=(*summary.notes, *withheld_notes(counts)))
 
 
 def _summary(
@@ -109,7 +116,7 @@ def _records(terms: RuleTerms, rows: Integers, accepted: Integers) -> Iterator[G
 
 
 def _why_nothing(terms: RuleTerms, labels: int, level: Fraction) -> dict[str, Any]:
-    if labels < (needed := fewest_rows(float(level), terms.failure)):
+    if labels < (needed := rows_needed(float(level), terms.failure)):
         return too_few_labels(labels, needed, level)
     return {
         "reason": f"its {counted(labels, 'hold-out row')} do not show an error under "

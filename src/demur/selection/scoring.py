@@ -15,7 +15,7 @@ from demur.core.classes import (
     is_numbered,
     true_codes,
 )
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.factorize import factorize, look_up
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
@@ -45,9 +45,9 @@ class Scored:
 class Scoring:
     """The form of the hold-out's outputs, which every batch must share.
 
-    With a label and a confidence but no list of classes, `open_classes` is set, and a label that
-    is new in the batch is an ordinary one. Setting it aside would treat the batch unlike the
-    hold-out, whose labels are all known, and break the guarantee.
+    With a label and a confidence but no list of classes, `open_classes` is set. A label that is
+    new in the batch is then never accepted, but its rows still count in m. Setting them aside would
+    treat the batch unlike the hold-out, whose labels are all known, and break the guarantee.
     """
 
     classes: Labels
@@ -89,12 +89,7 @@ class Scoring:
 
     def batch_matrix(self, scores: Any, predicted: Any) -> Matrix:
         """Check that a batch has the hold-out's form, and put its columns in the same order."""
-        if (predicted is not None) != self.takes_predicted:
-            has, lacks = ("hold-out", "batch") if predicted is None else ("batch", "hold-out")
-            raise InputError(
-                f"The {has} has predicted labels, but the {lacks} has none. Give them for both or "
-                "neither."
-            )
+        check_both_have("predicted labels", self.takes_predicted, predicted is not None)
         matrix = Matrix(scores)
         if self.is_matrix:
             align_columns(matrix, self.classes, self.columns)

@@ -1,8 +1,10 @@
 """PSP: Algorithm 1 of Sun and Xia, "A Unified Framework for Large-Scale Classification"."""
 
+from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from demur.core.arrays import Precision
@@ -137,7 +139,7 @@ class Selector(Saveable, state=HoldOut):
                 "block of the batch, and the batch must not change after it is counted."
             )
         shift = verdict(self._comparisons.findings(total), allow_shift)
-        step_up = StepUp(self._buckets(total.precision), total.buckets, levels, guard)
+        step_up = self._step_up(total, levels, guard)
         sets, notes = None, self._set_notes(set_alpha)
         if set_alpha is not None and self._state.sets is not None:
             matrix = self._state.scoring.batch_matrix(scores, predicted)
@@ -170,6 +172,8 @@ class Selector(Saveable, state=HoldOut):
         placed = self._state.layout.place(rows, segments)
         buckets = self._buckets(rows.precision)
         bucket = buckets.of(rows.score, placed.cell)
+        withheld = self._state.withheld(rows, placed.cell)
+        bucket[withheld] = len(buckets)
         counts = Counts(
             self._state.fingerprint,
             rows.precision,
@@ -177,6 +181,7 @@ class Selector(Saveable, state=HoldOut):
             placed.unseen,
             *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
             rows.relabelled,
+            np.bincount(placed.cell[withheld], minlength=len(self._state.layout)),
         )
         return Ranked(rows.score, rows.predicted, rows.labels, bucket), counts
 
@@ -192,7 +197,7 @@ class Selector(Saveable, state=HoldOut):
         """Return what `decide` will make of the whole batch, from its counts alone."""
         levels = self._state.layout.groups.levels(alpha)
         shift = verdict(self._comparisons.findings(self._checked(counts)), allow_shift)
-        step_up = StepUp(self._buckets(counts.precision), counts.buckets, levels, guard)
+        step_up = self._step_up(counts, levels, guard)
         return summarise(self._state, step_up, counts, shift, self._set_notes(set_alpha))
 
     def rule(self, alpha: Alpha, *, confidence: Level = 0.9) -> Rule:
@@ -225,6 +230,10 @@ class Selector(Saveable, state=HoldOut):
         if precision not in made:  # two threads may both make them, to no harm
             made[precision] = Buckets(self._state, precision)
         return made[precision]
+
+    def _step_up(self, counts: Counts, levels: list[Fraction], guard: bool) -> StepUp:
+        buckets = self._buckets(counts.precision)
+        return StepUp(buckets, counts.buckets, levels, guard, counts.withheld)
 
     def _set_notes(self, set_alpha: Level | None) -> tuple[str, ...]:
         if set_alpha is None:

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
+
 from demur.core.arrays import Floats
 from demur.core.errors import InputError
-from demur.core.grouping import REST
 from demur.core.text import some
 from demur.selection.holdout import HoldOut
 
@@ -71,25 +72,19 @@ def rule_to_sql(
     label, score, segment = write.name(label), write.name(score), write.name(segment)
     classes = holdout.scoring.classes.values
     is_text = all(isinstance(name, str) for name in classes)
-    # As `accepts` does, read " Cat" as "cat". Else it could get the looser cut-off of "*".
+    # As `accepts` does, read " Cat" as "cat".
     caseless = is_text and len({str(name).casefold() for name in classes}) == len(classes)
     tidy = "LOWER(TRIM({}))" if caseless else "TRIM({})" if is_text else "{}"
     members = defaultdict(list)
-    for name, group in zip(classes, layout.groups.of_class, strict=True):
-        members[int(group)].append(tidy.format(write.value(name)))
-    takes_new_labels = holdout.scoring.open_classes and not layout.groups.by_class
-    rest = layout.groups.names.code(REST) if takes_new_labels else None
-    has_label = f"TRIM({label}) <> ''" if is_text else f"{label} IS NOT NULL"
+    for code in np.flatnonzero(holdout.trusted_classes):
+        members[int(layout.groups.of_class[code])].append(tidy.format(write.value(classes[code])))
 
     def cutoff_in(segment_code: int) -> str:
         own = cutoffs[segment_code * len(layout.groups) :]
         cases = [
             f"WHEN {tidy.format(label)} IN ({', '.join(names)}) THEN {_number(own[group])}"
             for group, names in members.items()
-            if group != rest
         ]
-        if rest is not None:
-            cases.append(f"WHEN {has_label} THEN {_number(own[rest])}")
         return f"CASE {' '.join(cases)} END"
 
     cutoff = cutoff_in(0)

@@ -23,15 +23,23 @@ GUARD_BELOW = 10
 
 
 class StepUp:
-    """What one whole batch accepts, in each cell. `levels` has the alpha of each group."""
+    """What one whole batch accepts, in each cell.
+
+    `levels` has the alpha of each group. A cell's `withheld` rows count in its m, but in no bucket.
+    """
 
     def __init__(
-        self, buckets: Buckets, counts: Integers, levels: Sequence[Fraction], guard: bool
+        self,
+        buckets: Buckets,
+        counts: Integers,
+        levels: Sequence[Fraction],
+        guard: bool,
+        withheld: Any = 0,
     ) -> None:
         self.buckets, self.counts, self.levels, self.guard = buckets, counts, levels, guard
         #: R for each bucket, and m for each cell.
         self.batch_total = buckets.running_total(counts)
-        self.batch_rows: Integers = self.batch_total[buckets.starts[1:] - 1]
+        self.batch_rows: Integers = self.batch_total[buckets.starts[1:] - 1] + withheld
 
         exact = {id(level): level for level in levels}  # most groups share one level
         floats = {key: float(level) for key, level in exact.items()}

@@ -11,7 +11,14 @@ from demur.core.comparison import Columns, Profile, place, reference_rows
 from demur.core.grouping import Groups, Segments
 from demur.core.labels import Labels
 from demur.core.limits import MAX_CELLS
-from demur.core.shift import LARGE_GAP, Finding, ShiftCheck, class_mix_findings, shares_differ
+from demur.core.shift import (
+    FEWEST_ROWS,
+    LARGE_GAP,
+    Finding,
+    ShiftCheck,
+    class_mix_findings,
+    shares_differ,
+)
 from demur.core.sorted_scores import SortedScores
 from demur.core.top import find_top
 from demur.sets.probabilities import Probabilities
@@ -55,9 +62,7 @@ class GroupBins:
     @classmethod
     def of(cls, pooled: ShiftCheck, top: Floats, segment: Codes, cell: Codes) -> "GroupBins":
         sizes = np.bincount(cell[cell >= 0], minlength=1)
-        # A rare group could excuse any batch, since nothing differs significantly from a few rows.
-        enough = min(FEWEST_ROWS_IN_GROUP, sizes[sizes > 0].mean() / 2)
-        cells = np.flatnonzero(sizes >= enough)
+        cells = np.flatnonzero(sizes >= min(FEWEST_ROWS, sizes.max()))
         row = np.empty(len(sizes), np.int32)
         row[cell[cell >= 0]] = pooled.row_of_cell[segment[cell >= 0]]
         numbering = np.full(len(sizes), len(cells), np.int32)
@@ -70,6 +75,9 @@ class GroupBins:
         held_below, seen_below = self.counts.cumsum(axis=1), batch[self.row].cumsum(axis=1)
         held, seen = held_below[:, -1:], seen_below[:, -1:]
         real = shares_differ(held_below, held, seen_below, seen, tests)
+        # Nothing differs significantly from a few rows, so a rare group would excuse any batch.
+        # It excuses only one that looks like those rows.
+        real |= held < min(FEWEST_ROWS_IN_GROUP, held.mean() / 2)
         gaps = real * (seen_below / np.maximum(seen, 1) - held_below / held)
         firsts = np.flatnonzero(np.diff(self.row, prepend=-1))
         beyond = (np.minimum.reduceat(sign * gaps, firsts).max() for sign in (1, -1))

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.core.arrays import Codes, Floats, Matrix, kernel_form
-from demur.core.batch import Batch, check_both_have, check_finite, checked_amounts
+from demur.core.batch import Batch, check_finite, checked_amounts
 from demur.core.blocks import map_blocks
 from demur.core.calibration import Calibration, Candidates, Thresholds
 from demur.core.classes import is_numbered, true_codes
 from demur.core.comparison import Reader, screening_stride
 from demur.core.coverage import CoverageCounts, Findings, Origin
 from demur.core.draws import row_draws
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.grouping import REST, Alpha, By, Groups, Segments
 from demur.core.levels import Level
 from demur.core.limits import check_holdout_rows
@@ -182,7 +182,7 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
     def p_values(
         self, scores: Any, *, segments: Any = None, weights: Any = None, smooth: bool = False
     ) -> Floats:
-        """Return rows × classes of conformal p-values. A set holds the classes above `alpha`.
+        """Return rows × classes of conformal p-values. A set holds those above `alpha`, at least.
 
         The true class's is at most t with probability ≤ t. With `smooth`, ties are broken by a
         draw for each row, and that probability is t if rows do not repeat. A row with a missing
@@ -216,6 +216,8 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         batch = Batch.of(reader.batch(scores), self.calibration, segments)
         truth = true_codes(y, reader.classes, batch.outputs.rows, later=True)
         found = holdout_scores(batch.outputs, truth, reader, self._score)
+        if rounding := self._rounding(batch):
+            found = self._score.widened(found, -rounding)
         return found, _cells(truth, batch.segments, self.calibration.groups)
 
     def _batch(self, scores: Any, segments: Any, weights: Any) -> Batch:
@@ -264,8 +266,7 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
         return Candidates.in_groups([0] if merged and len(groups) == 1 else groups.of_class)
 
     def _rounding(self, batch: Batch) -> float:
-        reader = self._state.probabilities
-        return self.calibration.rounding(reader.precision, reader.narrower(batch.outputs))
+        return self._state.probabilities.rounding(batch.outputs, self.calibration.has_ties)
 
     def _as_documented(self, scores: Floats) -> Floats:
         return scores + self._score.offset
@@ -276,9 +277,9 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
 
 def _cells(truth: Codes, segment: Codes, groups: Groups) -> Codes:
     """Return each row's cell. A label that the model lacks is in the group "*", or in no cell."""
-    rest = -1 if groups.by_class else groups.names.code(REST)
-    if len(groups) == 1 and rest == 0:
+    if len(groups) == 1:
         return segment
+    rest = -1 if groups.by_class else groups.names.code(REST)
     group = np.append(groups.of_class, np.int32(rest))[truth]
     return np.where(group < 0, np.int32(-1), segment * len(groups) + group)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Floats, Mask, Matrix, Precision, kernel_form, narrowest, round_to
+from demur.core.calibration import ROUNDING
 from demur.core.classes import align_columns, holdout_classes
 from demur.core.draws import checked_seed, row_draws
 from demur.core.errors import InputError
@@ -76,11 +77,22 @@ class Probabilities:
     def values(self, scores: Matrix, rows: slice) -> Floats:
         """Return some rows as probabilities, unchecked."""
         narrower = self.narrower(scores)
-        working = self.precision if self.logits else narrower
-        values = scores.block(rows, np.float64 if working == "float64" else np.float32)
+        wide = narrower == "float64" and not self.logits
+        # Logits are always read as float32: rounding one moves its probability many times as far.
+        values = scores.block(rows, np.float64 if wide else np.float32)
         if narrower not in (scores.precision, "float32"):  # so that the hold-out's ties stay tied
             values = kernel_form(round_to(values, narrower))
-        return _softmax(values) if self.logits else values
+        if not self.logits:
+            return values
+        return _softmax(kernel_form(values, np.float64) if self.precision == "float64" else values)
+
+    def rounding(self, scores: Matrix, has_ties: bool) -> float:
+        """Return how far a narrower batch's probabilities can be from those that they tie with."""
+        if self.logits:
+            check_logits_precision(scores, self.precision, has_ties)
+            return 0.0
+        narrower = self.narrower(scores)
+        return ROUNDING[narrower] if has_ties and narrower != self.precision else 0.0
 
     def block(self, scores: Matrix, rows: slice) -> Block:
         """Read and check some rows."""
@@ -99,6 +111,16 @@ class Probabilities:
         # Logits are hashed as given: softmax may round differently on another machine.
         given = scores.block(rows) if self.logits else values
         return Block(values, top, row_draws(given, self.seed, RANDOMIZE_STREAM), unscored)
+
+
+def check_logits_precision(batch: Matrix, holdout: Precision, has_ties: bool) -> None:
+    """Refuse half-precision logits where they would fall off their ties with a wider hold-out."""
+    expected = narrowest(holdout, "float32")
+    if has_ties and batch.rows and narrowest(batch.precision, expected) != expected:
+        raise InputError(
+            f"{batch.name} is in {batch.precision}, but the hold-out's logits were in {holdout} "
+            f"and have ties, which rounding would break. Calibrate on {batch.precision} too."
+        )
 
 
 def _missing_rows(values: Floats, tolerance: float, first_row: int) -> Mask:

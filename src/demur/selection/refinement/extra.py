@@ -6,7 +6,7 @@ from typing import Any
 
 from demur.core.arrays import Matrix, Precision, check_length
 from demur.core.classes import align_columns, holdout_classes
-from demur.core.errors import InputError
+from demur.core.errors import InputError, check_both_have
 from demur.core.labels import Labels
 from demur.core.text import counted
 
@@ -33,11 +33,7 @@ class Extra:
 
 def extra_matrix(form: Extra | None, extra: Any, rows: int) -> Matrix | None:
     """Check some rows' extra columns against the hold-out's, and put them in the same order."""
-    if (extra is None) != (form is None):
-        has, lacks = ("hold-out", "batch") if extra is None else ("batch", "hold-out")
-        raise InputError(
-            f"The {has} has extra columns, but the {lacks} has none. Give them for both or neither."
-        )
+    check_both_have("extra columns", form is not None, extra is not None)
     if form is None:
         return None
     matrix = Matrix(extra, "extra")
