@@ -74,4 +74,4 @@ class Batch:
         if self.weights is not None:
             limits = kernel_form(thresholds.weighted(choice, self.weights[rows], candidates))
             choice = kernel_form(np.arange(len(limits), dtype=np.int32))
-        return limits, choice, np.count_nonzero((limits == np.inf).any(axis=1)[choice] & known)
+        return limits, choice, int(((limits == np.inf).any(axis=1)[choice] & known).sum())

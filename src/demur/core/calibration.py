@@ -244,7 +244,7 @@ class Thresholds:
         ranks = np.empty_like(sizes)
         for level, groups in sharing.items():
             ranks[:, groups] = conformal_ranks(sizes[:, groups], level, self.risk)
-        return ranks
+        return np.asarray(ranks)
 
     @cached_property
     def table(self) -> Floats:

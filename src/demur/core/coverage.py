@@ -34,7 +34,7 @@ class Findings:
             self.unscored + other.unscored,
             self.outweighed + other.outweighed,
             self.new_segments | other.new_segments,
-            tuple(a + b for a, b in zip_longest(self.profile, other.profile, fillvalue=0)),
+            tuple(np.add(a, b) for a, b in zip_longest(self.profile, other.profile, fillvalue=0)),
         )
 
 
@@ -249,7 +249,12 @@ class CoverageResult(Summarised):
     shift: str | None = None
 
     def _summary(self, kind: type[Summary], promise: str) -> Summary:
-        return kind(self.counts, promise, self.origin and self.origin.thresholds, self.shift)
+        return kind(
+            self.counts,
+            promise,
+            None if self.origin is None else self.origin.thresholds,
+            self.shift,
+        )
 
     def __len__(self) -> int:
         raise NotImplementedError

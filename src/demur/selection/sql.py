@@ -76,7 +76,7 @@ def rule_to_sql(
     caseless = is_text and len({str(name).casefold() for name in classes}) == len(classes)
     tidy = "LOWER(TRIM({}))" if caseless else "TRIM({})" if is_text else "{}"
     members = defaultdict(list)
-    for code in np.flatnonzero(holdout.trusted_classes):
+    for code in np.flatnonzero(holdout.trusted_classes).tolist():
         members[int(layout.groups.of_class[code])].append(tidy.format(write.value(classes[code])))
 
     def cutoff_in(segment_code: int) -> str:
