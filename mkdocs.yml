@@ -5,3 +5,20 @@ validation:
   absolute_links: warn
   unrecognized_links: warn
   anchors: warn
+nav:
+  - Starting: [index.md, tutorial.md, guarantees.md, drift.md, migrating.md]
+  - Accepting or abstaining: [decisions.md, refinement.md, rules.md]
+  - Sets and intervals:
+      - sets.md
+      - structured-labels.md
+      - multi-label.md
+      - intervals.md
+      - several-targets.md
+      - distributions.md
+      - weights.md
+      - streams.md
+      - coverage-metrics.md
+  - Interfaces: [files.md, scale.md, estimators.md, saving.md, api.md]
+  - People: [planning.md, reports.md, review.md]
+  - Evidence: [reproductions.md, speed.md, data.md]
+  - Contributors: [architecture.md]

@@ -109,15 +109,12 @@ class BoxPredictor(SplitPredictor[BoxSummary], state=BoxState):
     highest rank of its errors, each among its own target's. So units do not matter, and errors
     that rise together are paid for once. The box is never wider than Bonferroni's.
 
-    Parameters
-    ----------
-    predictions : rows × targets, for a hold-out that the model did not train on.
-    y : the true values, in the same shape. A frame with the same names is matched by name.
-    scale : how large an error is expected, as one number a row or as rows × targets.
-    segments : one key a row. Coverage then holds in each segment.
+    Args:
+        predictions: Rows × targets, for a hold-out that the model did not train on.
+        y: The true values, in the same shape. A frame with the same names is matched by name.
+        scale: How large an error is expected, as one number a row or as rows × targets.
+        segments: One key a row. Coverage then holds in each segment.
 
-    Examples
-    --------
     >>> errors = np.arange(1, 100)[:, None] * [1, 10]
     >>> BoxPredictor(np.zeros((99, 2)), errors).predict([[0, 0]], alpha=0.1).upper
     array([[ 91., 910.]])

@@ -39,8 +39,6 @@ class DistributionPredictor(Saveable, state=IntervalState):
     If hold-out and batch are exchangeable, a true value is at most its q-quantile with probability
     at least q, on average over both. The arguments are `IntervalPredictor`'s.
 
-    Examples
-    --------
     >>> distributions = DistributionPredictor([0] * 9, range(1, 10)).predict([0, 100])
     >>> distributions.quantile(0.9), distributions.cdf(4)
     (array([  9., 109.]), array([0.45, 0.05]))

@@ -47,20 +47,17 @@ class IntervalPredictor(SplitPredictor[IntervalSummary], state=IntervalState):
 
     The probability is over the hold-out and the row, which must be exchangeable.
 
-    Parameters
-    ----------
-    predictions : for a hold-out that the model did not train on, one number a row, or two columns
-        with a low and a high quantile (CQR).
-    y : the hold-out's true values.
-    scale : how large an error is expected in each row. Widths are in proportion to it.
-    segments : one key a row. Coverage then holds in each segment.
-    weights : under covariate shift, the batch's density over the hold-out's at each row, up to a
-        common factor.
-    symmetric : if False, each tail is calibrated alone, at half of alpha.
-    bounds : the lowest and highest possible value, such as `(0, None)` for a price.
+    Args:
+        predictions: For a hold-out that the model did not train on, one number a row, or two
+            columns with a low and a high quantile (CQR).
+        y: The hold-out's true values.
+        scale: How large an error is expected in each row. Widths are in proportion to it.
+        segments: One key a row. Coverage then holds in each segment.
+        weights: Under covariate shift, the batch's density over the hold-out's at each row, up to a
+            common factor.
+        symmetric: If False, each tail is calibrated alone, at half of alpha.
+        bounds: The lowest and highest possible value, such as `(0, None)` for a price.
 
-    Examples
-    --------
     >>> predictor = IntervalPredictor([0] * 9, range(1, 10), bounds=(0, None))
     >>> intervals = predictor.predict([5, 100], alpha=0.1)
     >>> intervals.lower, intervals.upper

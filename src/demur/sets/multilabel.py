@@ -63,18 +63,16 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
 
     The bounds are on average over the hold-out and the row, which must be exchangeable.
 
-    Parameters
-    ----------
-    scores : rows × classes, where higher means likelier. They need not sum to 1 or be calibrated.
-    y : rows × classes of 0 and 1, or a list of true labels for each row.
-    classes : the label of each column. By default a frame's column names, else 0…K−1.
-    control : what `alpha` bounds. "all": the chance that a set misses any true label. "share":
-        the share of a row's true labels that it misses, by conformal risk control (Angelopoulos
-        et al. 2024). "each": for each class, the chance that it is missed where it is true.
-    segments : one key a row. The bound then holds in each segment.
+    Args:
+        scores: Rows × classes, where higher means likelier. They need not sum to 1 or be
+            calibrated.
+        y: Rows × classes of 0 and 1, or a list of true labels for each row.
+        classes: The label of each column. By default a frame's column names, else 0…K−1.
+        control: What `alpha` bounds. "all": the chance that a set misses any true label. "share":
+            the share of a row's true labels that it misses, by conformal risk control (Angelopoulos
+            et al. 2024). "each": for each class, the chance that it is missed where it is true.
+        segments: One key a row. The bound then holds in each segment.
 
-    Examples
-    --------
     >>> predictor = MultiLabelPredictor([[0.9, 0.6, 0.1]] * 9, [["a", "b"]] * 9, classes=[*"abc"])
     >>> predictor.predict([[0.2, 0.7, 0.6]], alpha=0.1).to_list()
     [['b', 'c']]

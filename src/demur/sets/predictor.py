@@ -47,25 +47,23 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
 
     The probability is over the hold-out and the row, which must be exchangeable.
 
-    Parameters
-    ----------
-    scores : rows × classes of probabilities for a hold-out that the model did not train on.
-    y : the hold-out's true labels.
-    classes : the label of each column. By default a frame's column names, else 0…K−1.
-    method : "lac", "aps", "raps", "saps", "margin", "top_k" or "ordinal"; a score with settings,
-        such as `demur.sets.RAPS(penalty=0.1)` or `demur.sets.Hierarchy(tree)`; or a function from
-        probabilities to scores.
-    by : None, "class", or groups of classes. Coverage then holds for each true class or group.
-    segments : one key a row. Coverage then holds in each segment.
-    weights : under covariate shift, one a row; under label shift, a mapping from class to weight.
-        A weight is the batch's density over the hold-out's, up to a common factor.
-    logits : whether `scores` are logits or log-probabilities.
-    allow_empty : whether a set may lack the likeliest class.
-    randomize : whether to smooth the steps of APS, RAPS, SAPS and top-k with a draw for each row.
-    seed : the draws are a hash of this and the row.
+    Args:
+        scores: Rows × classes of probabilities for a hold-out that the model did not train on.
+        y: The hold-out's true labels.
+        classes: The label of each column. By default a frame's column names, else 0…K−1.
+        method: "lac", "aps", "raps", "saps", "margin", "top_k" or "ordinal"; a score with settings,
+            such as `demur.sets.RAPS(penalty=0.1)` or `demur.sets.Hierarchy(tree)`; or a function
+            from probabilities to scores.
+        by: None, "class", or groups of classes. Coverage then holds for each true class or group.
+        segments: One key a row. Coverage then holds in each segment.
+        weights: Under covariate shift, one a row; under label shift, a mapping from class to
+            weight. A weight is the batch's density over the hold-out's, up to a common factor.
+        logits: Whether `scores` are logits or log-probabilities.
+        allow_empty: Whether a set may lack the likeliest class.
+        randomize: Whether to smooth the steps of APS, RAPS, SAPS and top-k with a draw for each
+            row.
+        seed: The draws are a hash of this and the row.
 
-    Examples
-    --------
     >>> holdout = [[0.9, 0.1]] * 7 + [[0.3, 0.7]] * 2
     >>> predictor = SetPredictor(holdout, ["cat"] * 9, classes=["cat", "dog"])
     >>> predictor.predict([[0.2, 0.8], [0.6, 0.4]], alpha=0.1).to_list()

@@ -92,16 +92,14 @@ class RiskController(Saveable, state=Losses):
 
     The expectation is over the hold-out and a new row, which must be exchangeable.
 
-    Parameters
-    ----------
-    losses : rows × settings of hold-out losses, or a function from a setting to each row's loss.
-        No row's loss may rise from one setting to the next.
-    settings : the settings, from the boldest to the most cautious. Fix them before seeing losses.
-    bound : the highest loss that any row could have. The lowest is 0.
-    segments : one key a row. Each segment then gets a setting of its own.
+    Args:
+        losses: Rows × settings of hold-out losses, or a function from a setting to each row's loss.
+            No row's loss may rise from one setting to the next.
+        settings: The settings, from the boldest to the most cautious. Fix them before seeing
+            losses.
+        bound: The highest loss that any row could have. The lowest is 0.
+        segments: One key a row. Each segment then gets a setting of its own.
 
-    Examples
-    --------
     >>> controller = RiskController([[1, 0.5, 0]] + [[0.5, 0, 0]] * 8, [0.9, 0.5, 0.1])
     >>> controller.choose(0.15).setting
     0.5
