@@ -59,6 +59,7 @@ def test_an_audit_whose_rows_were_all_deleted_still_counts(rows):
 
 def test_an_audit_above_alpha_says_so(rows):
     assert "above the 10%" not in str(merge(rows))
+    Path("labels.csv").unlink()
     assert "above the 10%" in str(merge([row | {"your_label": "007"} for row in rows]))
 
 
@@ -240,3 +241,47 @@ def test_a_sample_finds_the_classes_without_labels_or_asks_for_them(truth):
         assert "--predicted target" not in str(error.value)
     found = demur.plan_file(batch=one, sample=5, output="one.xlsx", positive="1", classes=[0, 1])
     assert found.sample.rows == 5
+
+
+@pytest.mark.parametrize("retyped", [{"id": " ID", "text": "TEXT"}, {"id": "No", "text": "Body"}])
+def test_retyped_headers_do_not_hide_a_partial_sort(rows, retyped):
+    rows = [{retyped.get(name, name): cell for name, cell in row.items()} for row in rows]
+    pairs = zip(rows, rows[::-1], strict=True)
+    refused([row | {"row_key": other["row_key"]} for row, other in pairs], "sorted without")
+    assert bool(merge(rows).warnings) == ("No" in rows[0])
+
+
+def test_every_sheet_with_answers_is_merged_or_named(rows):
+    book = openpyxl.load_workbook(save(rows[:30]))
+    second, pasted = book.create_sheet("second"), book.create_sheet("pasted")
+    second.append(["row_key", "your_label"])
+    for sheet, own in (second, rows[30:50]), (pasted, rows[50:]):
+        for row in own:
+            sheet.append([row["row_key"], "007"])
+    book.save("back.xlsx")
+    merged = demur.merge_file("decisions.csv", "back.xlsx", "labels.csv", sheet="review")
+    assert merged.by_person == 50
+    (warning,) = merged.warnings
+    assert "the sheet 'pasted' of back.xlsx" in warning
+
+
+@pytest.mark.parametrize("output", ["labels.csv", "labels.xlsx", "labels.parquet"])
+def test_a_second_merge_loses_no_label_of_the_first(rows, output):
+    one, two = save(rows[:80], "one.xlsx"), save(rows[80:], "two.xlsx")
+    demur.merge_file("decisions.csv", one, output)
+    before = Path(output).read_bytes()
+    with pytest.raises(demur.InputError, match="holds 80 labels from people"):
+        demur.merge_file("decisions.csv", two, output)
+    with pytest.raises(demur.InputError, match="written by demur merge"):
+        demur.merge_file(output, two, "more.csv")
+    with pytest.raises(demur.InputError, match="written by demur merge"):
+        demur.review_file(output, "more.xlsx")
+    assert Path(output).read_bytes() == before
+    assert demur.merge_file("decisions.csv", [one, two], output).unlabelled == 0
+
+
+def test_an_unnamed_index_is_not_taken_for_an_added_column(truth):
+    text("batch.csv").to_pandas().to_csv("batch.csv")
+    demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
+    demur.review_file("decisions.csv", "review.xlsx")
+    assert not merge(answered(truth)).warnings

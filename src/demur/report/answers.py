@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,9 +16,9 @@ from demur.core.errors import InputError
 from demur.core.labels import MISSING, UNKNOWN, Labels, is_missing
 from demur.core.text import counted, some
 from demur.report import label_studio
-from demur.report.formulas import failed_cells
 from demur.report.rows import Key, Picked, as_text, walk
-from demur.report.sheet import CANDIDATES, LIKELIEST, label_texts
+from demur.report.sheet import CANDIDATES, LIKELIEST, headers, label_texts
+from demur.report.unread import failed_cells, unread_sheets
 from demur.tables import paths
 from demur.tables.header import match_names
 from demur.tables.options import Options
@@ -27,6 +27,7 @@ from demur.tables.sheets import open_sheets
 from demur.tables.source import Needed
 
 MOST_NAMED = 5
+_AS_ONE = " If it is a part of the batch, name all the parts at once: their folder, or 'p*.csv'."
 
 
 class Answer(NamedTuple):
@@ -49,6 +50,7 @@ class Returned:
     answers: list[Answer]
     cells: pl.DataFrame
     failed: Sequence[str] = ()  # where a row with no label has a formula that gave nothing
+    unread: Sequence[str] = ()  # other sheets of its workbook that may hold answers
 
 
 def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
@@ -59,13 +61,16 @@ def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
         answers = [_answer(*row[:3], partial(_place, path, str, row[3])) for row in found]
         yield Returned(str(path), [answer for answer in answers if answer], pl.DataFrame())
         return
-    for source in open_sheets(path, options):
+    sources = open_sheets(path, replace(options, sheet=None))
+    for source in sources:
         title = source.name + f", sheet {source.sheet!r}" * (source.sheet not in (None, "review"))
         names = match_names([KEY, ANSWER, NOTE], source.head.columns)
         if lacking := [name for name in (KEY, ANSWER) if name not in names]:
             raise InputError(
                 f"{source.name} has no column {some(lacking)}, so it is not a sheet that demur "
                 "review or demur plan wrote. If the column was deleted or renamed, bring it back."
+                + _AS_ONE
+                * (len(lacking) == 2)
             )
         answers, parts, failed, broken = [], [], [], failed_cells(source)
         for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
@@ -81,7 +86,9 @@ def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
             )
             parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
         cells = pl.concat(parts, how="diagonal")
-        yield Returned(source.name, [answer for answer in answers if answer], cells, failed)
+        read = [each.sheet for each in sources if each.name == source.name]
+        unread = unread_sheets(source, read) if source.sheet == read[0] else []
+        yield Returned(source.name, [each for each in answers if each], cells, failed, unread)
 
 
 def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
@@ -134,11 +141,16 @@ class Answers:
 
     def _beside(self, file: Returned, rows: Picked) -> Iterator[tuple[pl.Series, pl.Series]]:
         """Yield each column that a file shares with the table: as it came back, and as it was."""
-        places = self.places(file.answers)
-        for name in file.cells.columns:
-            if name in rows.schema:
-                was = as_text(rows.cells[[name]][places]).to_series()
-                yield file.cells[name].str.strip_chars(), was.str.strip_chars()
+        places, shared = self.places(file.answers), _shared(file, rows)
+        others = file.cells.drop(pl.selectors.by_name(shared.values()))
+        renamed = [column.str.strip_chars() for column in others if column.count() == len(column)]
+        for name in rows.schema if renamed else shared:
+            column = as_text(rows.cells[[name]]).to_series().str.strip_chars()
+            was, whole = column[places], column.implode()
+            if name in shared:
+                yield file.cells[shared[name]].str.strip_chars(), was
+            else:  # under a new header, a column is known by its cells
+                yield from ((now, was) for now in renamed if now.is_in(whole).all())
 
     def _check_whole_rows(self, file: Returned, rows: Picked) -> None:
         answered = pl.Series(
@@ -190,12 +202,17 @@ class Answers:
                     f"#N/A, or a formula with no saved value, the first in {file.failed[0]}. Put "
                     "the labels there as plain values, and merge again."
                 )
-            known = {*rows.schema, LIKELIEST, CANDIDATES}
-            added = [
-                c.name for c in file.cells if c.count() and c.name.split(" (in")[0] not in known
-            ]
-            if added:
-                yield f"Not merged: the column {some(added)} that was added to {file.name}."
+            if file.unread:
+                yield (
+                    f"Not merged: the sheet {some(file.unread)} of {file.name}. If it holds "
+                    f"answers, give it the columns {KEY} and {ANSWER}, and merge again."
+                )
+            hints = match_names([LIKELIEST, CANDIDATES], file.cells.columns)
+            known = {*_shared(file, rows).values(), *hints.values()}
+            if added := [
+                each.name for each in file.cells if each.count() and each.name not in known
+            ]:
+                yield f"Not merged: the column {some(added)}, added or renamed in {file.name}."
             blank = np.array([answer.label is None for answer in file.answers], bool)
             for now, was in self._beside(file, rows):
                 edited = np.flatnonzero(blank & now.ne_missing(was).to_numpy())
@@ -206,6 +223,13 @@ class Answers:
                         f"{now.name!r}, the first in {file.answers[typed[0]].place()}. Move them "
                         f"to {ANSWER}, and merge again."
                     )
+
+
+def _shared(file: Returned, rows: Picked) -> dict[str, str]:
+    """Return the file's header for each of the table's columns that it has."""
+    written = headers(list(rows.schema))
+    found = match_names(list(written.values()), file.cells.columns)
+    return {name: found[header] for name, header in written.items() if header in found}
 
 
 def _mistyped(answers: list[Answer], classes: Labels) -> InputError:

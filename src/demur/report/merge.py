@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from demur.core.arrays import Codes, Mask
+from demur.core.arrays import Codes, Integers, Mask
 from demur.core.atomic import FilePath
 from demur.core.errors import InputError
-from demur.core.labels import Labels
+from demur.core.labels import MISSING, Labels
 from demur.core.levels import Level, exact_level
 from demur.core.text import Summarised, Table, counted, share, some
 from demur.report.answers import Answers, read_returned
 from demur.report.audit import Audit
-from demur.report.review import Run, Unlabelled, holds_decisions, is_accepted
+from demur.report.review import TRUTH, Run, Unlabelled, empty_truth, holds_decisions, is_accepted
 from demur.report.rows import Issue, Picked, Step, among, numbered, pick, walk
 from demur.report.sheet import ACCEPTED, SUGGESTION
 from demur.tables import paths
@@ -30,7 +30,7 @@ from demur.tables.schema import Schema
 from demur.tables.source import Needed, Source
 from demur.tables.writing import Writer, writer_type
 
-FINAL, NOTES, TRUTH = PREFIX + "final_label", PREFIX + "note", "true_label"
+FINAL, NOTES = PREFIX + "final_label", PREFIX + "note"
 DECIDED = Needed(labels=[ACCEPTED, SUGGESTION])
 
 
@@ -98,7 +98,7 @@ def merge_file(
     new: list[Hashable] = [new_labels] if isinstance(new_labels, str) else [*new_labels]
     answers = Answers([file for review in listed for file in read_returned(review, chosen)])
     is_sample = any(answer.key.issue.kind == "s" for answer in answers.every)
-    reading = Options(encoding=chosen.encoding, decimal=chosen.decimal) if is_sample else Options()
+    reading = chosen if is_sample else Options()
     sources = open_tables(table, reading)
     inputs: list[FilePath] = [*files_of(sources), *(file.name for file in answers.files)]
     for path in filter(None, (output, rest)):
@@ -125,6 +125,29 @@ def _check_origin(answers: Answers, kind: str, run: str, table: str) -> None:
             )
 
 
+def _refuse_loss(path: FilePath, numbers: Integers, codes: Codes, classes: Labels) -> None:
+    """Refuse to replace people's labels in an earlier output, unless its rows get them again."""
+    try:
+        sources = open_tables(path, Options()) if paths.is_file(path) else []
+        names = match_names([FINAL, SOURCE, TRUTH], sources[0].head.columns if sources else [])
+    except InputError:
+        return
+    if (label := FINAL if FINAL in names else TRUTH) not in names:
+        return
+    given, lost = dict(zip(numbers.tolist(), codes.tolist(), strict=True)), 0
+    for *_, values, first in walk(sources, Needed(labels=list(names)), every_cell=False):
+        before = classes.encode(values[label], label)
+        by_person = before != MISSING
+        if SOURCE in names:
+            by_person &= values[SOURCE].cast(pl.String).ne_missing("model").to_numpy()
+        lost += sum(given.get(first + row) != before[row] for row in np.flatnonzero(by_person))
+    if lost:
+        raise InputError(
+            f"{path} holds {counted(lost, 'label')} from people that this merge would lose or "
+            "change. Give the earlier sheets too, or choose another name."
+        )
+
+
 def _merge_review(
     run: Run, answers: Answers, new: list[Hashable], confidence: float, output: FilePath
 ) -> Merged:
@@ -138,6 +161,7 @@ def _merge_review(
     answers.check_rows(rows, run.name)
     classes = run.classes.extended(new)
     codes, notes, labels = answers.codes(classes), answers.notes(), _series(classes)
+    _refuse_loss(output, answers.numbers, codes, classes)
 
     def added(values: pl.DataFrame, first: int) -> pl.DataFrame:
         # The place of each row among the answers, with one past the last for those with none.
@@ -201,18 +225,22 @@ def _merge_sample(
     output: FilePath,
     rest: FilePath | None,
 ) -> Merged:
-    name, needed = batch.sources[0].name, batch.columns.needed()
+    name = batch.sources[0].name
     _check_origin(answers, "s", batch.id, name)
-    rows = pick(batch.sources, needed, numbered(answers.numbers))
+    rows = pick(batch.sources, batch.needed, numbered(answers.numbers))
     answers.check_rows(rows, name)
     classes = batch.classes.extended(new)
     codes = answers.codes(classes)
     _check_complete(answers, codes)
+    _refuse_loss(output, np.arange(len(codes)), codes, classes)
+    if rest is not None:
+        _refuse_loss(rest, answers.numbers[:0], codes[:0], classes)
+    cells = rows.cells.drop(pl.selectors.by_name(empty_truth(rows, name)))
     notes = [] if (found := answers.notes()) is None else [found.alias(NOTES)]
     labelled = pl.DataFrame([_at(_series(classes), codes).alias(TRUTH), *notes])
-    writer = _writer(output, batch.sources, rows.schema, len(codes), labelled)
+    writer = _writer(output, batch.sources, dict(cells.schema), len(codes), labelled)
     with paths.drafting(output) as draft:
-        writer.write(draft, [writer.encode(rows.cells, labelled)])
+        writer.write(draft, [writer.encode(cells, labelled)])
         if rest is not None:
             _write_rest(batch, rows, rest)
     strays, others = list(answers.strays(rows, classes)), os.fspath(rest) if rest else None
@@ -224,7 +252,7 @@ def _write_rest(batch: Unlabelled, sample: Picked, path: FilePath) -> None:
     writer = _writer(
         path, batch.sources, sample.schema, sample.total - len(sample.numbers), nothing
     )
-    steps = walk(batch.sources, batch.columns.needed())
+    steps = walk(batch.sources, batch.needed)
     others = (step.block.cells.filter(~sampled(step.values, step.first)) for step in steps)
     with paths.drafting(path) as draft:
         writer.write(draft, (writer.encode(cells, nothing) for cells in others))

@@ -63,7 +63,11 @@ def plan_file(
         raise InputError("Give the share of accepted rows that may be wrong, as in --alpha 2%.")
     selector, classes, unlabelled = None, chosen.classes, None
     if pilot is not None:
-        origin = calibrate(Selector, pilot, None, chosen, by=by)
+        try:
+            origin = calibrate(Selector, pilot, None, chosen, by=by)
+        except InputError as error:
+            hint = " It was taken as the pilot. Each file of the batch needs a --batch of its own."
+            raise type(error)(f"{error}{hint * (batch is not None)}") from None
         paths.refuse_overwrite(output, origin.files)
         selector, classes = origin.made, origin.made.classes.tolist()
     elif chosen.segment:

@@ -18,7 +18,7 @@ from demur.core.labels import Labels
 from demur.core.text import Summarised, Table, counted, some
 from demur.report import label_studio
 from demur.report.answers import read_returned
-from demur.report.rows import Issue, Picked, among, draw, numbered, pick, walk
+from demur.report.rows import Issue, Picked, among, as_text, draw, numbered, pick, walk
 from demur.report.sheet import ACCEPTED, SUGGESTION, Sheet, check_sheet_rows, make_sheet
 from demur.report.workbook import write_workbook
 from demur.tables import paths
@@ -28,8 +28,10 @@ from demur.tables.finding import Finder
 from demur.tables.header import match_names
 from demur.tables.options import Options
 from demur.tables.reading import files_of, open_tables
-from demur.tables.record import ANSWER, Record, read_record, record_path
-from demur.tables.source import Source
+from demur.tables.record import ANSWER, SOURCE, Record, read_record, record_path
+from demur.tables.source import Needed, Source
+
+TRUTH = "true_label"
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +47,7 @@ class Review(Summarised):
     drawn_from: int
     hidden: Sequence[str]
     is_sample: bool = False
+    is_scored: bool = True
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,7 +61,10 @@ class Review(Summarised):
         parts: list[str | Table] = [f"Wrote {self.output}: {what}."]
         if self.drawn:
             also = f" So is the column {some(self.hidden)}." if self.hidden else ""
-            parts.append(f"The rows are shuffled, and the model's answers are left out.{also}")
+            left = "the model's answers are left out"
+            if not self.is_scored:
+                left = "no column was taken for the model's scores (--score names any)"
+            parts.append(f"The rows are shuffled, and {left}.{also}")
         then = f"Have the column {ANSWER} filled in"
         if paths.extension(self.output) == ".json":
             then = (
@@ -80,6 +86,11 @@ class Run:
         if not holds_decisions(self.sources):
             raise InputError(
                 f"{self.name} has no column {ACCEPTED}: demur decide did not write it."
+            )
+        if match_names([SOURCE], self.sources[0].head.columns):
+            raise InputError(
+                f"{self.name} was written by demur merge. Give the decisions that it was made "
+                "from. To add answers, merge those with all of the sheets, the earlier ones too."
             )
         self.record: Record = read_record(decisions)
         self.files = [*files_of(self.sources), record_path(decisions)]
@@ -162,6 +173,7 @@ class Unlabelled:
 
     sources: Sequence[Source]
     columns: Columns
+    needed: Needed
     classes: Labels
     rows: int
 
@@ -174,13 +186,21 @@ class Unlabelled:
             raise InputError(
                 f"{sources[0].name} holds decisions. Give the batch as it was before demur decide."
             )
-        columns = _find_columns(sources[0], options, Labels.found_in(known).values)
+        try:
+            columns = _find_columns(sources[0], options, Labels.found_in(known).values)
+        except InputError as error:
+            if "usual names for the model's scores" not in str(error):
+                raise
+            if not options.classes:
+                raise InputError(f"{error} If it is not scored yet, add --classes A,B.") from None
+            columns = Columns((), classes=tuple(options.classes), predicted=options.predicted)
         classes, rows = Labels(columns.classes or ()), 0
-        for *_, values, first in walk(sources, columns.needed(), every_cell=False):
+        needed = columns.needed() if columns.scores else Needed(labels=sources[0].head.columns[:1])
+        for *_, values, first in walk(sources, needed, every_cell=False):
             rows = first + len(values)
             if columns.classes is None and columns.predicted:
                 classes = classes.extended(values[columns.predicted].unique().to_list())
-        return cls(sources, columns, classes, rows)
+        return cls(sources, columns, needed, classes, rows)
 
     @property
     def id(self) -> str:
@@ -225,11 +245,24 @@ def write_sample(
         raise InputError(f"The batch has {batch.rows:,} rows, too few for a sample of {size:,}.")
     check_sheet_rows(size)
     numbers = draw(batch.rows, size, checked_seed(seed))
-    rows = pick(batch.sources, batch.columns.needed(), numbered(numbers))
+    rows = pick(batch.sources, batch.needed, numbered(numbers))
+    empty_truth(rows, batch.sources[0].name)  # refuse now, and not after the labelling
     issue = Issue("s", batch.id, size, seed)
     sheet = make_sheet(rows, issue, batch.columns, batch.classes, columns, blind=True)
     _write(sheet, output)
-    return Review(os.fspath(output), size, size, batch.rows, sheet.hidden, is_sample=True)
+    kind = {"is_sample": True, "is_scored": bool(batch.columns.scores)}
+    return Review(os.fspath(output), size, size, batch.rows, sheet.hidden, **kind)
+
+
+def empty_truth(sample: Picked, batch: str) -> list[str]:
+    """Return the batch's column for the labels, if it has one. It must be empty."""
+    names = list(match_names([TRUTH], list(sample.schema)).values())
+    if any((as_text(sample.cells[[name]])[name].str.strip_chars() != "").any() for name in names):
+        raise InputError(
+            f"{batch} has labels in a column {some(names)}, which is where demur merge puts the "
+            "sample's. Rename that column."
+        )
+    return names
 
 
 def _checked_size(size: Any, name: str, least: int) -> int:

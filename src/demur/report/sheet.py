@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from demur.core.arrays import Codes
 from demur.core.errors import InputError
 from demur.core.labels import Labels
 from demur.core.text import some
@@ -23,6 +24,7 @@ ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion"
 LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
 MOST_LIKELIEST = 3
 MOST_ROWS = 1_000_000
+FEWEST_REPEATS = 5  # with fewer, a column may follow the model's labels by chance
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ class Sheet:
 def label_texts(classes: Labels) -> list[str]:
     """Return the classes as the tables spell them."""
     return pl.Series(classes.values, strict=False).cast(pl.String).to_list()
+
+
+def headers(names: Sequence[str]) -> dict[str, str]:
+    """Return each column's header in a sheet, where none may be blank or one of demur's."""
+    ours = match_names([KEY, ANSWER, NOTE], names).values()
+    named = {name: name if name.strip() else "(unnamed)" for name in names}
+    return named | {name: f"{name} (in the batch)" for name in ours}
 
 
 def check_sheet_rows(rows: int) -> None:
@@ -76,8 +85,7 @@ def make_sheet(
             "The rows have no column but the model's, so a reviewer could not tell what to label. "
             "Keep an id, or the text itself, in the batch."
         )
-    ours = match_names([KEY, ANSWER, NOTE], own.columns)
-    own = own.rename({name: f"{name} (in the batch)" for name in ours.values()})
+    own = own.rename(headers(own.columns))
     keys = [
         str(Key.of(issue, row, content))
         for row, content in zip(rows.numbers.tolist(), rows.contents, strict=True)
@@ -106,22 +114,29 @@ def _telling(rows: Picked, columns: Columns, classes: Labels, names: list[str]) 
     """Return the columns that give the model's answer away, also those that the run did not use."""
     used = [name for name in (columns.predicted, *columns.extra) if name]
     telling = set(match_names(used, names).values())
-    usual = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
+    usual = f"{PREDICTED[0]}|{CONFIDENCE[0]}|(pred|predicted|top1?)(id|idx|index|label|class)"
     telling |= {name for name in names if re.fullmatch(usual, plain_name(name))}
     for affix in AFFIXES:  # such as logit_cat, beside the prob_cat that was used
         parts = (affix.fullmatch(name) for name in names)
         telling |= {part[0] for part in parts if part and classes.code(part[2]) >= 0}
-    answers = []
-    if SUGGESTION in rows.cells:
-        answers.append(classes.encode(rows.cells[SUGGESTION], SUGGESTION))
-    if (matrix := columns.matrix(rows.values)).shape[1] > 1:
+    labelling = [name for name in (SUGGESTION, columns.predicted) if name in rows.values.columns]
+    answers = [classes.encode(rows.values[name], name) for name in filter(None, labelling)]
+    if columns.scores and (matrix := columns.matrix(rows.values)).shape[1] > 1:
         answers.append(classes.codes(columns.classes or ())[matrix.argmax(axis=1)])
     for column in rows.cells.select(pl.selectors.by_name(names)) if names else ():
         if not column.dtype.is_nested() and 1 < column.n_unique() <= len(classes) + 1:
             codes = classes.encode(column, column.name)
-            if any(((codes == said) | (said < 0)).all() for said in answers):
+            if any(((codes == s) | (s < 0)).all() or _recodes(column, s) for s in answers):
                 telling.add(column.name)
     return [name for name in names if name in telling]
+
+
+def _recodes(column: pl.Series, said: Codes) -> bool:
+    """Tell whether a column is the model's labels under other names, such as their numbers."""
+    pairs = pl.DataFrame({"own": column, "said": said}).filter(said >= 0)
+    kinds = pairs.n_unique()
+    one_to_one = all(side.n_unique() == kinds for side in pairs)
+    return one_to_one and 1 < kinds <= len(pairs) - FEWEST_REPEATS
 
 
 def _hints(rows: Picked, columns: Columns) -> pl.DataFrame:

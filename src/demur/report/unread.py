@@ -1,11 +1,32 @@
-"""Cells of a workbook that are read as blank, although someone filled them in."""
+"""Cells and sheets of a workbook that are not read, although someone filled them in."""
 
 import re
 import zipfile
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
+from demur.report.rows import Key
 from demur.tables import paths
+from demur.tables.header import plain_name
+from demur.tables.record import ANSWER
 from demur.tables.source import Source
+
+
+def unread_sheets(source: Source, read: Sequence[str | None]) -> list[str]:
+    """Return the other sheets that have a row's key or the answers' header, as pasted rows do."""
+    if source.sheet is None:
+        return []
+    import fastexcel
+
+    with paths.open_bytes(source.name) as file:
+        book = fastexcel.read_excel(file.read())
+    found = []
+    for name in (name for name in book.sheet_names if name not in read):
+        cells = book.load_sheet(name, header_row=None, dtypes="string").to_polars()
+        texts = (text for column in cells for text in column.drop_nulls())
+        if any(Key.parse(text) or plain_name(text) == plain_name(ANSWER) for text in texts):
+            found.append(name)
+    return found
 
 
 def failed_cells(source: Source) -> dict[str, str]:
