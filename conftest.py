@@ -11,7 +11,8 @@ ROOT = Path(__file__).parent
 
 def kernel_fingerprint():
     sources = (path.read_bytes() for path in sorted((ROOT / "src").rglob("*.py")))
-    return hashlib.sha256(b"".join(code for code in sources if b"@kernel" in code)).hexdigest()
+    compiled = (code for code in sources if b"@kernel" in code or b"numba" in code)
+    return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 
 # Numba's cache misses an edit to a helper in another file, and would then run the old code.
