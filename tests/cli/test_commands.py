@@ -103,6 +103,43 @@ def test_bad_input_exits_with_2_and_one_message(line, message):
     assert sorted(os.listdir()) == ["b.csv", "h.csv"]  # noqa: PTH208
 
 
+@pytest.mark.parametrize(
+    ("line", "start"),
+    [
+        ("check saved.json h.csv", "Pass --alpha"),
+        (
+            "check rule.json h.csv --alpha 1%",
+            "A rule keeps the alpha that it was made with. Leave --",
+        ),
+        (
+            "decide saved.json b.csv --alpha 9% --by class",
+            "saved.json is already calibrated, so it takes no --by",
+        ),
+        ("decide h.csv b.csv --alpha 9% --extra id", "--extra is"),
+        (
+            "decide b.csv h.csv --alpha 9%",
+            "b.csv has no column with a usual name for the truth. h.csv",
+        ),
+        ("sets h.csv b.csv --alpha 9% --class-weight x=2", "--class-weight names 'x'"),
+        ("sets h.csv b.csv --alpha 9% --method best", "--method must"),
+        ("intervals p.csv p.csv --alpha 9% --min 5 --max 1", "--min must"),
+        ("intervals gap.csv p.csv --alpha 9%", "gap.csv: the column 'prediction' is missing"),
+        ("plan --alpha 9% --labels 1,000", "--labels must"),
+    ],
+)
+def test_a_fault_names_the_flag_or_the_file_that_is_to_blame(line, start):
+    demur("decide h.csv b.csv --alpha 10% --save saved.json")
+    demur("rule h.csv --alpha 20% -o rule.json")
+    rows = prices(99, 0)
+    save(rows, Path("p.csv"))
+    save(rows.with_columns(rows["prediction"].clone().scatter(5, None)), Path("gap.csv"))
+    assert demur(line, status=2).stderr.startswith(f"Error: {start}")
+
+
+def test_a_level_that_was_meant_as_the_share_right_is_doubted():
+    assert "write --alpha 5%" in demur("decide h.csv b.csv --alpha 0.95").stderr
+
+
 def test_a_shift_exits_with_3_and_names_the_flag():
     save(BATCH.with_columns(pl.col(SCORES) * 100), Path("b.csv"))
     assert "--allow-shift" in demur("decide h.csv b.csv --alpha 10% -o out.csv", status=3).stderr

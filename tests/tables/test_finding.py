@@ -4,10 +4,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from demur import InputError, decide_file, sets_file
+from demur import InputError, decide_file, intervals_file, sets_file
 from demur.tables import Options
 from demur.tables.holdout import read_holdout
-from tests.tables.samples import BATCH, CLASSES, HOLDOUT, SCORES, labels_in_memory, with_confidence
+from tests.tables.samples import (
+    BATCH,
+    CLASSES,
+    HOLDOUT,
+    SCORES,
+    labels_in_memory,
+    prices,
+    with_confidence,
+)
 
 CONFIDENT = with_confidence(HOLDOUT)
 CHANCE = np.random.default_rng(0).random(400).round(3)
@@ -189,3 +197,64 @@ def test_labels_match_across_spellings_unless_classes_differ_only_so():
 def test_the_truth_cannot_also_be_a_signal():
     with pytest.raises(InputError, match="named twice"):
         columns_of(HOLDOUT, label="label", segment="label")
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, with_confidence])
+def test_the_models_own_answer_is_not_taken_for_the_truth(form):
+    own = CONFIDENT["predicted"].clone().scatter([0, 1, 2], CLASSES)
+    held = form(HOLDOUT).rename({"label": "Agent Verdict"}).with_columns(category=own)
+    batch = form(BATCH).with_columns(category=with_confidence(BATCH)["predicted"])
+    with pytest.raises(InputError, match=r"nearly every row.*--label 'Agent Verdict'"):
+        decide_file(held, form(BATCH), alpha=0.1)
+    with pytest.raises(InputError, match=r"the batch has too.*--label"):
+        decide_file(held.drop("Agent Verdict"), batch, alpha=0.1)
+    named = decide_file(held, batch, alpha=0.1, label="Agent Verdict")
+    assert named.to_frame().collect()["demur_label"].to_list() == labels_in_memory()
+
+
+@pytest.mark.parametrize(("errors", "sharpness"), [(0, 40), (5, 40), (5, 2)])
+def test_halves_of_one_file_need_no_flag_however_good_the_model(errors, sharpness):
+    rng = np.random.default_rng(0)
+    margin = rng.uniform(0.01, 1, 2000) * rng.choice([-1, 1], 2000)
+    truth = (margin > 0) ^ (abs(margin).argsort().argsort() < 2 * errors)
+    chance = 1 / (1 + np.exp(-sharpness * 2 * margin))
+    rows = pl.DataFrame(
+        {"p0": 1 - chance, "p1": chance, "smoker": rng.integers(2, size=2000), "y": 1 * truth}
+    )
+    assert decide_file(rows[:1000], rows[1000:], alpha=0.05).summary.accepted > 900
+
+
+@pytest.mark.parametrize(("y", "doubt"), [("prediction", "equals the"), (2000, "is the same")])
+def test_a_number_that_cannot_be_the_truth(y, doubt):
+    rows = prices(99, 0).rename({"actual": "sales"}).with_columns(y=y)
+    with pytest.raises(InputError, match=f"'y' that {doubt}.*--label"):
+        intervals_file(rows, rows, alpha=0.1)
+    assert intervals_file(rows.with_columns(y="sales"), rows, alpha=0.1).columns.label == "y"
+
+
+def test_the_predicted_labels_confidence_is_not_offered_as_one_classes_probability():
+    rows = BINARY.select("target", pred=1 * (CHANCE > 0.5), score=CHANCE)
+    with pytest.raises(InputError, match="--positive 1"):
+        columns_of(rows, "sets")
+    with pytest.raises(InputError, match="Sets need") as refusal:
+        columns_of(rows.with_columns(score=np.maximum(CHANCE, 1 - CHANCE)), "sets")
+    assert "--positive" not in str(refusal.value)
+
+
+def test_numbered_classes_that_start_with_the_word_class():
+    rows = BINARY.select(
+        prob_class_0=1 - CHANCE, prob_class_1=CHANCE, y=pl.format("class_{}", "target")
+    )
+    assert columns_of(rows).classes == ("class_0", "class_1")
+
+
+@pytest.mark.parametrize("job", [decide_file, sets_file])
+def test_the_order_of_the_holdouts_columns_changes_no_answer(job):
+    one, other = (
+        job(rows, BATCH, alpha=0.2)
+        .to_frame()
+        .with_columns(pl.selectors.list().list.sort())
+        .collect()
+        for rows in (HOLDOUT, HOLDOUT[HOLDOUT.columns[::-1]])
+    )
+    assert one.equals(other)

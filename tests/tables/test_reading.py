@@ -2,15 +2,23 @@
 
 import gzip
 import re
-from datetime import date
+from datetime import date, time, timedelta
 from pathlib import Path
 
 import openpyxl
 import polars as pl
 import pytest
 
-from demur import DemurWarning, InputError, decide_file, intervals_file, sets_file
-from tests.tables.samples import BATCH, HOLDOUT, labels_in_memory, load, prices, save
+from demur import DemurWarning, InputError, ShiftError, decide_file, intervals_file, sets_file
+from tests.tables.samples import (
+    BATCH,
+    HOLDOUT,
+    labels_in_memory,
+    load,
+    prices,
+    save,
+    with_confidence,
+)
 
 NUMBER = r"\d\.\d+"
 
@@ -39,6 +47,7 @@ VARIATIONS = {
     "empty rows": lambda text: text.replace("\n00007", "\n\n  \n,,,,\n00007") + ",,,,\n\n",
     "title": lambda text: "Pets, March\nExported:,2026-03-01\n\n" + text,
     "title over semicolons": lambda text: "Pets;;;;\n;;;;\n" + european(text),
+    "wide title": lambda text: ",".join("x" * (1 + text.split("\n")[0].count(","))) + "\n\n" + text,
     "sep line": lambda text: "sep=;\n" + european(text),
     "all quoted": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
     "empty last columns": lambda text: text.replace("\n", ",,\n"),
@@ -123,6 +132,7 @@ def test_the_score_layers_messages_name_the_file_column_and_line(holdout, small_
         ("b.parquet", b"not parquet at all", "Cannot read b.parquet"),
         ("b.xlsx", b"not a workbook", "Cannot read b.xlsx"),
         ("b.jsonl", b'{"prob_bird": 1}\n\n[1]\n', "line 3: each line must be one JSON object"),
+        ("b.json", b'[{"prob_bird": 1}]', "one object a line"),
         ("b.dat", b"1", "Cannot tell the format"),
     ],
 )
@@ -194,3 +204,96 @@ def test_a_workbook_with_a_title_notes_dates_and_the_text_na(holdout):
         decide_file(holdout, "b.xlsx", alpha=0.1)
     with pytest.raises(InputError, match="row 20: 'high'"):
         decide_file(holdout, "b.xlsx", alpha=0.1, sheet="rows")
+
+
+def cells_of_workbook(columns):
+    """Return the output, as CSV's text, for a workbook with these columns."""
+    book = openpyxl.Workbook()
+    for row in [list(columns), *zip(*columns.values(), strict=True)]:
+        book.active.append(row)
+    book.save("b.xlsx")
+    intervals_file(prices(99, 0), "b.xlsx", "out.csv", alpha=0.1)
+    return load(Path("out.csv"))[list(columns)].to_dict(as_series=False)
+
+
+def test_a_workbooks_cells_are_kept_whatever_stands_beside_them():
+    assert cells_of_workbook(
+        {
+            "prediction": [20.1234567890123, "NA", 30],
+            "mixed": [1.5e-12, "0.250", "00123"],
+            "id": [4111111111111111, None, 7],
+            "flag": [True, 5, 0.99999999999],
+            "at": [time(9, 30), None, time(0, 0, 1)],
+            "took": [timedelta(hours=30), timedelta(seconds=61), None],
+            "failed": ["#DIV/0!", "#N/A", 1],
+        }
+    ) == {
+        "prediction": ["20.1234567890123", "NA", "30"],
+        "mixed": ["1.5e-12", "0.250", "00123"],
+        "id": ["4111111111111111", None, "7"],
+        "flag": ["true", "5", "0.99999999999"],
+        "at": ["09:30:00", None, "00:00:01"],
+        "took": ["30:00:00", "0:01:01", None],
+        "failed": [None, None, "1"],
+    }
+
+
+def test_a_workbook_is_read_despite_any_error_cell():
+    cells = {"prediction": [20.1234567890123, "#DIV/0!"], "text": ["#NAME?", "fine"]}
+    assert cells_of_workbook(cells) == {
+        "prediction": ["20.1234567890123", None],
+        "text": [None, "fine"],
+    }
+
+
+def semicolon_numbers(cells, **options):
+    Path("b.csv").write_text("id;prediction\n" + "".join(f"a;{cell}\n" for cell in cells))
+    result = intervals_file(prices(99, 0), "b.csv", alpha=0.1, allow_shift=True, **options)
+    return result.to_frame().collect()["prediction"].to_list()
+
+
+@pytest.mark.parametrize("before", [1, 3000])
+def test_a_point_between_semicolons_could_mean_thousands(before, small_blocks):
+    cells = ["955"] * before + ["1.983"]
+    with pytest.raises(InputError, match=rf"line {before + 2}: '1\.983'.*--decimal comma"):
+        semicolon_numbers(cells)
+    assert semicolon_numbers(cells, decimal="comma")[-1] == 1983
+    assert semicolon_numbers(cells, decimal="point")[-1] == 1.983
+
+
+def test_one_cell_can_show_what_a_point_means():
+    assert semicolon_numbers(["1.000", "0.983"]) == [1, 0.983]
+    assert semicolon_numbers(["2.138", "1.983,49"]) == [2138, 1983.49]
+    assert semicolon_numbers(["2,138", "1,983.49"]) == [2138, 1983.49]
+
+
+def test_a_few_scores_on_another_scale_stop_with_their_line(small_blocks):
+    held, batch = with_confidence(HOLDOUT), with_confidence(BATCH)
+    save(batch.with_columns(batch["confidence"].clone().scatter(250, 92)), Path("b.csv"))
+    decide_file(held, batch, alpha=0.1, save="saved.json")
+    for origin in (held, "saved.json"):
+        with pytest.raises(ShiftError, match=r"b\.csv: the column 'confidence' has 92 at line 252"):
+            decide_file(origin, "b.csv", alpha=0.1)
+    assert decide_file(held, "b.csv", alpha=0.1, allow_shift=True).summary.rows == len(BATCH)
+
+
+def test_a_holdout_in_the_batchs_folder_is_left_out(holdout):
+    save(BATCH, Path("b.csv"))
+    for batch in (".", "*.csv"):
+        with pytest.warns(DemurWarning, match="Left out of the batch"):
+            assert decide_file(holdout, batch, alpha=0.1).summary.rows == len(BATCH)
+    assert decide_file(holdout, holdout, alpha=0.1).summary.rows == len(HOLDOUT)
+    with pytest.warns(DemurWarning, match="includes the hold-out"):
+        assert decide_file(holdout, ["./holdout.csv", "b.csv"], alpha=0.1).summary.rows == 700
+
+
+def test_a_json_array_is_not_taken_for_a_saved_file():
+    HOLDOUT.write_json("h.json")
+    with pytest.raises(InputError, match=r"JSON array.*\.jsonl"):
+        decide_file("h.json", BATCH, alpha=0.1)
+
+
+@pytest.mark.parametrize(("keyword", "hint"), [("lable", "label="), ("group", "by=")])
+def test_an_unknown_keyword_is_named(keyword, hint):
+    with pytest.raises(InputError, match=f"{keyword}= is not a keyword.*{hint}"):
+        decide_file(HOLDOUT, BATCH, alpha=0.1, **{keyword: "x"})

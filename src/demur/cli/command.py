@@ -9,13 +9,14 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from fractions import Fraction
 from typing import Any, NoReturn
 
 import typer
 
 from demur.cli.options import CLUSTER, DEFAULTS, JSON
 from demur.cli.progress import progress_bar
-from demur.core.errors import DemurWarning, InputError, ShiftError
+from demur.core.errors import DemurWarning, InputError, ShiftError, warn
 
 CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
 
@@ -24,6 +25,13 @@ _ARGUMENT = re.compile(
     r"\b(?:(allow_shift|logits|refine|allow_empty|randomize)=True"
     r"|(classes|predicted|extra|scale|method|confidence|by)=(?=[\s.,]))"
 )
+_PHRASES = {
+    r"(?<=^Error: )(alpha|by|confidence|extra|labels|method|seed)(?= (must|is|names) )": r"--\1",
+    r"(?<=^Error: )weights(?= names )": "--class-weight",
+    r"(?<=^Error: )bounds must be .*": "--min must not be above --max.",
+    r"\b(Pass|Leave) alpha\b": r"\1 --alpha",
+    r", or a function(?=, not )": "",
+}
 # Text from a file must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -42,6 +50,7 @@ def command(*option_sets: dict[str, Any]) -> Callable[[Command], Command]:
         def run(as_json: bool, **arguments: Any) -> None:
             watched = CLUSTER in option_sets and sys.stderr.isatty()
             with reporting_faults(), progress_bar() if watched else nullcontext() as progress:
+                _doubt_level(arguments.get("alpha"))
                 result = function(**arguments, **({"progress": progress} if progress else {}))
             if as_json:
                 print(json.dumps(result.to_dict(), indent=2, default=str))
@@ -63,6 +72,12 @@ def command(*option_sets: dict[str, Any]) -> Callable[[Command], Command]:
     return decorate
 
 
+def _doubt_level(alpha: Fraction | None) -> None:
+    if alpha is not None and 2 * alpha >= 1:
+        wrong, right = (f"{float(100 * share):g}%" for share in (alpha, 1 - alpha))
+        warn(f"--alpha {wrong} lets {wrong} be wrong. For {wrong} right, write --alpha {right}.")
+
+
 def _option(name: str, kind: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
 
@@ -70,6 +85,8 @@ def _option(name: str, kind: Any, default: Any) -> inspect.Parameter:
 def show(text: str, *, error: bool = False) -> None:
     """Print the score layer's words as the command line's."""
     text = _ARGUMENT.sub(lambda found: "--" + (found[1] or found[2]).replace("_", "-"), text)
+    for phrase, flag in _PHRASES.items() if error else ():
+        text = re.sub(phrase, flag, text)
     stream = sys.stderr if error else sys.stdout
     encoding = stream.encoding or "utf-8"
     print(_CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding), file=stream)

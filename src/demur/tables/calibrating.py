@@ -3,12 +3,13 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from demur.core.atomic import FilePath
-from demur.core.errors import InputError
+from demur.core.errors import InputError, warn
 from demur.core.labels import Labels
 from demur.core.saved import Saveable
 from demur.core.text import some
@@ -19,10 +20,17 @@ from demur.tables.columns import Columns
 from demur.tables.finding import Finder
 from demur.tables.holdout import HoldOutTable, Task, read_holdout, read_labelled
 from demur.tables.options import Options
-from demur.tables.reading import Tables
+from demur.tables.reading import JSON_ROWS, Tables, files_of, open_tables
 from demur.tables.source import Source
 
 TASKS: dict[str, Task] = {"SetPredictor": "sets", "IntervalPredictor": "intervals"}
+FLAGS = {
+    "by": "by or --group",
+    "sets": "set-method",
+    "weights": "class-weight",
+    "symmetric": "asymmetric",
+    "bounds": "min or --max",
+}
 COMMANDS = {
     "Selector": "decide",
     "Rule": "apply",
@@ -52,6 +60,26 @@ def is_saved(holdout: Tables) -> bool:
     return isinstance(holdout, Saveable) or (is_path and paths.extension(holdout) == ".json")
 
 
+def open_batch(batch: Tables, holdout: Tables, options: Options) -> list[Source]:
+    """Open a batch, without the hold-out's files that a folder or a pattern took in."""
+    sources = open_tables(batch, options)
+    held = {paths.identity(file) for name in _names(holdout) for file in paths.expand(name)}
+    both = {file for file in files_of(sources) if paths.identity(file) in held}
+    if not 0 < len(both) < len(sources):
+        return sources
+    if both & set(_names(batch)):  # perhaps by a pattern that the shell filled in
+        warn(f"The batch includes the hold-out, {some(sorted(both))}, whose rows are answered too.")
+        return sources
+    warn(f"Left out of the batch, as the hold-out: {some(sorted(both))}.")
+    return [source for source in sources if source.name not in both]
+
+
+def _names(tables: Tables) -> list[str]:
+    listed = tables if isinstance(tables, list | tuple) else [tables]
+    names = (os.fspath(table) for table in listed if isinstance(table, str | os.PathLike))
+    return [name if paths.is_url(name) else str(Path(name).expanduser()) for name in names]
+
+
 def calibrate(
     kind: type[Any], holdout: Tables, batch: Source | None, options: Options, **settings: Any
 ) -> Calibrated:
@@ -68,9 +96,10 @@ def calibrate(
         mend = f" Use it with demur {COMMANDS[found]}." if found in COMMANDS else ""
         raise InputError(f"{name} is a {found}, not a {kind.__name__}.{mend}")
     if settings:
+        flags = (FLAGS.get(setting, setting.replace("_", "-")) for setting in settings)
         raise InputError(
-            f"{name} is already calibrated, so it keeps the {' and '.join(map(repr, settings))} "
-            "that it was made with. To change that, give the hold-out instead."
+            f"{name} is already calibrated, so it takes no --{' or --'.join(flags)}. To change "
+            "that, give the hold-out instead."
         )
     finder = None if batch is None else Finder(batch, options, labelled=False)
     return Calibrated(made, saved_columns(made, finder), files)
@@ -97,6 +126,11 @@ def _load(saved: Any, options: Options) -> tuple[Any, list[str]]:
         return saved, []
     paths.expand(saved)
     with paths.local_copy(saved) as file:
+        with file.open("rb") as text:
+            if text.read(100).lstrip().startswith(b"["):
+                raise InputError(
+                    f"{saved} is a JSON array, not a file that demur saved. {JSON_ROWS}"
+                )
         return load(file, model=options.model_name), [os.fspath(saved)]
 
 

@@ -13,6 +13,12 @@ from demur.core.errors import InputError
 from demur.core.text import some
 from demur.tables.source import Needed
 
+# The faults that no file is to blame for.
+_ABOUT_AN_OPTION = re.compile(
+    r"(alpha|bounds|by|confidence|method|seed|significance) (must|is|names) |extra is for"
+    r"|weights names|Pass alpha|A rule keeps"
+)
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -84,10 +90,12 @@ class Columns:
         try:
             yield
         except InputError as error:
+            if _ABOUT_AN_OPTION.match(str(error)):
+                raise
             names = {"y": [self.label], "scores": self.scores, "predictions": self.scores}
             names |= {argument: [name] for argument, name in self._by_argument().items()}
             message = re.sub(
-                rf"\b({'|'.join(names)})(?= has | holds | must )",
+                rf"\b({'|'.join(names)})(?= has | holds | must | is missing )",
                 lambda found: f"the column {some(names[found[1]], 3)}",
                 str(error),
             )

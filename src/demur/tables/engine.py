@@ -78,6 +78,7 @@ def count_source(
     def count(chunk: Chunk) -> tuple[Tally, Draft, int, float]:
         block, values = reader.read(chunk, every_cell)
         with job.columns.explaining(source.name, block.place):
+            job.check_scale(values)
             counts, answer = job.count_and_draft(values) if room > 0 else (job.count(values), None)
         shown = block.cells if every_cell else source.head
         schema = dict(shown.schema)

@@ -6,8 +6,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
 from demur.core.errors import InputError
 from demur.core.labels import Labels
 from demur.core.text import some
@@ -93,13 +91,15 @@ class Finder:
                 n for n in self.free if re.fullmatch(pattern, plain[n]) and plain[n] not in classes
             ]
             if len(names) > 1:
-                raise self.fault(f"has {len(names)} columns that could be meant", _add(flag, names))
+                raise self.fault(
+                    f"has {len(names)} columns that could be meant", add_flag(flag, names)
+                )
             if names:
                 self.free.remove(names[0])
                 return names[0]
         return None
 
-    def truth(self, saved: str | None = None) -> str:
+    def truth(self, saved: str | None = None, batch: Source | None = None) -> str:
         # Ludwig names its class columns after the target.
         targets = {
             name.partition("_probabilities_")[0] for name in self.free if "_probabilities_" in name
@@ -107,12 +107,16 @@ class Finder:
         likeliest = [saved] if saved else sorted(targets)
         label = self.usual("label", [*(re.escape(plain_name(name)) for name in likeliest), *TRUTH])
         if label is None:
-            raise self.fault(
-                "has no column with a usual name for the truth", _add("label", self._like_labels())
-            )
+            mend = add_flag("label", self.like_labels())
+            names = map(plain_name, batch.head.columns if batch else ())
+            if batch and any(re.fullmatch("|".join(TRUTH), name) for name in names):
+                mend = (
+                    f"{batch.name} has one, and the labelled file must come first. Or else: {mend}"
+                )
+            raise self.fault("has no column with a usual name for the truth", mend)
         return label
 
-    def _like_labels(self) -> list[str]:
+    def like_labels(self) -> list[str]:
         """Return the free columns that hold a few values many times over, and no fractions."""
         cells = self.source.head
         return [
@@ -168,7 +172,6 @@ class Finder:
         if predicted and not options.predicted and not self._holds(predicted, found.classes or ()):
             predicted = None
         columns = replace(common, scores=found.scores, classes=found.classes, predicted=predicted)
-        self._check_truth(columns)
         return replace(columns, whole=found.whole if matrix else 1.0)
 
     def renamed(self, saved: Columns) -> Columns:
@@ -194,25 +197,6 @@ class Finder:
             return False
         return bool(2 * (Labels(tuple(classes)).encode(cells, name) >= 0).sum() > len(cells))
 
-    def _check_truth(self, columns: Columns) -> None:
-        """A "label" that is the model's own shows no errors, so every row would be accepted."""
-        if (
-            columns.label is None
-            or self.options.label
-            or re.fullmatch(TRUTH[0], plain_name(columns.label))
-        ):
-            return
-        classes = columns.classes or ()
-        if others := [name for name in self._like_labels() if self._holds(name, classes)]:
-            scores = pl.DataFrame([numbers_in(self.source, name) for name in columns.scores])
-            truth = Labels(classes).encode(self.source.head[columns.label], columns.label)
-            if (scores.to_numpy().argmax(axis=1) == truth).all():
-                raise self.fault(
-                    f"has a column {columns.label!r} that always agrees with the model, so it may "
-                    "not be the truth",
-                    _add("label", [*others, columns.label]),
-                )
-
     def for_confidence(
         self, label: str | None, labels: Sequence[Hashable], *, matrix: bool = False
     ) -> Columns:
@@ -237,13 +221,21 @@ class Finder:
                 "Give each class a column of its own.",
             )
         if predicted is not None and not matrix:
-            if not self.options.score:
-                self._check_confidence(predicted, score, labels)
+            high = None if self.options.score else self._high_class(predicted, score, labels)
+            if high is not None:
+                raise self.fault(
+                    f"has a score, {score!r}, that is low for every {labels[1 - high]!r} and high "
+                    f"for every {labels[high]!r}",
+                    f"{_as_positive(score, [labels[high]])} If it is the predicted label's "
+                    f"confidence, add --score {shlex.quote(score)}.",
+                )
             classes = None if self.options.classes is None else tuple(self.options.classes)
             return replace(
                 self._common(label), scores=(score,), predicted=predicted, classes=classes
             )
-        mends = [_as_positive(score, labels)] * (len(labels) <= 2)
+        # Beside a predicted label, a score is that label's unless it is low for one class.
+        of_one_class = predicted is None or self._high_class(predicted, score, labels) is not None
+        mends = [_as_positive(score, labels)] * (len(labels) <= 2 and of_one_class)
         if matrix:
             mends.append(
                 "Sets need a probability for every class: name those columns with --score."
@@ -251,15 +243,15 @@ class Finder:
         else:
             mends.append(
                 "If it is a confidence, name the model's labels. "
-                + _add("predicted", self._like_labels())
+                + add_flag("predicted", self.like_labels())
             )
         raise self.fault(f"has one score a row, {score!r}", " ".join(mends))
 
-    def _check_confidence(self, predicted: str, score: str, labels: Sequence[Hashable]) -> None:
-        """Of two classes, the predicted one's probability is not always low for one of them."""
+    def _high_class(self, predicted: str, score: str, labels: Sequence[Hashable]) -> int | None:
+        """Of two classes, return the one with the high scores, if the other's are always low."""
         numbers = numbers_in(self.source, score)
         if len(labels) != 2 or numbers is None:
-            return
+            return None
         codes = Labels(tuple(labels)).encode(self.source.head[predicted], predicted)
         sides = [
             numbers.filter(codes == code).drop_nans().drop_nulls().to_numpy() for code in (0, 1)
@@ -267,12 +259,8 @@ class Finder:
         half = 50 if (numbers > 2).any() else 0.5
         for low, high in ((0, 1), (1, 0)):
             if min(map(len, sides)) >= 3 and sides[low].max() <= min(sides[high].min(), half):
-                raise self.fault(
-                    f"has a score, {score!r}, that is low for every {labels[low]!r} and high for "
-                    f"every {labels[high]!r}",
-                    f"{_as_positive(score, [labels[high]])} If it is the predicted label's "
-                    f"confidence, add --score {shlex.quote(score)}.",
-                )
+                return high
+        return None
 
     def _positive_only(self, common: Columns, labels: Sequence[Hashable]) -> Columns:
         positive = self.options.positive
@@ -286,7 +274,7 @@ class Finder:
             )
         if score is None:
             raise self.fault(
-                f"needs the column of the probability of {positive!r}", _add("score", [])
+                f"needs the column of the probability of {positive!r}", add_flag("score", [])
             )
         numbers = numbers_in(self.source, score)
         percent = not common.logits and numbers is not None and (numbers.fill_nan(0) > 2).any()
@@ -299,7 +287,7 @@ class Finder:
         )
 
 
-def _add(flag: str, names: Sequence[str]) -> str:
+def add_flag(flag: str, names: Sequence[str]) -> str:
     choices = [shlex.quote(name) for name in names] if 0 < len(names) <= 4 else ["COLUMN"]
     return "Add " + " or ".join(f"--{flag} {choice}" for choice in choices) + "."
 

@@ -7,6 +7,7 @@ from statistics import median_high
 
 from demur.core.errors import InputError
 from demur.core.text import some
+from demur.tables.numbers import NO_VALUE
 
 SAMPLE_ROWS = 200
 _FRACTION = re.compile(r"\s*-?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?\s*%?\s*")
@@ -33,7 +34,17 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     # A header may leave columns unnamed, and the data must not then be taken for it.
     fullest_above = max(filled[:first_data], default=0)
     needed = min(usual, fullest_above) if fullest_above > 1 else usual
-    return next(i for i, cells in enumerate(filled) if cells >= needed)
+    full = [i for i, cells in enumerate(filled) if cells >= needed]
+    # A title may be as wide as the table. An empty row then sets it off from a row of names.
+    if len(full) > 1 and full[1] < first_data and not filled[full[1] - 1]:
+        is_header = filled[full[1]] >= filled[first_data] and _all_words(rows[full[1]])
+        return full[1 if is_header else 0]
+    return full[0]
+
+
+def _all_words(row: Sequence[str]) -> bool:
+    cells = [cell.strip().lower() for cell in row if cell.strip()]
+    return all(any(map(str.isalpha, cell)) and cell not in NO_VALUE for cell in cells)
 
 
 def _cells_filled(row: Sequence[str]) -> int:

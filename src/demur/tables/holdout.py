@@ -19,6 +19,7 @@ from demur.tables.options import Options
 from demur.tables.reading import Tables, files_of, open_tables
 from demur.tables.record import refuse_reviewed
 from demur.tables.source import Needed, Reader, Source
+from demur.tables.truth import check_truth
 
 # Decisions take any scores, sets a probability for every class, and intervals a number.
 Task = Literal["decisions", "sets", "intervals"]
@@ -60,13 +61,14 @@ def read_holdout(
     """Find a labelled table's columns, and read them."""
 
     def find(finder: Finder, sources: Sequence[Source]) -> Columns:
-        label = finder.truth()
+        label = finder.truth(batch=batch)
         if task == "intervals":
-            return finder.for_numbers(label)
-        truth = read_columns(sources, Needed(labels=[label]))[0][label]
-        columns = finder.for_classes(
-            label, _distinct(truth, finder.source.name), matrix=task == "sets"
-        )
+            columns = finder.for_numbers(label)
+        else:
+            truth = read_columns(sources, Needed(labels=[label]))[0][label]
+            labels = _distinct(truth, finder.source.name)
+            columns = finder.for_classes(label, labels, matrix=task == "sets")
+        check_truth(finder, columns, batch)
         # Beside a score for each class, predicted labels count only if the batch has them too.
         optional = columns.predicted if len(columns.scores) > 1 and not options.predicted else None
         if optional and batch and not match_names([optional], batch.head.columns):

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from demur.core.errors import ShiftError
 from demur.tables.columns import Columns
 
 PREFIX = "demur_"
@@ -26,6 +27,27 @@ class Job:
     allow_shift: bool = False
     counts: Any = None  # of the whole batch, once it has been counted
     precision: pl.DataType | None = None  # the narrowest, where the batch's files differ
+
+    def check_scale(self, values: pl.DataFrame) -> None:
+        """Stop at a score such as 92 among 0.92s: a few would pass the test for shift."""
+        if self.allow_shift or not self._on_unit_scale:
+            return
+        highest = 2 * self.columns.whole
+        for name in self.columns.scores:
+            scores = values[name].to_numpy()
+            if (above := scores > highest).any():
+                raise ShiftError(
+                    f"the column {name!r} has {scores[above][0]:g} at position {above.argmax()}, "
+                    f"but the hold-out's scores all lie between 0 and {self.columns.whole:g}. It "
+                    "seems to be on another scale. To go on without the promise, pass "
+                    "allow_shift=True."
+                )
+
+    @cached_property
+    def _on_unit_scale(self) -> bool:
+        holdout = self.calibrated.holdout
+        scores = holdout.raw_score if holdout.is_refined else holdout.score
+        return not holdout.scoring.logits and bool(((scores >= 0) & (scores <= 1)).all())
 
     def count(self, values: pl.DataFrame) -> Any:
         return self.call(self.calibrated.count, values)
@@ -111,6 +133,8 @@ class Apply(Job):
 
 class Predict(Job):
     """Sets or intervals."""
+
+    _on_unit_scale = False  # sets refuse what is no probability, and numbers have no scale
 
     def count(self, values: pl.DataFrame) -> Any:
         return self.call(self.calibrated.count, values, **self.settings)

@@ -15,10 +15,10 @@ from demur.core.errors import InputError
 from demur.core.grouping import Alpha, By
 from demur.core.levels import Level
 from demur.tables import paths
-from demur.tables.calibrating import calibrate, is_saved, labelled_for
+from demur.tables.calibrating import calibrate, is_saved, labelled_for, open_batch
 from demur.tables.job import Apply, Decide, DecideWithSets, Job, Predict
 from demur.tables.options import Options
-from demur.tables.reading import Tables, open_tables
+from demur.tables.reading import Tables
 from demur.tables.running import FileResult, run
 
 
@@ -39,7 +39,7 @@ def decide_file(
 ) -> FileResult:
     """Accept or abstain on each row, as `Selector.decide` would on the whole batch at once."""
     chosen = Options(**options)
-    sources = open_tables(batch, chosen)
+    sources = open_batch(batch, holdout, chosen)
     if set_alpha is None and set_method is not None:
         raise InputError("--set-method goes with --sets, the level of the abstained rows' sets.")
     if set_alpha is not None and not is_saved(holdout):
@@ -96,7 +96,7 @@ def apply_file(
             "The first input must be a rule, such as the rule.json that demur rule writes."
         )
     chosen = Options(**options)
-    sources = open_tables(batch, chosen)
+    sources = open_batch(batch, rule, chosen)
     origin = calibrate(demur.Rule, rule, sources[0], chosen)
     return run(Apply(origin.made, origin.columns, {}, allow_shift), origin, sources, output, chosen)
 
@@ -121,7 +121,7 @@ def sets_file(
     chosen = Options(**options)
     if class_weights and chosen.weight:
         raise InputError("Give a weight for each row or for each class, not both.")
-    sources = open_tables(batch, chosen)
+    sources = open_batch(batch, holdout, chosen)
     settings = {"method": method, "by": by, "weights": class_weights, "seed": seed}
     switches = {"allow_empty": allow_empty or None, "randomize": randomize or None}
     origin = calibrate(demur.SetPredictor, holdout, sources[0], chosen, **settings, **switches)
@@ -145,7 +145,7 @@ def intervals_file(
 ) -> FileResult:
     """Give each row an interval, as `IntervalPredictor.predict` does."""
     chosen = Options(**options)
-    sources = open_tables(batch, chosen)
+    sources = open_batch(batch, holdout, chosen)
     settings = {"symmetric": None if symmetric else False, "bounds": bounds}
     origin = calibrate(demur.IntervalPredictor, holdout, sources[0], chosen, **settings)
     job = Predict(

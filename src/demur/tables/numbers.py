@@ -7,16 +7,37 @@ import polars as pl
 NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"]
 # 1,234 could be either. 0,234 and 1,23 have a decimal comma.
 _EITHER = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_POINT_EITHER = r"^[-+−]?[1-9]\d{0,2}\.\d{3}$"
 _DECIMAL_COMMA = r"^[-+]?(\d*|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?\s*%?$"
+
+
+def _texts(columns: Iterable[pl.Series], mark: str) -> pl.Series:
+    """Return the cells that are text, and hold a mark."""
+    cells = pl.concat([pl.Series(dtype=pl.String), *(c for c in columns if c.dtype == pl.String)])
+    return cells.filter(cells.str.contains(mark, literal=True)).str.strip_chars()
 
 
 def shows_decimal_comma(columns: Iterable[pl.Series]) -> bool:
     """Tell whether some cell can only be read with a decimal comma."""
-    texts = [column for column in columns if column.dtype == pl.String]
-    if not texts or not (cells := pl.concat(texts)).str.contains(",", literal=True).any():
-        return False
-    cells = cells.str.strip_chars()
+    cells = _texts(columns, ",")
     return (cells.str.contains(_DECIMAL_COMMA) & ~cells.str.contains(_EITHER)).any()
+
+
+def shows_decimal_point(columns: Iterable[pl.Series]) -> bool:
+    """Tell whether some cell has a point that cannot mark thousands."""
+    cells = _texts(columns, ".")
+    return (cells.str.contains(r"^[^.]*\.\d[^,.]*$") & ~cells.str.contains(_POINT_EITHER)).any()
+
+
+def shows_both_marks(columns: Iterable[pl.Series]) -> bool:
+    """Tell whether some cell, such as 1.234,5, shows that thousands are marked."""
+    return _texts(columns, ",").str.contains(r"\d(\.\d{3},|,\d{3}\.)\d").any()
+
+
+def first_unclear_point(cells: pl.Series) -> int | None:
+    """Return the first row of text such as 1.234, whose point could mark thousands."""
+    rows = cells.str.strip_chars().str.contains(_POINT_EITHER).arg_true()
+    return rows[0] if len(rows) else None
 
 
 def parse_numbers(cells: pl.Series, comma: bool, declared: bool) -> tuple[pl.Series, int | None]:

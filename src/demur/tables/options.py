@@ -1,7 +1,8 @@
 """What every job on tables can be told. Each field is also a flag of the command line."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any
 
 from demur.core.atomic import FilePath
@@ -9,6 +10,17 @@ from demur.core.errors import InputError
 
 # Called with the pass ("Counting" or "Writing"), some more rows, and their share of the batch.
 Progress = Callable[[str, int, float], None]
+
+# The flags whose keywords have other names.
+INSTEAD = {
+    "group": 'Groups go in by=, as {"pets": ["cat", "dog"]}, and their levels in alpha=.',
+    "sets": "Use set_alpha=.",
+    "class_weight": "Use class_weights=.",
+    "asymmetric": "Use symmetric=False.",
+    **dict.fromkeys(("min", "max"), "Use bounds=(lowest, highest)."),
+    "report": "Pass the result to demur.write_report.",
+    "json": "Call the result's to_dict().",
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,15 @@ class Options:
     model_name: str | None = None
     cluster: Any = None
     progress: Progress | None = None
+
+    def __new__(cls, **keywords: Any) -> "Options":
+        known = [field.name for field in fields(cls)]
+        for name in keywords:
+            if name not in known:
+                near = [f"Did you mean {close}=?" for close in get_close_matches(name, known, 1)]
+                hint = INSTEAD.get(name) or "".join(near) or "The function's help lists them."
+                raise InputError(f"{name}= is not a keyword of this function. {hint}")
+        return super().__new__(cls)
 
     def __post_init__(self) -> None:
         try:

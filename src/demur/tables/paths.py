@@ -21,6 +21,7 @@ FORMATS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
 }
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+DASK = 'the dask extra: pip install ".[dask]" in the folder of demur\'s source'
 # Hidden files, markers such as _SUCCESS, and Excel's locks.
 NOT_DATA = (".", "_", "~$")
 
@@ -38,7 +39,7 @@ def remote(url: str) -> Any:
     try:
         return import_module("fsspec").url_to_fs(url)[0]
     except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot reach {url}: {error}. URLs need demur[dask].") from None
+        raise InputError(f"Cannot reach {url}: {error}. URLs need {DASK}.") from None
 
 
 def extension(path: FilePath) -> str:

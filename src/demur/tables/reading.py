@@ -19,6 +19,7 @@ from demur.tables.source import Source
 # A path, folder, pattern or URL; a frame of Polars (lazy too), pandas or Dask; or a list of these.
 Tables = Any
 
+JSON_ROWS = "Rows in JSON go in a .jsonl file, one object a line."
 SOURCES = {"csv": Delimited, "parquet": Parquet, "jsonl": JsonLines, "excel": Workbook}
 
 
@@ -63,6 +64,8 @@ def _open_file(file: str, named: str, options: Options) -> Source:
         raise InputError(
             f"Cannot tell the format of {file}. Its name must end in .csv, .tsv, .parquet, "
             ".jsonl or .xlsx, and text may add .gz."
+            + f" {JSON_ROWS}"
+            * (paths.extension(file) == ".json")
         )
     source = SOURCES[kind](file, options)
     if isinstance(source, Parquet):

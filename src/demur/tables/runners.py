@@ -9,6 +9,7 @@ from typing import Any
 from demur.core.errors import InputError
 from demur.tables.engine import Receipt, Tick
 from demur.tables.formats.frames import Frame
+from demur.tables.paths import DASK
 from demur.tables.source import Source
 
 # Called as work(source, *shared, *own, tick). It returns some result, and a receipt.
@@ -98,7 +99,7 @@ def runner_for(cluster: Any, first: Source) -> Iterator[Runner]:
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise InputError("--cluster needs Dask: pip install 'demur[dask]'.") from None
+        raise InputError(f"--cluster needs {DASK}.") from None
     try:
         client = distributed.Client(
             set_as_default=False, **(LOCAL if cluster == "local" else {"address": cluster})

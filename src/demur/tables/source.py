@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,12 +16,20 @@ from demur.core.errors import InputError
 from demur.core.text import some
 from demur.tables import paths
 from demur.tables.header import match_names
-from demur.tables.numbers import parse_numbers, shows_decimal_comma
+from demur.tables.numbers import (
+    first_unclear_point,
+    parse_numbers,
+    shows_both_marks,
+    shows_decimal_comma,
+    shows_decimal_point,
+)
 from demur.tables.options import Options
 
 CHUNK_BYTES = 1 << 22
 LONGEST_ROW_BYTES = 1 << 26
-_MARKS = " If it is one, say which is the decimal mark: --decimal point or --decimal comma."
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., ]\d{3})+")
+_NO_NUMBER = "is not a number. Correct it, or leave the cell empty."
+_UNCLEAR = "can be read in two ways. Name the decimal mark: --decimal point or --decimal comma."
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,10 @@ class Source:
             return self.decimal == "comma"
         return not self.head.is_empty() and shows_decimal_comma(self.head[name] for name in numbers)
 
+    def doubts_points(self, numbers: Sequence[str]) -> bool:
+        """Tell whether 1.234 may be a whole number here, for all that the first rows show."""
+        return False
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Word the faults of a damaged file."""
@@ -131,6 +144,9 @@ class Reader:
             *([self._names[n] for n in kind] for kind in (needed.numbers, needed.labels))
         )
         self.decimal_comma = source.decimal_comma(self._own.numbers)
+        self._doubts_points = source.doubts_points(self._own.numbers)
+        first = () if source.head.is_empty() else source.head[list(self._own.numbers)]
+        self._thousands = bool(source.decimal) or shows_both_marks(first)
 
     def chunks(self, every_cell: bool) -> Iterator[Chunk]:
         with self.source.reading():
@@ -153,16 +169,18 @@ class Reader:
         with self.source.reading():
             block = chunk.parse(every_cell)
         values = {name: block.cells[own] for name, own in self._names.items()}
-        for name in self._needed.numbers:
-            cells = values[name]
-            values[name], row = parse_numbers(cells, self.decimal_comma, bool(self.source.decimal))
+        numbers = [values[name] for name in self._needed.numbers]
+        doubted = self._doubts_points and not shows_decimal_point(numbers)
+        for name, cells in zip(self._needed.numbers, numbers, strict=True):
+            values[name], row = parse_numbers(cells, self.decimal_comma, self._thousands)
+            if row is None and doubted:
+                row = first_unclear_point(cells)
             if row is not None:
                 cell = cells[row : row + 1].to_list()[0]
-                unclear = isinstance(cell, str) and cell.strip("0123456789-+., ") == ""
+                unclear = not self.source.decimal and _GROUPED.fullmatch(str(cell).strip())
                 raise InputError(
                     f"{self.source.name}, {block.place(row)}: {cell!r:.80} in the column "
-                    f"{cells.name!r} is not a number. Correct it, or leave the cell empty."
-                    + (_MARKS if unclear else "")
+                    f"{cells.name!r} {_UNCLEAR if unclear else _NO_NUMBER}"
                 )
         return block, pl.DataFrame(values)
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from demur.core.errors import InputError
 from demur.tables.header import SAMPLE_ROWS, column_names, header_row
+from demur.tables.numbers import shows_decimal_point
 from demur.tables.source import (
     LONGEST_ROW_BYTES,
     Block,
@@ -90,8 +91,15 @@ class Delimited(TextSource):
                 return self._polars(chunk, rows=1000)
             return self._carefully(chunk, 0).head(1000)
 
+    def doubts_points(self, numbers: Sequence[str]) -> bool:
+        # Spreadsheets write semicolons in the countries where a point marks thousands.
+        if self.layout.separator != ";" or self.decimal or self.decimal_comma(numbers):
+            return False
+        return not shows_decimal_point(self.head[name] for name in numbers)
+
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
-        numbers = () if self.decimal_comma(needed.numbers) else needed.numbers
+        as_text = self.decimal_comma(needed.numbers) or self.doubts_points(needed.numbers)
+        numbers = () if as_text else needed.numbers
         for index, (chunk, share) in enumerate(self._runs()):
             yield Chunk(
                 partial(self._parse, chunk, index, numbers), share, partial(lines_of, chunk)

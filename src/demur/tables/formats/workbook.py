@@ -1,10 +1,10 @@
 """Excel workbooks."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +22,7 @@ MOST_ROWS = 1_048_575  # under the header
 MOST_COLUMNS = 16_384
 LONGEST_TEXT = 32_767
 LARGEST_EXACT = 10**15
+NO_DATE = "1899-12-31 "  # stands before a time of day
 
 
 class Workbook(Source):
@@ -47,13 +48,18 @@ class Workbook(Source):
             text = sheets[sheet]
             top = header_row(text.head(SAMPLE_ROWS).fill_null("").rows()) or 0
             header, text = text.fill_null("").row(top), text[top + 1 :]
+            body = partial(load, sheet, skip_rows=top + 1, schema_sample_rows=None)
             typed = text
-            if not text.is_empty():
-                typed = load(sheet, skip_rows=top + 1, schema_sample_rows=None).to_polars()
+            with suppress(fastexcel.CalamineCellError):  # it finds no types beside a #NAME?
+                typed = text if text.is_empty() else body().to_polars()
+            numbers = cache(lambda: body(dtypes="float").to_polars())
+            columns = [
+                _as_shown(typed[:, at], text[:, at], partial(lambda at: numbers()[:, at], at))
+                for at in range(text.width)
+            ]
         except fastexcel.FastExcelError as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"Cannot read {self.name} as a workbook: {reason}") from None
-        columns = map(_as_shown, typed, text)
         cells = pl.DataFrame(dict(zip(column_names(header, self.name), columns, strict=True)))
         return without_empty_rows(cells, lambda row: f"row {top + row + 2}")
 
@@ -67,15 +73,36 @@ class Workbook(Source):
         raise InputError(f"{self.name} has the sheets {some(names)}. Name one with --sheet.")
 
 
-def _as_shown(typed: pl.Series, text: pl.Series) -> pl.Series:
-    """Excel keeps whole numbers as floats and dates as times; fastexcel drops the text "NA"."""
-    if typed.null_count() > text.null_count():
-        return text
-    if typed.dtype.is_float() and ((typed == typed.round()) & (typed.abs() < LARGEST_EXACT)).all():
+def _as_shown(typed: pl.Series, text: pl.Series, numbers: Callable[[], pl.Series]) -> pl.Series:
+    """Return a column from fastexcel's readings of it: in one type, as text and as numbers.
+
+    The first drops the text "NA" and takes TRUE for 1, and the second rounds to 9 decimals.
+    """
+    rounded = text.cast(pl.Float64, strict=False)
+    mixed = typed.count() < text.count() or (
+        typed.dtype.is_float() and rounded.count() < text.count()
+    )
+    if typed.dtype == pl.Duration and not mixed:
+        return _as_hours(typed)
+    if typed.dtype == pl.String or mixed or text.str.starts_with(NO_DATE).any():
+        if rounded.count():
+            exact = numbers()
+            text = exact.cast(pl.String).zip_with((exact != rounded).fill_null(False), text)
+        return text.str.strip_prefix(NO_DATE)
+    # Excel keeps whole numbers as floats, and dates as times.
+    if typed.dtype.is_float() and ((typed == typed.round()) & (typed.abs() < 1e16)).all():
         return typed.cast(pl.Int64)
     if typed.dtype == pl.Datetime and (typed == typed.dt.truncate("1d")).all():
         return typed.cast(pl.Date)
     return typed
+
+
+def _as_hours(spans: pl.Series) -> pl.Series:
+    """Write durations as Excel shows them: 30:00:00."""
+    span = pl.first()
+    rest = (span.abs() + pl.datetime(2000, 1, 1)).dt.to_string(":%M:%S%.f")
+    sign = pl.when(span < pl.duration(seconds=0)).then(pl.lit("-")).otherwise(pl.lit(""))
+    return spans.to_frame().select(sign + span.abs().dt.total_hours().cast(pl.String) + rest)[:, 0]
 
 
 def check_size(rows: int, columns: int = 0) -> None:
