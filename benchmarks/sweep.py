@@ -143,7 +143,7 @@ FEATURES = {
     "CQR": (quantiles, intervals, {"MAPIE": mapie_cqr}),
     "weighted intervals": (weighted_points, intervals, {}),
 }
-SLOW = {"stratcp", "MAPIE"}
+SLOW = {"stratcp", "MAPIE", "TorchCP"}
 
 
 def cell(seconds, peer=None, peer_seconds=None):
