@@ -242,3 +242,21 @@ def test_tensors(logits):
     assert np.array_equal(sets(jnp.asarray), expected)
     assert np.array_equal(sets(lambda p: torch.tensor(p, requires_grad=True).float()), expected)
     assert (sets(lambda p: torch.tensor(p).bfloat16()) == expected).mean() > 0.98
+
+
+@pytest.mark.parametrize(
+    "options", [{"weights": {0: 3.0, "*": 1.0}}, {"by": {"first": [0]}}, {"by": "class"}]
+)
+def test_a_batch_of_fewer_rows_than_segments_gets_the_same_sets(options):
+    predictor = SetPredictor(HOLDOUT, Y, segments=np.arange(300) % 5, **options)
+    segments = np.arange(400) % 6  # the last is new
+    whole = predictor.predict_block(BATCH, 0.3, segments=segments)
+    pairs = [
+        predictor.predict_block(BATCH[rows], 0.3, segments=segments[rows])
+        for rows in np.arange(400).reshape(-1, 2)
+    ]
+    assert 0 < whole.mask.mean() < 1
+    assert np.array_equal(np.vstack([pair.mask for pair in pairs]), whole.mask)
+    assert (
+        sum(pair.counts for pair in pairs).findings.outweighed == whole.counts.findings.outweighed
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Matrix, as_numbers, kernel_form
+from demur.core.blocks import BLOCK_VALUES
 from demur.core.calibration import Calibration, Candidates, Thresholds
 from demur.core.errors import InputError
 
@@ -59,19 +60,30 @@ class Batch:
             weights = checked_amounts(weights, "weights", outputs.rows, holdout=False)
         return cls(outputs, kernel_form(codes), frozenset(new), weights)
 
+    def table(self, thresholds: Thresholds, candidates: Candidates) -> Floats | None:
+        """Return every segment's thresholds, unless they are more than one block of rows needs."""
+        rows = min(self.outputs.rows, BLOCK_VALUES // len(candidates.groups))
+        if self.weights is not None or len(thresholds.calibration.segments) > rows:
+            return None
+        return thresholds.by_segment(candidates)
+
     def limits(
-        self, rows: slice, thresholds: Thresholds, candidates: Candidates, table: Floats
+        self, rows: slice, thresholds: Thresholds, candidates: Candidates, table: Floats | None
     ) -> tuple[Floats, Codes, int]:
         """Return `limits` and `choice`, where `limits[choice]` are these rows' thresholds.
 
-        `table` is `thresholds.by_segment(candidates)`. Also count the rows whose weight leaves
-        them no finite threshold.
+        Also count the rows whose weight leaves them no finite threshold.
         """
-        limits, choice = table, self.segments[rows]
+        segments = self.segments[rows]
+        if table is not None:
+            limits, choice = table, segments
+        else:
+            choice = kernel_form(np.arange(len(segments), dtype=np.int32))
+            if self.weights is None:
+                limits = thresholds.by_segment(candidates, segments)
+            else:
+                limits = kernel_form(thresholds.weighted(segments, self.weights[rows], candidates))
         if thresholds.calibration.weighting is None:
             return limits, choice, 0
-        known = choice < len(table) - 1
-        if self.weights is not None:
-            limits = kernel_form(thresholds.weighted(choice, self.weights[rows], candidates))
-            choice = kernel_form(np.arange(len(limits), dtype=np.int32))
+        known = segments < len(thresholds.calibration.segments)
         return limits, choice, int(((limits == np.inf).any(axis=1)[choice] & known).sum())

@@ -255,12 +255,14 @@ class Thresholds:
     def any_infinite(self) -> bool:
         return bool((self.table[:-1] == np.inf).any())
 
-    def by_segment(self, candidates: Candidates) -> Floats:
-        """Return segments × candidates, for rows that have no weight of their own."""
+    def by_segment(self, candidates: Candidates, segments: Codes | None = None) -> Floats:
+        """Return some segments, or all, × candidates, for rows with no weight of their own."""
         if self.calibration.weighting is None:
-            return kernel_form(self.table[:, candidates.groups])
-        every = np.arange(len(self.table), dtype=np.int32)
-        return kernel_form(self.weighted(every, np.ones(len(every)), candidates))
+            table = self.table if segments is None else self.table[segments]
+            return kernel_form(table.take(candidates.groups, axis=1))
+        if segments is None:
+            segments = np.arange(len(self.table), dtype=np.int32)
+        return kernel_form(self.weighted(segments, np.ones(len(segments)), candidates))
 
     @cached_property
     def _coverages(self) -> Floats:

@@ -182,7 +182,7 @@ class IntervalPredictor(SplitPredictor[IntervalSummary], state=IntervalState):
         scale = outputs.scale(scale, matrix.rows)
         rounding = self.calibration.rounding(outputs.precision, matrix.precision)
         tails = Candidates.in_groups(range(len(thresholds.levels)))
-        table = thresholds.by_segment(tails)
+        table = batch.table(thresholds, tails)
         lower, upper = np.empty((2, matrix.rows))
 
         def fill(rows: slice) -> Findings:

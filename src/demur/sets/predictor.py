@@ -233,7 +233,7 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
     ) -> tuple[PredictionSets, Reader]:
         reader, score, thresholds = self._state.probabilities, self._score, terms.thresholds
         candidates, rounding = self._candidates(merged=True), self._rounding(batch)
-        table = thresholds.by_segment(candidates)
+        table = batch.table(thresholds, candidates)
         mask = np.empty((batch.outputs.rows, len(self.classes)), bool)
         likeliest = Likeliest(batch.outputs, reader, stride)
 
