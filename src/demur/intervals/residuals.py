@@ -162,27 +162,52 @@ def fill_bounds(
     upper: Floats,
 ) -> int:
     """Widen each band by `limits[choice]`, and return how many rows had a missing number."""
-    # The look-up is a pass of its own, so that the arithmetic can be vectorised.
+    ends, width, scaled = bands.reshape(-1), bands.shape[1], len(scale) > 0
+    unscored = 0
     if len(choice) and _all_equal(choice):
-        lower.fill(limits[choice[0], 0])
-        upper.fill(limits[choice[0], -1])
-    else:
+        below, above = limits[choice[0], 0], limits[choice[0], -1]
+        if width == 1 and not scaled:  # the commonest case, in one pass
+            for row in range(len(lower)):
+                end = ends[row]
+                lower[row], upper[row], known = _widened(
+                    end, end, 1.0, below, above, rounding, bounds
+                )
+                unscored += not known
+            return unscored
+        lower.fill(below)
+        upper.fill(above)
+    else:  # the look-up is a pass of its own, so that the arithmetic can be vectorised
         last = np.uint64(limits.shape[1] - 1)
         for row in range(len(choice)):
             chosen = np.uint64(choice[row])
             lower[row], upper[row] = limits[chosen, 0], limits[chosen, last]
-    ends, width, scaled = bands.reshape(-1), bands.shape[1], len(scale) > 0
-    unscored = 0
     for row in range(len(lower)):
         low, high = (ends[row], ends[row]) if width == 1 else (ends[2 * row], ends[2 * row + 1])
         unit = scale[row] if scaled else 1.0
-        known = (abs(low) < np.inf) & (abs(high) < np.inf) & (unit < np.inf)
-        low -= lower[row] * unit + rounding * abs(low)
-        high += upper[row] * unit + rounding * abs(high)
-        if low > high:  # a negative threshold made the ends cross
-            low = high = low / 2 + high / 2
-        # An infinite threshold times a scale of 0 is NaN.
-        lower[row] = smaller(low, bounds[1]) if known & (low > bounds[0]) else bounds[0]
-        upper[row] = larger(high, bounds[0]) if known & (high < bounds[1]) else bounds[1]
+        lower[row], upper[row], known = _widened(
+            low, high, unit, lower[row], upper[row], rounding, bounds
+        )
         unscored += not known
     return unscored
+
+
+@kernel(inline="always")
+def _widened(
+    low: float,
+    high: float,
+    unit: float,
+    below: float,
+    above: float,
+    rounding: float,
+    bounds: tuple[float, float],
+) -> tuple[float, float, bool]:
+    """Return one row's bounds, and whether it had all its numbers."""
+    known = (abs(low) < np.inf) & (abs(high) < np.inf) & (unit < np.inf)
+    low -= below * unit + rounding * abs(low)
+    high += above * unit + rounding * abs(high)
+    if low > high:  # a negative threshold made the ends cross
+        low = high = low / 2 + high / 2
+    # An infinite threshold times a scale of 0 is NaN.
+    lower = smaller(low, bounds[1]) if known & (low > bounds[0]) else bounds[0]
+    upper = larger(high, bounds[0]) if known & (high < bounds[1]) else bounds[1]
+    return lower, upper, known
