@@ -109,18 +109,13 @@ class ShiftCheck:
 
         `place` words a cell: " in site 'a'". `among` checks of one batch share the false alarms.
         """
-        rows = np.flatnonzero(batch[:-1].any(axis=1))
-        if len(rows) == 0:
-            return []
-        held_below, seen_below = self.holdout[rows].cumsum(axis=1), batch[rows].cumsum(axis=1)
-        held, seen = held_below[:, -1:], seen_below[:, -1:]
-        held_below, seen_below = held_below[:, :-1], seen_below[:, :-1]
-        # The edges were chosen from the hold-out, so pay for each place that one could have had.
-        tests = 2 * among * int((held + 1).sum())
-        real = shares_differ(held_below, held, seen_below, seen, tests)
+        rows, held, seen, seen_below, real = _compare_bins(
+            self.holdout, batch, FALSE_ALARMS / among
+        )
         found = []
         if real.any():
-            held_share, seen_share = held_below / held, seen_below / seen
+            held_share = self.holdout[rows, :-1].cumsum(axis=1) / held
+            seen_share = seen_below / seen
             gap, large = np.abs(held_share - seen_share), _is_large(held_share, seen_share)
             row, edge = np.unravel_index(np.argmax(real * (1 + gap + large)), real.shape)
             cell = int(np.argmax(self.row_of_cell == rows[row]))
@@ -162,6 +157,33 @@ def _count_bins(
             counts[np.uint64(row), score_bin(edges, row, scores[position])] += 1
 
 
+@kernel
+def _compare_bins(
+    holdout: Integers, batch: Integers, false_alarms: float
+) -> tuple[Integers, Integers, Integers, Integers, Mask]:
+    """Return the rows that the batch has scores in, and for each of them: the hold-out's and the
+    batch's total, the batch's count below each edge, and whether that is beyond chance.
+    """
+    rows = np.flatnonzero(batch[:-1].sum(axis=1))
+    held, seen = np.empty((len(rows), 1), np.int64), np.empty((len(rows), 1), np.int64)
+    for at, row in enumerate(rows):
+        held[at, 0], seen[at, 0] = holdout[row].sum(), batch[row].sum()
+    # The edges were chosen from the hold-out, so pay for each place that one could have had.
+    limit = math.log(2 * (held.sum() + len(rows)) / false_alarms)
+    seen_below = np.empty((len(rows), BINS - 1), np.int64)
+    real = np.empty(seen_below.shape, np.bool_)
+    for at, row in enumerate(rows):
+        held_part = seen_part = 0.0
+        for edge in range(BINS - 1):
+            held_part += holdout[row, edge]
+            seen_part += batch[row, edge]
+            seen_below[at, edge] = seen_part
+            real[at, edge] = _is_beyond(
+                held_part, float(held[at, 0]), seen_part, float(seen[at, 0]), limit
+            )
+    return rows, held, seen, seen_below, real
+
+
 def shares_differ(
     held_part: Integers, held: Integers, seen_part: Integers, seen: Integers, tests: int
 ) -> Mask:
@@ -174,23 +196,25 @@ def shares_differ(
 
 @kernel
 def _beyond(tables: Floats, limit: float) -> Mask:
-    beyond = np.zeros(tables.shape[1], np.bool_)
+    beyond = np.empty(tables.shape[1], np.bool_)
     for table in range(len(beyond)):
         held_part, held, seen_part, seen = tables[:, table]
-        pooled = (held_part + seen_part) / (held + seen)
-        spread = (held + seen) * pooled * (1 - pooled)
-        # Pearson's statistic is at least the two surprises together, and needs no logarithm.
-        if not (held_part * seen - seen_part * held) ** 2 > limit * held * seen * spread:
-            continue
-        of_holdout, of_batch = (
-            _surprise(held_part, held, pooled),
-            _surprise(seen_part, seen, pooled),
-        )
-        # Each side alone bounds a hypergeometric tail (Hoeffding 1963). So do both together, over
-        # the chance of the pooled total, which is at least 1 / √(8 N p q).
-        together = of_holdout + of_batch - math.log(8 * spread) / 2
-        beyond[table] = max(of_holdout, of_batch, together) > limit
+        beyond[table] = _is_beyond(held_part, held, seen_part, seen, limit)
     return beyond
+
+
+@kernel
+def _is_beyond(held_part: float, held: float, seen_part: float, seen: float, limit: float) -> bool:
+    pooled = (held_part + seen_part) / (held + seen)
+    spread = (held + seen) * pooled * (1 - pooled)
+    # Pearson's statistic is at least the two surprises together, and needs no logarithm.
+    if not (held_part * seen - seen_part * held) ** 2 > limit * held * seen * spread:
+        return False
+    of_holdout, of_batch = _surprise(held_part, held, pooled), _surprise(seen_part, seen, pooled)
+    # Each side alone bounds a hypergeometric tail (Hoeffding 1963). So do both together, over
+    # the chance of the pooled total, which is at least 1 / √(8 N p q).
+    together = of_holdout + of_batch - math.log(8 * spread) / 2
+    return max(of_holdout, of_batch, together) > limit
 
 
 @kernel

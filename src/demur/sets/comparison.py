@@ -9,6 +9,7 @@ from demur.core.arrays import Codes, Floats, Integers, Matrix, kernel_form
 from demur.core.blocks import map_blocks
 from demur.core.comparison import Columns, Profile, place, reference_rows
 from demur.core.grouping import Groups, Segments
+from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.limits import MAX_CELLS
 from demur.core.shift import (
@@ -140,9 +141,13 @@ class SetComparison:
 
 
 def _class_mix(predicted: Codes, segment: Codes, shape: tuple[int, ...]) -> Integers:
-    rows, width = shape
-    if rows == 0:
-        return np.zeros(shape, np.int64)
-    known = (predicted >= 0) & (segment < rows)
-    entries = (segment * width + predicted)[known]
-    return np.bincount(entries, minlength=rows * width).reshape(shape)
+    counts = np.zeros(shape, np.int64)
+    _count_classes(kernel_form(predicted), kernel_form(segment), counts)
+    return counts
+
+
+@kernel
+def _count_classes(predicted: Codes, segment: Codes, counts: Integers) -> None:
+    for row in range(len(predicted)):
+        if predicted[row] >= 0 and segment[row] < len(counts):
+            counts[np.uint32(segment[row]), np.uint32(predicted[row])] += 1
