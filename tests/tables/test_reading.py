@@ -40,6 +40,7 @@ VARIATIONS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "Windows line ends": lambda text: text.replace("\n", "\r\n"),
     "old Mac line ends": lambda text: text.replace("\n", "\r"),
+    "those, and cell breaks": lambda text: text.replace("\n", "\r").replace("north", '"no\nrth"'),
     "no last line end": str.rstrip,
     "upper-case header": header(str.upper),
     "header in words": header(lambda names: names.replace("_", " ").title()),

@@ -45,7 +45,8 @@ class Delimited(TextSource):
         with self.reading():
             with self.opened() as (stream, _):
                 start = stream.read(SAMPLE_BYTES)
-            newline = None if b"\r" in start and b"\n" not in start else ""
+            ends = b"".join(start.split(b'"')[::2])  # a quoted cell may hold other line ends
+            newline = None if b"\r" in ends and b"\n" not in ends else ""
             with self.opened(newline) as (stream, _):
                 lines = stream.readlines(SAMPLE_BYTES) + list(islice(stream, 10))
             text = [line.decode() for line in lines]
