@@ -285,3 +285,8 @@ def test_an_unnamed_index_is_not_taken_for_an_added_column(truth):
     demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
     demur.review_file("decisions.csv", "review.xlsx")
     assert not merge(answered(truth)).warnings
+
+
+def test_a_sheet_whose_lines_end_in_a_carriage_return(rows):
+    pl.DataFrame(rows).write_csv("back.csv", line_terminator="\r")  # its cells hold line feeds
+    assert demur.merge_file("decisions.csv", "back.csv", "labels.csv").by_person == len(rows)
