@@ -3,14 +3,14 @@
 Each sees 1,000 hold-out rows and then the stream, and raises its alarm at a wealth of 100.
 """
 
-import time
-import warnings
+from functools import partial
 
 import numpy as np
 from crepes.martingales import SimpleJumper, SleeperDrifter, SleeperStayer, semi_online_p_values
 from mapie.exchangeability_testing import OnlineMartingaleTest
 
 import demur
+from benchmarks.timing import HEADER, compare, run
 
 HOLDOUT, AFTER, STREAMS = 1000, 1500, 20
 
@@ -58,13 +58,12 @@ MONITORS = {
     "MAPIE jumper": mapie,
 }
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
+
+def detection():
     print("Median rows from the change to the alarm:\n")
     print(
         f"| residuals | after row | {' | '.join(MONITORS)} |\n" + "|---" * (2 + len(MONITORS)) + "|"
     )
-    seconds = {name: [] for name in MONITORS}
     for title, change in CHANGES.items():
         for before in (0, 2000):
             delays = {name: [] for name in MONITORS}
@@ -73,11 +72,19 @@ if __name__ == "__main__":
                 residuals = np.abs(rng.normal(size=HOLDOUT + before + AFTER))
                 residuals[-AFTER:] *= change(rng)
                 for name, alarm_row in MONITORS.items():
-                    start = time.perf_counter()
                     delays[name].append(alarm_row(residuals, seed) - before)
-                    seconds[name].append((time.perf_counter() - start) / (before + AFTER))
             medians = (
                 f"{np.median(found):,.0f}".replace("inf", "none") for found in delays.values()
             )
             print(f"| {title} | {before:,} | {' | '.join(medians)} |", flush=True)
-    print(f"| µs a row | | {' | '.join(f'{1e6 * np.median(s):.2g}' for s in seconds.values())} |")
+
+
+def speed():
+    residuals = np.abs(np.random.default_rng(0).normal(size=HOLDOUT + 3500))
+    works = {name: partial(alarm_row, residuals, 0) for name, alarm_row in MONITORS.items()}
+    print(f"\n{HEADER}")
+    compare("monitor, 1,000 hold-out rows and 3,500 more", works.pop("demur"), **works)
+
+
+if __name__ == "__main__":
+    run(detection, speed, header="")

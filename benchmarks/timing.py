@@ -74,6 +74,7 @@ def run(*sections, header=HEADER):
     if unknown := set(chosen) - set(named):
         parser.error(f"no such section: {' '.join(unknown)}")
     warnings.simplefilter("ignore")
-    print(f"\n{header}")
+    if header:
+        print(f"\n{header}")
     for name in chosen:
         named[name]()
