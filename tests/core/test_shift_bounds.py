@@ -38,3 +38,21 @@ def test_scores_are_counted_in_the_bins_of_their_cell():
         values = score[(cell == own) & ~np.isnan(score)].astype(np.float32)
         bins = np.searchsorted(check.edges[own], values, side="right")
         assert counts.tolist() == np.bincount(bins, minlength=shift.BINS).tolist()
+
+
+@pytest.mark.parametrize("held_rows", [3, 400])
+def test_a_lone_cell_is_counted_as_one_of_several(held_rows):
+    random = np.random.default_rng(0)
+    held, scores = random.normal(size=held_rows).round(1), random.normal(size=2500).round(1)
+    scores[:8] = [np.nan, np.inf, -np.inf, 1e300] * 2
+    cells = random.choice(np.array([-2, -1, 0, 0, 0, 1], np.int32), len(scores))
+    cells[:4] = 0
+    lone, several = (
+        shift.ShiftCheck.of(SortedScores.of(held, np.zeros(held_rows, np.int32), count))
+        for count in (1, 2)
+    )
+    assert lone.count(scores).sum() == len(scores) - 2
+    assert np.array_equal(lone.count(scores), several.count(scores))
+    assert np.array_equal(
+        lone.count(scores, cells), several.count(scores, cells - 2 * (cells == 1))
+    )

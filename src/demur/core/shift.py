@@ -93,11 +93,12 @@ class ShiftCheck:
     def count(self, scores: Floats, cells: Codes | None = None) -> Integers:
         """Count scores by cell and bin, leaving out NaN. No `cells` means the first cell."""
         scores = kernel_form(scores)
+        count_bins = _count_only_cell if len(self.row_of_cell) == 1 else _count_bins
 
         def count_block(rows: slice) -> Integers:
             counts = np.zeros(self.edges.shape, np.int64)
             block_cells = None if cells is None else kernel_form(cells[rows])
-            _count_bins(scores[rows], block_cells, self.row_of_cell, self.edges, counts)
+            count_bins(scores[rows], block_cells, self.row_of_cell, self.edges, counts)
             return counts
 
         return sum(map_blocks(count_block, len(scores), 2), np.zeros(self.edges.shape, np.int64))
@@ -155,6 +156,28 @@ def _count_bins(
         if 0 <= cell < len(row_of_cell) and not np.isnan(scores[position]):
             row = row_of_cell[np.uint64(cell)]
             counts[np.uint64(row), score_bin(edges, row, scores[position])] += 1
+
+
+@kernel
+def _count_only_cell(
+    scores: Floats, cells: Codes | None, row_of_cell: Codes, edges: Floats, counts: Integers
+) -> None:
+    """With one set of edges, a vectorised pass for each edge beats a search for each score."""
+    row, values = row_of_cell[0], np.empty(1024, np.float32)
+    for first in range(0, len(scores), len(values)):
+        size = min(len(values), len(scores) - first)
+        for at in range(size):
+            position = np.uint64(first + at)
+            value = np.float32(scores[position])
+            value = _HIGHEST if value > _HIGHEST else value
+            values[at] = value if cells is None or cells[position] == 0 else np.float32(np.nan)
+        for number in range(BINS):
+            floor, reaching = edges[row, number - 1] if number else np.float32(-np.inf), np.int32(0)
+            for at in range(size):
+                reaching = np.int32(reaching + (values[at] >= floor))
+            counts[row, number] += reaching
+            if number:
+                counts[row, number - 1] -= reaching
 
 
 @kernel
