@@ -224,6 +224,7 @@ def test_help_imports_nothing_heavy():
 def test_a_signal_leaves_no_output(sign):
     save(pl.concat([BATCH] * 200), Path("b.csv"))
     line = "-m demur.cli decide h.csv b.csv --alpha 10% -o out.xlsx"
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     with subprocess.Popen([sys.executable, *line.split()], stderr=subprocess.PIPE) as process:
         while not list(Path().glob(".*.partial")) and process.poll() is None:
             time.sleep(0.005)
@@ -231,6 +232,18 @@ def test_a_signal_leaves_no_output(sign):
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode != 0
     assert not list(Path().glob("out*" if sign == "SIGKILL" else "*out*"))
+
+
+def test_a_signal_that_arrives_in_a_callback_from_c_still_stops_the_command():
+    script = (
+        "import ctypes, signal, time\n"
+        "from demur.cli.command import reporting_faults\n"
+        "with reporting_faults():\n"
+        "    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()\n"
+        "    for _ in range(1000): time.sleep(0.01)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="resource limits")

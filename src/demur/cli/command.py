@@ -97,6 +97,7 @@ def reporting_faults() -> Iterator[None]:
     """Turn a fault into one message and an exit status, and a warning into one line."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _stop)  # so that drafts are cleared away
+        sys.unraisablehook = _stop_again
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DemurWarning)
@@ -109,3 +110,12 @@ def reporting_faults() -> Iterator[None]:
 
 def _stop(number: int, _: Any) -> NoReturn:
     raise SystemExit(128 + number)
+
+
+def _stop_again(lost: Any) -> None:
+    """Repeat a signal whose exception was lost in a callback from C, as while a kernel loads."""
+    if isinstance(lost.exc_value, SystemExit | KeyboardInterrupt):
+        number = signal.SIGTERM if isinstance(lost.exc_value, SystemExit) else signal.SIGINT
+        threading.Timer(0.01, signal.raise_signal, [number]).start()
+    else:
+        sys.__unraisablehook__(lost)
