@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, Precision, narrowest, round_to
+from demur.core.arrays import Codes, Floats, Matrix, Precision, kernel_form, narrowest, round_to
 from demur.core.blocks import map_blocks
 from demur.core.classes import (
     align_columns,
@@ -16,6 +16,7 @@ from demur.core.classes import (
     true_codes,
 )
 from demur.core.errors import InputError, check_both_have
+from demur.core.extremes import larger
 from demur.core.factorize import factorize, look_up
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
@@ -152,29 +153,41 @@ def _pick(block: Floats, columns: Codes, scores: Floats) -> None:
 def log_odds(logits: Floats, columns: Codes) -> Floats:
     """Return log(p / (1 − p)) of each row's column. Unlike p, it does not saturate into ties."""
     others, odds = np.empty(logits.shape), np.empty(len(logits))
-    _against_best_other(logits, columns, others, odds)
+    _against_best_other(kernel_form(logits), columns, others, odds)
     np.exp(others, out=others)
-    _subtract_log_sum(others, odds)
-    return odds
+    return np.asarray(odds - np.log(_row_sums(others)))
 
 
 @kernel
 def _against_best_other(logits: Floats, columns: Codes, others: Floats, gaps: Floats) -> None:
     floor = -700.0  # adds nothing to a sum that holds exp(0), and keeps exp on its fast path
+    # Each step is a pass of its own, with no branch, so that it can be vectorised.
+    flat, copied = logits.reshape(-1), others.reshape(-1)
+    any_nan = False
+    for place in range(len(flat)):
+        copied[place] = flat[place]
+        any_nan |= np.isnan(flat[place])
     for row in range(len(logits)):
-        own, best, has_nan = max(columns[row], 0), -np.inf, columns[row] < 0
+        own = np.uint64(max(columns[row], 0))
+        gaps[row], others[row, own] = others[row, own], -np.inf
+    for row in range(len(logits)):
+        best = -np.inf
         for column in range(logits.shape[1]):
-            value = -np.inf if column == own else float(logits[row, column])
-            has_nan |= value != value
-            best = value if value > best else best
+            best = larger(best, others[row, column])
         for column in range(logits.shape[1]):
-            below = logits[row, column] - best
-            others[row, column] = below if below > floor else floor
-        others[row, own] = floor
-        gaps[row] = np.nan if has_nan else logits[row, own] - best
+            others[row, column] -= best
+        missing = columns[row] < 0 or (any_nan and np.isnan(logits[row]).any())
+        gaps[row] = np.nan if missing else gaps[row] - best
+    for place in range(len(copied)):
+        copied[place] = copied[place] if copied[place] > floor else floor
 
 
-@kernel
-def _subtract_log_sum(terms: Floats, odds: Floats) -> None:
+@kernel(fastmath={"reassoc"})
+def _row_sums(terms: Floats) -> Floats:
+    sums = np.empty(len(terms))
     for row in range(len(terms)):
-        odds[row] -= np.log(terms[row].sum())
+        total = 0.0
+        for column in range(terms.shape[1]):
+            total += terms[row, column]
+        sums[row] = total
+    return sums
