@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -20,6 +21,8 @@ NARROW_TO_WIDE: tuple[Precision, ...] = get_args(Precision)
 
 def is_a(value: object, library: str, *types: str) -> bool:
     """Tell whether `value` has one of a library's types, without importing the library."""
+    if type(value) is np.ndarray:  # asked a dozen times in each call
+        return False
     module = sys.modules.get(library)
     return any(isinstance(value, getattr(module, name, ())) for name in types)
 
@@ -97,6 +100,7 @@ def round_to(values: Floats, precision: Precision) -> Floats:
     return np.where(np.isnan(values), values, nearest_even.view(np.float32))
 
 
+@lru_cache(64)  # NumPy is slow to name a type
 def _precision_of(dtype: object) -> Precision:
     name = str(dtype).lower()
     return next((known for known in NARROW_TO_WIDE if known in name), "float64")

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -72,12 +73,14 @@ class Labels:
     values: tuple[Hashable, ...]
 
     @classmethod
-    def found_in(cls, *columns: Iterable[Hashable]) -> "Labels":
+    def found_in(cls, *columns: Collection[Any]) -> "Labels":
         """Collect the labels of some columns' distinct values, in an order of their own.
 
         Letter case and a closing ".0" tell two labels apart only where every column holds both,
         as with the characters "a" and "A", or the codes "250" and "250.0".
         """
+        if all(type(value) is int for column in columns for value in column):  # one spelling each
+            return cls(tuple(sorted(set().union(*columns))))
         spellings: dict[str, list[dict[str, Hashable]]] = defaultdict(lambda: [{} for _ in columns])
         for position, column in enumerate(columns):
             for value in sorted((v for v in column if not is_missing(v)), key=_natural_order):
@@ -109,7 +112,7 @@ class Labels:
 
     @cached_property
     def _exact(self) -> dict[Hashable, int]:
-        return {value: code for code, value in enumerate(self.values)}
+        return {value: code for code, value in enumerate(self.values) if not is_missing(value)}
 
     @cached_property
     def _loose(self) -> tuple[dict[str, int], ...]:
@@ -132,7 +135,10 @@ class Labels:
         return UNKNOWN
 
     def codes(self, distinct: Sequence[Hashable]) -> Codes:
-        return np.fromiter(map(self.code, distinct), np.int32, len(distinct))
+        codes = np.fromiter(map(self._exact.get, distinct, repeat(-1)), np.int32, len(distinct))
+        for at in np.flatnonzero(codes < 0).tolist():
+            codes[at] = self.code(distinct[at])
+        return codes
 
     def encode(self, values: Any, name: str, rows: int | None = None) -> Codes:
         """Return `code` of every row of a column."""
