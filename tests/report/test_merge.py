@@ -276,6 +276,8 @@ def test_a_second_merge_loses_no_label_of_the_first(rows, output):
         demur.merge_file(output, two, "more.csv")
     with pytest.raises(demur.InputError, match="written by demur merge"):
         demur.review_file(output, "more.xlsx")
+    with pytest.raises(demur.InputError, match="holds merged labels"):
+        demur.decide_file("holdout.csv", "batch.csv", output, alpha=0.1)
     assert Path(output).read_bytes() == before
     assert demur.merge_file("decisions.csv", [one, two], output).unlabelled == 0
 

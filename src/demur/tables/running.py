@@ -34,6 +34,7 @@ from demur.tables.parts import Parts
 from demur.tables.reading import files_of
 from demur.tables.record import write_record
 from demur.tables.runners import Runner, runner_for
+from demur.tables.sheets import refuse_replacing_merged
 from demur.tables.source import Reader, Source
 from demur.tables.writing import Writer, writer_type
 
@@ -177,6 +178,7 @@ def run(
     parts = None if output is None else Parts.named_by(output, sources[0].name)
     writer = None
     if output is not None:
+        refuse_replacing_merged(output)
         name = parts.path(0) if parts else os.fspath(output)
         comma = Reader(sources[0], job.columns.needed()).decimal_comma
         writer = writer_type(name)(name, sources[0], comma)

@@ -10,7 +10,7 @@ from demur.tables import paths
 from demur.tables.header import SAMPLE_ROWS, match_names
 from demur.tables.options import Options
 from demur.tables.reading import open_tables
-from demur.tables.record import ANSWER, KEY, NOTE
+from demur.tables.record import ANSWER, KEY, NOTE, SOURCE
 from demur.tables.source import Needed, Reader, Source
 
 
@@ -63,3 +63,15 @@ def holds_answers(path: FilePath) -> bool:
     except InputError:
         return is_review
     return False
+
+
+def refuse_replacing_merged(path: FilePath) -> None:
+    """Refuse to write over final labels, some of which people gave."""
+    if paths.extension(path) not in paths.FORMATS or not paths.is_file(path):
+        return
+    try:
+        columns = open_tables(path, Options(encoding="latin-1"))[0].head.columns
+    except InputError:
+        return
+    if SOURCE in columns:
+        raise InputError(f"{path} holds merged labels. Choose another name, or delete it.")
