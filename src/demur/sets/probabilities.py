@@ -177,11 +177,17 @@ def _survey(values: Floats, tolerance: float, top: Floats) -> bool:
     lowest, allowed, faults = number(0), number(tolerance), 0
     for place in range(len(flat)):
         lowest = smaller(lowest, flat[place])
-    for row in range(len(values)):
-        excess, highest = number(-1), number(0)
-        for column in range(values.shape[1]):
-            excess += values[row, column]
-            highest = larger(highest, values[row, column])
-        top[row] = highest
-        faults += not abs(excess) <= allowed
+    if values.shape[1] == 2:  # too short a row to vectorise along, so go across the rows
+        for row in range(len(values)):
+            first, second = flat[2 * row], flat[2 * row + 1]
+            top[row] = larger(first, second)
+            faults += not abs(first + second - number(1)) <= allowed
+    else:
+        for row in range(len(values)):
+            excess, highest = number(-1), number(0)
+            for column in range(values.shape[1]):
+                excess += values[row, column]
+                highest = larger(highest, values[row, column])
+            top[row] = highest
+            faults += not abs(excess) <= allowed
     return bool(faults == 0 and lowest >= LOWEST)

@@ -276,6 +276,15 @@ def _mark_within(
 
 @kernel
 def _mark_likely(values: Floats, least: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+    if values.shape[1] == 2 and least.shape[1] == 1:  # too short a row for a loop of its own
+        flat, marks = values.reshape(-1), mask.reshape(-1)
+        for row in range(len(values)):
+            cutoff = smaller(least[np.uint64(choice[row]), 0], always[row])
+            marks[2 * row], marks[2 * row + 1] = (
+                flat[2 * row] >= cutoff,
+                flat[2 * row + 1] >= cutoff,
+            )
+        return
     for row in range(len(values)):
         chosen, floor = np.uint64(choice[row]), always[row]
         if least.shape[1] == 1:
