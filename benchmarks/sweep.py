@@ -206,7 +206,7 @@ def pandas():
 
 
 def polars():
-    frames("Polars", lambda matrix: pl.DataFrame(matrix, orient="row"))
+    frames("Polars", lambda matrix: pl.DataFrame({str(at): one for at, one in enumerate(matrix.T)}))
 
 
 def estimators():
