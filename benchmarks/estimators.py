@@ -1,6 +1,6 @@
 """Time the estimators beside MAPIE and crepes.
 
-python -m benchmarks.estimators [cv] [jackknife] [memory] [split] [others] [full]
+python -m benchmarks.estimators [cv] [jackknife] [memory] [cqr] [others] [full]
 """
 
 import resource
@@ -78,28 +78,11 @@ def memory():
         print(f"| {name}, ridge, 100,000 and 1,000,000 rows | {seconds:.2g} s, {peak:.0f} MB | | |")
 
 
-def split_at(rows, new):
-    import crepes
-    from mapie.classification import SplitConformalClassifier
-    from mapie.regression import ConformalizedQuantileRegressor, SplitConformalRegressor
+def cqr_at(rows, new):
+    from mapie.regression import ConformalizedQuantileRegressor
 
     sizes = f"{rows:,} and {new:,} rows"
     (X, y), batch = regression(rows, 1), regression(new, 1, seed=1)[0]
-    model = FreeRegressor().fit(X, y)
-
-    def with_crepes():
-        wrapper = crepes.WrapRegressor(model)
-        wrapper.calibrate(X, y)
-        return wrapper.predict_int(batch, confidence=0.9)
-
-    compare(
-        f"split regressor, {sizes}",
-        lambda: (
-            demur.SplitConformalRegressor(FrozenEstimator(model)).fit(X, y).predict_interval(batch)
-        ),
-        MAPIE=lambda: SplitConformalRegressor(model).conformalize(X, y).predict_interval(batch),
-        crepes=with_crepes,
-    )
     three = [FreeRegressor(level).fit(X, y) for level in (0.05, 0.95, 0.5)]
     compare(
         f"CQR, {sizes}",
@@ -114,32 +97,12 @@ def split_at(rows, new):
             .predict_interval(batch, symmetric_correction=True)
         ),
     )
-    (chances, labels), more = classification(rows), classification(new, seed=1)[0]
-    classifier = FreeClassifier().fit(chances, labels)
-    frozen = FrozenEstimator(classifier)
-    for method in ("lac", "aps"):
-        compare(
-            f"split classifier, {method.upper()}, 10 classes, {sizes}",
-            lambda method=method: (
-                demur.SplitConformalClassifier(frozen, method=method)
-                .fit(chances, labels)
-                .predict_set(more)
-            ),
-            MAPIE=lambda method=method: (
-                SplitConformalClassifier(classifier, conformity_score=method)
-                .conformalize(chances, labels)
-                .predict_set(more)
-            ),
-        )
-    compare(
-        f"selective classifier, 10 classes, {sizes}",
-        lambda: demur.SelectiveClassifier(frozen).fit(chances, labels).decide(more),
-    )
 
 
-def split():
-    split_at(1000, 1000)
-    split_at(10_000, 1_000_000)
+def cqr():
+    """The other split estimators are in the sweep."""
+    cqr_at(1000, 1000)
+    cqr_at(10_000, 1_000_000)
 
 
 def others_at(rows):
@@ -196,4 +159,4 @@ def full():
 
 
 if __name__ == "__main__":
-    run(memory, cv, jackknife, split, others, full)
+    run(memory, cv, jackknife, cqr, others, full)

@@ -33,7 +33,7 @@ def time_sets(title, data, method, whole=False, **options):
     theirs = torchcp_sets(method, holdout, y, ALPHA, **options)
     values = batch.size if whole or method in ("lac", "margin") else 2_500_000
     peers = {"TorchCP": sliced(theirs, batch, values)}
-    if not options and (method == "lac" or (method in ("aps", "top_k") and batch.shape[1] > 2)):
+    if not options and method in ("lac", "aps", "top_k"):
         peers["MAPIE"] = sliced(mapie_sets(method, holdout, y, ALPHA), batch, 1_000_000)
     if not options and method == "lac":
         peers["crepes"] = sliced(crepes_sets(holdout, y, ALPHA), batch, 2000)
@@ -66,10 +66,9 @@ def options():
 
 def other_shapes():
     time_sets("APS, flat probabilities", draw((25_000, 1000, 1)), "aps")
-    for shape in ((200_000, 100, 6), (5_000_000, 2, 2)):
-        data = draw(shape)
-        time_sets("APS", data, "aps")
-        time_sets("LAC", data, "lac")
+    data = draw((200_000, 100, 6))
+    time_sets("APS", data, "aps")
+    time_sets("LAC", data, "lac")
 
 
 def small_batches():
