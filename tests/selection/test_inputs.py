@@ -98,6 +98,7 @@ def test_log_probabilities_may_hold_minus_infinity():
         lambda matrix: matrix.astype(">f8"),
         lambda matrix: 7 * matrix - 100,
         pd.DataFrame,
+        lambda matrix: pl.DataFrame(matrix, orient="row"),
         lambda matrix: pd.concat([pd.Series(column) for column in matrix.T.copy()], axis=1),
         lambda matrix: pd.DataFrame(matrix, index=np.arange(len(matrix))[::-1], dtype="Float64"),
         lambda matrix: pl.DataFrame(matrix, schema=["0", "1", "2", "3"], orient="row"),

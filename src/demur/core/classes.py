@@ -35,6 +35,8 @@ def holdout_classes(scores: Matrix, classes: Any) -> tuple[Labels, tuple[Hashabl
     `classes` names the columns in order. Where it holds just a frame's own column names, it
     cannot mean to rename them, so the frame is put in its order instead.
     """
+    if scores.columns == _unnamed_columns(scores.width)[1]:
+        scores.columns = None
     if classes is None and scores.columns is None:
         return Labels(tuple(range(scores.width))), None
     columns = None if scores.columns is None else given_classes(scores.columns, scores.name)

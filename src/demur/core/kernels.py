@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, TypeVar, cast, overload
 
 import numba
-from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,17 +26,3 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         return cast(Function, jit(cache=True)(function))
     except RuntimeError:  # no folder is writable: compile in each process
         return cast(Function, jit()(function))
-
-
-def _either(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        chosen = builder.select(*arguments)
-        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return chosen
-
-    return if_true(numba.types.boolean, if_true, if_true), generate
-
-
-#: In a kernel, `a if condition else b` with no branch. In a search LLVM would otherwise make one,
-#: which is mispredicted half the time.
-either = intrinsic(_either)

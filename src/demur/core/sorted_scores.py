@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers, kernel_form
-from demur.core.kernels import either, kernel
+from demur.core.intrinsics import either
+from demur.core.kernels import kernel
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from demur.core.blocks import map_blocks
 from demur.core.classes import align_columns
 from demur.core.comparison import ColumnComparison, Columns
 from demur.core.errors import InputError, check_both_have
-from demur.core.extremes import larger, smaller
 from demur.core.grouping import Segments
-from demur.core.kernels import either, kernel
+from demur.core.intrinsics import either, larger, smaller
+from demur.core.kernels import kernel
 from demur.core.labels import Labels
 
 NO_SCALE = kernel_form(np.empty(0))

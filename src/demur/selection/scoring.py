@@ -16,8 +16,8 @@ from demur.core.classes import (
     true_codes,
 )
 from demur.core.errors import InputError, check_both_have
-from demur.core.extremes import larger
 from demur.core.factorize import factorize, look_up
+from demur.core.intrinsics import larger
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.text import some

@@ -12,7 +12,7 @@ from demur.core.arrays import Codes, Floats, Mask
 from demur.core.classes import given_classes
 from demur.core.coverage import Origin
 from demur.core.errors import InputError
-from demur.core.extremes import larger, smaller
+from demur.core.intrinsics import larger, smaller
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.text import some

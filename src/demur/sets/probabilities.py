@@ -11,7 +11,7 @@ from demur.core.calibration import ROUNDING
 from demur.core.classes import align_columns, holdout_classes
 from demur.core.draws import checked_seed, row_draws
 from demur.core.errors import InputError
-from demur.core.extremes import larger, smaller
+from demur.core.intrinsics import larger, smaller
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 

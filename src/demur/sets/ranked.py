@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from demur.core.arrays import Codes, Floats, Integers
-from demur.core.extremes import larger, smaller
+from demur.core.intrinsics import larger, smaller
 from demur.core.kernels import kernel
 
 BY_MASS, BY_TOP, BY_RANK = range(3)

@@ -11,7 +11,7 @@ import numpy as np
 from demur.core.arrays import Codes, Floats, Mask, as_floats, kernel_form
 from demur.core.coverage import Origin
 from demur.core.errors import InputError
-from demur.core.extremes import larger, smaller
+from demur.core.intrinsics import larger, smaller
 from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.text import some
