@@ -159,7 +159,9 @@ class Matrix:
         dtype = dtype or (np.float64 if self.precision == "float64" else np.float32)
         values = self._values
         if isinstance(values, list):
-            part: Any = np.array([values[at][rows] for at in self._order or range(self.width)]).T
+            columns = [values[at][rows] for at in self._order or range(self.width)]
+            # Stacking saves a copy, but costs more for each column.
+            part: Any = np.stack(columns, axis=1) if self.width < 32 else np.array(columns).T
         elif is_a(values, "polars", "DataFrame"):
             part = values[rows, self._order or slice(None)].to_numpy(order="c")
         else:
