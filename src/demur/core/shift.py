@@ -295,6 +295,27 @@ def _cause(what: str, lower: bool, outside: float) -> str:
     return f"The model or the data may have changed, or the hold-out is no random sample. {_MEND}"
 
 
+def count_class_mix(
+    predicted: Codes, segment: Codes, kept: Codes, shape: tuple[int, ...]
+) -> Integers:
+    """Count rows by segment and predicted class, where `kept` is not negative.
+
+    Segments past the last are left out, and classes past the last count as that one.
+    """
+    counts = np.zeros(shape, np.int64)
+    if counts.size:
+        _count_classes(kernel_form(predicted), kernel_form(segment), kernel_form(kept), counts)
+    return counts
+
+
+@kernel
+def _count_classes(predicted: Codes, segment: Codes, kept: Codes, counts: Integers) -> None:
+    for row in range(len(kept)):
+        if kept[row] >= 0 and segment[row] < len(counts):
+            column = min(predicted[row], counts.shape[1] - 1)
+            counts[np.uint32(segment[row]), np.uint32(column)] += 1
+
+
 def class_mix_findings(
     held: Integers,
     seen: Integers,

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.core.arrays import Codes, Integers, Precision
-from demur.core.kernels import kernel
 from demur.core.limits import MAX_CELLS
-from demur.core.shift import Finding, ShiftCheck, class_mix_findings
+from demur.core.shift import Finding, ShiftCheck, class_mix_findings, count_class_mix
 from demur.core.sorted_scores import SortedScores
 from demur.selection.counts import Counts
 from demur.selection.holdout import HoldOut
@@ -37,13 +36,13 @@ class Comparison:
         )
         shape = len(layout.segments), len(holdout.scoring.classes) + 1
         skipped = layout.groups.by_class or shape[0] * shape[1] > MAX_CELLS
-        class_mix = np.zeros((0, 0) if skipped else shape, np.int64)
-        _count_classes(holdout.predicted, holdout.segment, cell, class_mix)
+        class_mix = count_class_mix(
+            holdout.predicted, holdout.segment, cell, (0, 0) if skipped else shape
+        )
         return cls(scores, class_mix)
 
     def count(self, rows: Scored, segment: Codes, cell: Codes) -> tuple[Integers, Integers]:
-        class_mix = np.zeros_like(self.class_mix)
-        _count_classes(rows.predicted, segment, cell, class_mix)
+        class_mix = count_class_mix(rows.predicted, segment, cell, self.class_mix.shape)
         scores = (each.score for each in (rows.raw, rows) if each is not None)
         bins = [check.count(score, cell) for check, score in zip(self.scores, scores, strict=True)]
         return np.stack(bins), class_mix
@@ -78,12 +77,3 @@ class Comparisons(dict[Precision, Comparison]):
             lambda entry: repr(names[entry % width]) + layout.place_of(int(cell_of[entry])),
             open_classes=scoring.open_classes,
         )
-
-
-@kernel
-def _count_classes(predicted: Codes, segment: Codes, cell: Codes, counts: Integers) -> None:
-    if counts.size:
-        for row in range(len(cell)):
-            if cell[row] >= 0:
-                column = min(predicted[row], counts.shape[1] - 1)
-                counts[np.uint32(segment[row]), np.uint32(column)] += 1

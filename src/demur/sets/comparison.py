@@ -9,7 +9,6 @@ from demur.core.arrays import Codes, Floats, Integers, Matrix, kernel_form
 from demur.core.blocks import map_blocks
 from demur.core.comparison import Columns, Profile, place, reference_rows
 from demur.core.grouping import Groups, Segments
-from demur.core.kernels import kernel
 from demur.core.labels import Labels
 from demur.core.limits import MAX_CELLS
 from demur.core.shift import (
@@ -18,6 +17,7 @@ from demur.core.shift import (
     Finding,
     ShiftCheck,
     class_mix_findings,
+    count_class_mix,
     shares_differ,
 )
 from demur.core.sorted_scores import SortedScores
@@ -117,11 +117,13 @@ class SetComparison:
         if len(groups) > 1 or shape[0] * shape[1] > MAX_CELLS:
             shape = (0, 0)
         by_group = GroupBins.of(pooled, top, segment, cell) if len(groups) > 1 else None
-        return cls(classes, pooled, _class_mix(predicted, segment, shape), by_group)
+        return cls(classes, pooled, count_class_mix(predicted, segment, predicted, shape), by_group)
 
     def count(self, columns: Columns, segment: Codes) -> Profile:
         top, predicted = columns
-        return self.top.count(top, segment), _class_mix(predicted, segment, self.class_mix.shape)
+        return self.top.count(top, segment), count_class_mix(
+            predicted, segment, predicted, self.class_mix.shape
+        )
 
     def findings(self, profile: Profile, segments: Segments) -> list[Finding]:
         bins, class_mix = profile
@@ -138,16 +140,3 @@ class SetComparison:
             np.arange(class_mix.size) // width,
             lambda at: repr(self.classes.values[at % width]) + place(segments, at // width),
         )
-
-
-def _class_mix(predicted: Codes, segment: Codes, shape: tuple[int, ...]) -> Integers:
-    counts = np.zeros(shape, np.int64)
-    _count_classes(kernel_form(predicted), kernel_form(segment), counts)
-    return counts
-
-
-@kernel
-def _count_classes(predicted: Codes, segment: Codes, counts: Integers) -> None:
-    for row in range(len(predicted)):
-        if predicted[row] >= 0 and segment[row] < len(counts):
-            counts[np.uint32(segment[row]), np.uint32(predicted[row])] += 1
