@@ -71,7 +71,7 @@ def test_a_loaded_selector_is_bit_identical(tmp_path, name):
 
 def test_a_version_1_file_opens():
     """Its model swaps "cat" and "dog" where the extra column is 1, and guesses where it is 0."""
-    selector = demur.load(Path(__file__).parents[2] / "saved" / "refined-selector-v1.json")
+    selector = demur.load(Path(__file__).parents[2] / "saving" / "v1" / "refined-selector.json")
     decisions = selector.decide(
         [0.9] * 3, 0.05, predicted=["cat", "dog", "cat"], extra=[1, 1, 0], guard=False
     )

@@ -11,7 +11,7 @@ import pytest
 import demur
 from demur.sets import RAPS, Hierarchy, Ordinal
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent / "v1"
 STEPS = np.arange(1, 21)
 SITE = np.where(STEPS % 2, "a", None)
 SCORES = np.column_stack([STEPS, 32 - STEPS, 0 * STEPS + 32]) / 64
@@ -66,13 +66,13 @@ KINDS = {
 def test_saved_and_version_1_files_answer_bit_for_bit(kind, tmp_path):
     make, ask = KINDS[kind]
     make().save(tmp_path / "saved.json")
-    for path in (tmp_path / "saved.json", SAVED / f"{kind}-v1.json"):
+    for path in (tmp_path / "saved.json", SAVED / f"{kind}.json"):
         assert ask(demur.load(path)).tobytes() == ask(make()).tobytes()
 
 
 def test_a_loaded_predictor_still_checks_for_shift():
     with pytest.raises(demur.ShiftError):
-        demur.load(SAVED / "boxes-v1.json").predict(np.tile(SCORES, (50, 1)) + 9, 0.3)
+        demur.load(SAVED / "boxes.json").predict(np.tile(SCORES, (50, 1)) + 9, 0.3)
 
 
 def test_a_users_own_score_is_refused(tmp_path):

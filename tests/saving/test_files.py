@@ -8,7 +8,7 @@ import pytest
 import demur
 from tests.selection.outputs import calibrated
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent / "v1"
 PROBA, Y = calibrated(1500)
 
 
@@ -36,14 +36,14 @@ def test_selectors_and_rules_load_bit_for_bit(tmp_path, classes, logits):
 def test_version_1_files_open():
     """Each was made from 19 rows with confidences 0.99 to 0.81, wrong at 0.90, 0.83 and 0.81."""
     batch, said = [0.995, 0.95, 0.91, 0.90, 0.85, 0.80], ["cat"] * 6
-    selector = demur.load(SAVED / "selector-v1.json", model="pets")
+    selector = demur.load(SAVED / "selector.json", model="pets")
     decisions = selector.decide(batch, 0.1, predicted=said, guard=False)
     assert decisions.p_value.tolist() == [0.25, 0.25, 0.25, 0.5, 0.5, 1]
     assert decisions.label.tolist() == ["cat"] * 3 + [None] * 3
-    rule = demur.load(SAVED / "rule-v1.json")
+    rule = demur.load(SAVED / "rule.json")
     assert [rule.accepts(label, 0.5) for label in ("cat", None)] == [True, False]
     assert "at most 40%" in str(rule)
-    monitor = demur.load(SAVED / "monitor-v1.json")
+    monitor = demur.load(SAVED / "monitor.json")
     assert (monitor.rows, monitor.alarm) == (6, False)
     assert monitor.update([0.999] * 40, ["dog"] * 40, predicted=["cat"] * 40).alarm
 
@@ -62,13 +62,13 @@ def test_version_1_files_open():
     ],
 )
 def test_a_bad_file_is_refused(tmp_path, damage, message):
-    (tmp_path / "bad.json").write_text(damage((SAVED / "selector-v1.json").read_text()))
+    (tmp_path / "bad.json").write_text(damage((SAVED / "selector.json").read_text()))
     with pytest.raises(demur.InputError, match=message):
         demur.load(tmp_path / "bad.json", model="pets")
 
 
 def test_layout_and_line_ends_do_not_matter(tmp_path):
-    text = json.dumps(json.loads((SAVED / "rule-v1.json").read_text()), indent=4, sort_keys=True)
+    text = json.dumps(json.loads((SAVED / "rule.json").read_text()), indent=4, sort_keys=True)
     (tmp_path / "rule.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert demur.load(tmp_path / "rule.json").accepts("cat", 0.9)
 
