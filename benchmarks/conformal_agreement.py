@@ -6,17 +6,8 @@ Run `python -m benchmarks.conformal_agreement`. It stops at the first difference
 import numpy as np
 from crepes import ConformalClassifier, ConformalRegressor
 
-from benchmarks.peers import (
-    crepes_sets,
-    mapie_intervals,
-    mapie_sets,
-    torchcp_sets,
-)
-from benchmarks.simulated import (
-    bands,
-    simulated_predictions,
-    simulated_probabilities,
-)
+from benchmarks.peers import crepes_sets, mapie_intervals, mapie_sets, torchcp_sets
+from benchmarks.simulated import bands, simulated_predictions, simulated_probabilities
 from demur import IntervalPredictor, SetPredictor
 
 # (1 − alpha)(n + 1) is far from a whole number here, so the peers' float ranks are right too.

@@ -12,12 +12,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, LeaveOneOut
 
 import demur
-from benchmarks.simulated import (
-    FreeClassifier,
-    FreeRegressor,
-    regression,
-    simulated_probabilities,
-)
+from benchmarks.simulated import FreeClassifier, FreeRegressor, regression, simulated_probabilities
 from benchmarks.timing import compare, run
 
 

@@ -6,10 +6,7 @@ import numpy as np
 from crepes import ConformalPredictiveSystem, ConformalRegressor
 
 import demur
-from benchmarks.simulated import (
-    simulated_predictions,
-    simulated_probabilities,
-)
+from benchmarks.simulated import simulated_predictions, simulated_probabilities
 from benchmarks.timing import compare, run
 from demur.sets import Hierarchy
 

@@ -4,14 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.peers import (
-    crepes_sets,
-    mapie_sets,
-    torchcp_sets,
-)
-from benchmarks.simulated import (
-    simulated_probabilities,
-)
+from benchmarks.peers import crepes_sets, mapie_sets, torchcp_sets
+from benchmarks.simulated import simulated_probabilities
 from benchmarks.timing import compare, run, sliced
 from demur import SetPredictor
 

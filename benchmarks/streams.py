@@ -14,10 +14,7 @@ from sklearn.linear_model import Ridge
 from statsmodels.datasets import co2, elnino
 
 import demur
-from benchmarks.simulated import (
-    FreeRegressor,
-    regression,
-)
+from benchmarks.simulated import FreeRegressor, regression
 from benchmarks.timing import HEADER, compare, run
 
 ALPHA = 0.1

@@ -8,9 +8,9 @@ import polars as pl
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
-from demur.core.errors import InputError
-from demur.core.text import Summarised, Table, share
-from demur.tables.writing import write_table
+from demur.base.errors import InputError
+from demur.base.text import Summarised, Table, share
+from demur.io.writing import write_table
 
 ALPHA = "2%"
 TRAINING_ROWS, HOLDOUT_ROWS = 150, 750

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from demur.cli import COMMANDS, app, progress
 from demur.cli.options import grouping, level
-from tests.tables.samples import (
+from tests.pipeline.samples import (
     BATCH,
     HOLDOUT,
     SCORES,

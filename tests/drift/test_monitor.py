@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binom
 
 import demur
-from demur.core.sorted_scores import SortedScores
 from demur.drift import martingale
+from demur.inputs.sorted_scores import SortedScores
 from tests.reference.martingale import account, smoothed_p_values
 from tests.selection.outputs import calibrated
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from demur import DemurWarning, InputError, IntervalPredictor, Intervals, ShiftError
-from demur.core import blocks
+from demur.base import threads as blocks
 from tests.reference import conformal as reference
 from tests.sets.samples import LEVELS, each_left_out
 

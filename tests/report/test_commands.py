@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from demur.cli import app
-from tests.report.sheets import answered, save
+from tests.review.sheets import answered, save
 
 
 def demur(line, status=0):

@@ -85,7 +85,7 @@ def test_a_shift_comes_before_the_promise(truth):
 
 
 def test_the_page_of_a_rule_and_of_an_empty_batch(truth):
-    rule = demur.tables.rule_file("holdout.csv", alpha=0.1).calibrated
+    rule = demur.rule_file("holdout.csv", alpha=0.1).calibrated
     page = Page(rule)
     assert "This rule accepts about" in page.text
     assert "with 90% confidence" in page.text

@@ -201,7 +201,7 @@ def test_threads_and_pickles_give_the_same_decisions(monkeypatch):
     proba, y = calibrated(3000)
     selector = demur.Selector(proba[:1000], y[:1000], by="class")
     expected = pickle.loads(pickle.dumps(selector)).decide(proba, 0.1)
-    monkeypatch.setattr("demur.core.blocks.BLOCK_VALUES", 512)
+    monkeypatch.setattr("demur.base.threads.BLOCK_VALUES", 512)
     monkeypatch.setenv("DEMUR_THREADS", "3")
     with ThreadPoolExecutor(4) as pool:
         for decisions in pool.map(lambda _: selector.decide(proba, 0.1), range(4)):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from demur import SetPredictor
-from demur.core.arrays import Matrix
-from demur.core.labels import Labels
+from demur.inputs.arrays import Matrix
+from demur.inputs.labels import Labels
 from demur.sets import Hierarchy, Ordinal
 from demur.sets.probabilities import Probabilities
 from tests.reference import richer

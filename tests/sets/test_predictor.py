@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from demur import DemurWarning, InputError, PredictionSets, SetPredictor
-from demur.core import blocks
+from demur.base import threads as blocks
 from tests.sets.samples import METHODS, calibrated
 
 HOLDOUT, Y = calibrated(300, 3)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from demur import InputError, SetPredictor
-from demur.core.arrays import Matrix, kernel_form
+from demur.inputs.arrays import Matrix, kernel_form
 from demur.sets import RAPS, SAPS
 from demur.sets.probabilities import Probabilities
 from demur.sets.scores import score_for

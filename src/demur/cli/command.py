@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 
 import typer
 
+from demur.base.errors import DemurWarning, InputError, ShiftError, warn
 from demur.cli.options import CLUSTER, DEFAULTS, JSON
 from demur.cli.progress import progress_bar
-from demur.core.errors import DemurWarning, InputError, ShiftError, warn
 
 CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
 

@@ -38,7 +38,7 @@ def merge(
     **options: Any,
 ) -> Any:
     """Join people's answers to the decisions, or make a hold-out of a labelled sample."""
-    from demur.report.merge import merge_file
+    from demur.review.merge import merge_file
 
     return merge_file(
         table,

@@ -45,7 +45,7 @@ def plan(
     **options: Any,
 ) -> Any:
     """Say how many labels to get, and draw the rows to label."""
-    from demur.report.planning import plan_file
+    from demur.review.planning import plan_file
 
     try:
         sizes = None if labels is None else [int(size) for size in labels.split(",")]

@@ -31,7 +31,7 @@ def review(
     **options: Any,
 ) -> Any:
     """Write the abstained rows for people to label."""
-    from demur.report.review import review_file
+    from demur.review.handout import review_file
 
     return review_file(
         decisions, output, audit=audit, columns=names(columns), seed=seed or 0, **options

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Mask, as_numbers
-from demur.core.calibration import Calibration, Thresholds
-from demur.core.errors import InputError
-from demur.core.grouping import Alpha
-from demur.core.levels import Level, exact_level
-from demur.core.text import counted
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import counted
+from demur.conformal.calibration import Calibration, Thresholds
 from demur.drift.findings import CheckResult, Tally
 from demur.drift.labelled import Checkable, checkable, decided_rows
 from demur.drift.tails import ErrorCounts
+from demur.inputs.arrays import Codes, Floats, Integers, Mask, as_numbers
+from demur.inputs.strata import Alpha
 from demur.intervals import IntervalPredictor
 from demur.metrics import covered
 from demur.selection import Rule, Selector

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers
-from demur.core.grouping import Groups, Segments
-from demur.core.text import Summarised, Table, counted, percent, share
+from demur.base.text import Summarised, Table, counted, percent, share
+from demur.inputs.arrays import Floats, Integers
+from demur.inputs.strata import Groups, Segments
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from demur.core.arrays import Codes, Mask
-from demur.core.classes import true_codes
-from demur.core.errors import InputError
+from demur.base.errors import InputError
+from demur.inputs.arrays import Codes, Mask
+from demur.inputs.classes import true_codes
 from demur.intervals import IntervalPredictor
 from demur.selection import Rule, Selector
 from demur.selection.holdout import HoldOut

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, kernel_form
-from demur.core.kernels import kernel
-from demur.core.sorted_scores import SortedScores, find_places, first_at_least, order_by_cell
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
+from demur.inputs.sorted_scores import SortedScores, find_places, first_at_least, order_by_cell
 
 # A bet says that p-values up to `tail` have become `rise` times as common.
 _TAILS, _RISES = np.array(

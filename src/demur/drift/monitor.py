@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, round_to
-from demur.core.draws import checked_seed, row_draws
-from demur.core.errors import InputError
-from demur.core.levels import Level, exact_level
-from demur.core.saved import Saveable
-from demur.core.sorted_scores import SortedScores
-from demur.core.text import Summarised, Table, counted, percent
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import Summarised, Table, counted, percent
 from demur.drift.labelled import Checkable, checkable, decided_rows
 from demur.drift.martingale import Martingale
+from demur.inputs.arrays import Codes, Floats, Mask, round_to
+from demur.inputs.draws import checked_seed, row_draws
+from demur.inputs.sorted_scores import SortedScores
 from demur.intervals.predictor import IntervalPredictor, IntervalState
+from demur.saving.saveable import Saveable
 from demur.selection import Rule, Selector
 from demur.selection.holdout import HoldOut
 from demur.selection.layout import Layout

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers
+from demur.inputs.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

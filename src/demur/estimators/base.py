@@ -20,16 +20,16 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from demur.core.arrays import Floats, Integers
-from demur.core.classes import given_classes
-from demur.core.errors import InputError
-from demur.core.grouping import Groups
-from demur.core.levels import exact_level
+from demur.base.errors import InputError
+from demur.base.levels import exact_level
 from demur.estimators.folds import draw_folds, fold_of_row
 from demur.estimators.models import Data, is_frozen, probabilities
 from demur.estimators.results import plus_promise
 from demur.estimators.rows import pickable, row_count
 from demur.estimators.targets import checked_column, checked_labels, checked_numbers
+from demur.inputs.arrays import Floats, Integers
+from demur.inputs.classes import given_classes
+from demur.inputs.strata import Groups
 
 
 class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

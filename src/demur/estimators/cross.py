@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.errors import warn
-from demur.core.levels import Level, exact_level
-from demur.core.ranks import conformal_rank
-from demur.core.text import counted
+from demur.base.errors import warn
+from demur.base.levels import Level, exact_level
+from demur.base.ranks import conformal_rank
+from demur.base.text import counted
 from demur.estimators.base import CrossWrapper, Regressor
 from demur.estimators.ensembles import Ensemble
 from demur.estimators.folds import generator, resample, units

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Matrix
-from demur.core.grouping import Groups
-from demur.core.levels import Level, exact_level
-from demur.core.sorted_scores import SortedScores
+from demur.base.levels import Level, exact_level
 from demur.estimators.base import Classifier, CrossWrapper
 from demur.estimators.folds import cross_fit, generator
 from demur.estimators.models import Data, probabilities, refuse_frozen, train
 from demur.estimators.results import sets_of, warn_if_too_few
 from demur.estimators.rows import chunks, row_count
 from demur.estimators.watch import ClassWatch
+from demur.inputs.arrays import Floats, Matrix
+from demur.inputs.sorted_scores import SortedScores
+from demur.inputs.strata import Groups
 from demur.sets import PredictionSets
 from demur.sets.cross import FoldScores
 from demur.sets.predictor import all_scores, holdout_scores

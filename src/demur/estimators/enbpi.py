@@ -6,12 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from demur.core.arrays import Floats, Matrix
-from demur.core.errors import InputError
-from demur.core.levels import Level, exact_level
-from demur.core.text import counted, percent
-from demur.drift.online_intervals import OnlineIntervals
-from demur.drift.windows import Window
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import counted, percent
 from demur.estimators.base import Regressor
 from demur.estimators.ensembles import Bag, each_prediction
 from demur.estimators.folds import generator, resample
@@ -20,8 +17,11 @@ from demur.estimators.results import intervals_of, warn_if_too_few
 from demur.estimators.rows import chunks, pickable, row_count
 from demur.estimators.split import Range
 from demur.estimators.targets import checked_count, checked_numbers
+from demur.inputs.arrays import Floats, Matrix
 from demur.intervals import Intervals
 from demur.intervals.residuals import NO_SCALE, checked_bounds, tail_scores
+from demur.online.intervals import OnlineIntervals
+from demur.online.windows import Window
 
 
 @dataclass(frozen=True)

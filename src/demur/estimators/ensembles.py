@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Mask, Matrix, as_floats
 from demur.estimators.folds import cross_fit, fold_of_row
 from demur.estimators.jobs import run_jobs
 from demur.estimators.linear import LinearModel
 from demur.estimators.models import Data, numbers, train
 from demur.estimators.rows import chunks, row_count, take
 from demur.estimators.watch import partners
+from demur.inputs.arrays import Floats, Integers, Mask, Matrix, as_floats
 from demur.intervals.cross import FoldResiduals, LinearResiduals
 from demur.intervals.residuals import NO_SCALE, tail_scores
 

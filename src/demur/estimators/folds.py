@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, LeaveOneOut
 from sklearn.utils import check_random_state
 
-from demur.core.arrays import Codes, Floats, Integers
-from demur.core.errors import InputError
-from demur.core.factorize import factorize
-from demur.core.levels import exact_level
-from demur.core.text import counted
+from demur.base.errors import InputError
+from demur.base.levels import exact_level
+from demur.base.text import counted
 from demur.estimators.jobs import run_jobs
 from demur.estimators.models import Data, train
 from demur.estimators.rows import take
 from demur.estimators.targets import checked_count
+from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.factorize import factorize
 
 
 def generator(random_state: Any) -> np.random.Generator:

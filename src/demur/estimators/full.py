@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, as_numbers
-from demur.core.levels import Level, exact_level
+from demur.base.levels import Level, exact_level
 from demur.estimators.base import Regressor
 from demur.estimators.ensembles import Ensemble
 from demur.estimators.jobs import run_jobs
@@ -18,6 +17,7 @@ from demur.estimators.rows import chunks, row_count
 from demur.estimators.split import Range
 from demur.estimators.targets import checked_count, refuse_rows
 from demur.estimators.watch import PredictionWatch
+from demur.inputs.arrays import Floats, as_numbers
 from demur.intervals import Intervals
 from demur.intervals.full import grid_bounds, ridge_bounds
 from demur.intervals.residuals import checked_bounds

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Matrix
-from demur.core.grouping import Alpha, By, Groups
 from demur.estimators.base import Classifier
 from demur.estimators.cross_sets import top_classes, wide_probabilities
 from demur.estimators.folds import cross_fit, fold_of_row
@@ -17,6 +15,8 @@ from demur.estimators.refits import FullWrapper, Joined
 from demur.estimators.results import promise, sets_of, warn_if_too_few
 from demur.estimators.rows import take
 from demur.estimators.watch import ClassWatch
+from demur.inputs.arrays import Matrix
+from demur.inputs.strata import Alpha, By, Groups
 from demur.sets import PredictionSets
 from demur.sets.full import FullTest
 from demur.sets.probabilities import Probabilities

@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.utils.validation import validate_data
 
-from demur.core.arrays import Floats, as_numbers
-from demur.core.errors import warn
+from demur.base.errors import warn
 from demur.estimators.models import Data
+from demur.inputs.arrays import Floats, as_numbers
 from demur.intervals.ridge import RidgeFit
 
 DIRECT_SOLVERS = ("auto", "cholesky", "svd")

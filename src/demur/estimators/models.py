@@ -11,9 +11,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from demur.core.arrays import Codes, Floats, Integers, as_numbers, to_numpy
-from demur.core.errors import InputError, warn
+from demur.base.errors import InputError, warn
 from demur.estimators.rows import one_a_row, row_count, take
+from demur.inputs.arrays import Codes, Floats, Integers, as_numbers, to_numpy
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from demur.core.arrays import Floats, as_floats
-from demur.core.errors import InputError
-from demur.core.levels import Level, exact_level
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
 from demur.estimators.base import Regressor
 from demur.estimators.jobs import run_jobs
 from demur.estimators.models import is_frozen, train
 from demur.estimators.rows import row_count
 from demur.estimators.split import Range, Split, WeighableSplit
+from demur.inputs.arrays import Floats, as_floats
 from demur.intervals import IntervalPredictor, Intervals
 
 ROLES = ("lower", "upper", "median")

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Integers
-from demur.core.errors import InputError
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.text import some
 from demur.estimators.base import Wrapper
 from demur.estimators.folds import draw_folds, generator
 from demur.estimators.models import Data, refuse_frozen
 from demur.estimators.rows import one_a_row, pickable, row_count, stack, take
 from demur.estimators.targets import check_rows, checked_column
+from demur.inputs.arrays import Integers
 
 # The shift check needs predictions for unseen rows. They cost less than the refits for one row.
 WATCH_FOLDS, FEWEST_ROWS_TO_WATCH = 5, 25

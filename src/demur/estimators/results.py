@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Mask
-from demur.core.errors import warn
-from demur.core.ranks import rows_needed
-from demur.core.text import counted, percent
-from demur.drift.online import warn_of_unscored
+from demur.base.errors import warn
+from demur.base.ranks import rows_needed
+from demur.base.text import counted, percent
+from demur.inputs.arrays import Floats, Mask
 from demur.intervals import Intervals
+from demur.online.stream import warn_of_unscored
 from demur.sets import PredictionSets
 
 HOLDS = {"intervals": "the true value", "sets": "the true label"}

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import indexable
 
-from demur.core.arrays import Integers, is_a, is_frame
-from demur.core.errors import InputError
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.inputs.arrays import Integers, is_a, is_frame
 
 CHUNK_VALUES = 1 << 22
 

@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar, Self
 
-from demur.core.grouping import Alpha, By
 from demur.estimators.base import Classifier
 from demur.estimators.models import probabilities, train
 from demur.estimators.rows import row_count
 from demur.estimators.split import Split, SplitWrapper
+from demur.inputs.strata import Alpha, By
 from demur.selection import Counts, Decisions, Selector
 from demur.sets.scores import Method
 

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers
-from demur.core.grouping import Alpha, By
 from demur.estimators.base import Classifier, Regressor, Wrapper
 from demur.estimators.folds import cross_fit, draw_folds, draw_holdout, generator, units
 from demur.estimators.models import Data, is_frozen, numbers, probabilities, train, warn_if_trained
 from demur.estimators.rows import one_a_row, pickable, take
 from demur.estimators.targets import check_rows
+from demur.inputs.arrays import Floats, Integers
+from demur.inputs.strata import Alpha, By
 from demur.intervals import IntervalPredictor, Intervals
 from demur.sets import PredictionSets, SetPredictor
 from demur.sets.scores import Method, score_for

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from demur.core.arrays import Floats, as_numbers, one_per_row, to_numpy
-from demur.core.errors import InputError
-from demur.core.factorize import factorize
-from demur.core.labels import is_missing
-from demur.core.text import counted, some
+from demur.base.errors import InputError
+from demur.base.text import counted, some
 from demur.estimators.rows import row_count
+from demur.inputs.arrays import Floats, as_numbers, one_per_row, to_numpy
+from demur.inputs.factorize import factorize
+from demur.inputs.labels import is_missing
 
 
 def checked_column(values: Any, name: str, rows: int) -> NDArray[Any]:

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, kernel_form
-from demur.core.comparison import ColumnComparison, Columns, judge
-from demur.core.grouping import Groups, Segments
-from demur.core.top import find_top
 from demur.estimators.models import probabilities
 from demur.estimators.rows import chunks, row_count, take
+from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
+from demur.inputs.strata import Groups, Segments
+from demur.inputs.top import find_top
 from demur.sets.comparison import SetComparison
 from demur.sets.probabilities import Probabilities
+from demur.shift.check import ColumnComparison, Columns, judge
 
 
 def partners(training_rows: int, new_rows: int) -> Integers:

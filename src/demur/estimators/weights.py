@@ -11,13 +11,13 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from demur.core.arrays import Floats
-from demur.core.errors import InputError
-from demur.core.text import Summarised, Table, counted, share
+from demur.base.errors import InputError
+from demur.base.text import Summarised, Table, counted, share
 from demur.estimators.folds import cross_fit
 from demur.estimators.models import Data, probabilities, refuse_frozen
 from demur.estimators.rows import pickable, row_count, stack
 from demur.estimators.targets import checked_count
+from demur.inputs.arrays import Floats
 
 SOURCES = np.array([0, 1])  # the hold-out, the batch
 

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, check_length, kernel_form
-from demur.core.batch import Batch, check_amounts, check_finite
-from demur.core.blocks import map_blocks
-from demur.core.calibration import Calibration, Thresholds, named_groups
-from demur.core.comparison import ColumnComparison, Columns, Reader
-from demur.core.coverage import CoverageResult, Findings, Origin, promise
-from demur.core.errors import InputError, check_both_have
-from demur.core.grouping import REST, Alpha, Segments
-from demur.core.levels import Level, exact_level
-from demur.core.limits import check_holdout_rows
-from demur.core.predictor import SplitPredictor, Terms
-from demur.core.ranks import conformal_ranks
-from demur.core.sorted_scores import find_places
-from demur.core.text import counted, percent
+from demur.base.errors import InputError, check_both_have
+from demur.base.levels import Level, exact_level
+from demur.base.ranks import conformal_ranks
+from demur.base.text import counted, percent
+from demur.base.threads import map_blocks
+from demur.conformal.batch import Batch, check_amounts, check_finite
+from demur.conformal.calibration import Calibration, Thresholds, named_groups
+from demur.conformal.predictor import SplitPredictor, Terms
+from demur.conformal.results import CoverageResult, Findings, Origin, promise
+from demur.inputs.arrays import Codes, Floats, Matrix, check_length, kernel_form
+from demur.inputs.limits import check_holdout_rows
+from demur.inputs.sorted_scores import find_places
+from demur.inputs.strata import REST, Alpha, Segments
 from demur.intervals.residuals import NO_SCALE, UNBOUNDED, Outputs, fill_bounds, tail_scores
 from demur.intervals.result import Intervals, IntervalSummary, width_text
+from demur.shift.check import ColumnComparison, Columns, Reader
 
 if TYPE_CHECKING:
     import polars as pl

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Mask, kernel_form
-from demur.core.blocks import BLOCK_VALUES, map_blocks
-from demur.core.kernels import kernel
-from demur.core.ranks import conformal_rank
-from demur.core.sorted_scores import SortedScores
+from demur.base.kernels import kernel
+from demur.base.ranks import conformal_rank
+from demur.base.threads import BLOCK_VALUES, map_blocks
+from demur.inputs.arrays import Codes, Floats, Integers, Mask, kernel_form
+from demur.inputs.sorted_scores import SortedScores
 
 Bounds = tuple[Floats, Floats]
 

@@ -11,22 +11,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, as_floats, as_numbers, kernel_form
-from demur.core.batch import Batch
-from demur.core.blocks import map_blocks
-from demur.core.calibration import Calibration, Candidates
-from demur.core.comparison import judge
-from demur.core.draws import checked_seed, row_draws
-from demur.core.errors import InputError, warn
-from demur.core.grouping import Alpha
-from demur.core.levels import Level, exact_level
-from demur.core.ranks import rows_needed
-from demur.core.saved import Saveable
-from demur.core.sorted_scores import find_places
-from demur.core.text import Summarised, Table, counted, percent, some
+from demur.base.errors import InputError, warn
+from demur.base.levels import Level, exact_level
+from demur.base.ranks import rows_needed
+from demur.base.text import Summarised, Table, counted, percent, some
+from demur.base.threads import map_blocks
+from demur.conformal.batch import Batch
+from demur.conformal.calibration import Calibration, Candidates
+from demur.inputs.arrays import Codes, Floats, Matrix, as_floats, as_numbers, kernel_form
+from demur.inputs.draws import checked_seed, row_draws
+from demur.inputs.sorted_scores import find_places
+from demur.inputs.strata import Alpha
 from demur.intervals.predictor import IntervalPredictor, IntervalState
 from demur.intervals.residuals import UNBOUNDED, compared, fill_bounds, unchecked_tail_scores
 from demur.intervals.result import Intervals
+from demur.saving.saveable import Saveable
+from demur.shift.check import judge
 
 # The groups of a calibration with separate tails. The upper one holds the signed errors.
 LOWER, UPPER = range(2)

@@ -9,8 +9,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers
-from demur.core.ranks import conformal_rank
+from demur.base.ranks import conformal_rank
+from demur.inputs.arrays import Floats, Integers
 from demur.intervals.cross import (
     Bounds,
     around,

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, as_numbers
-from demur.core.batch import Batch, checked_amounts
-from demur.core.blocks import map_blocks
-from demur.core.calibration import Calibration, Candidates, Thresholds, named_groups
-from demur.core.comparison import ColumnComparison, Reader
-from demur.core.coverage import CoverageCounts, Findings, Origin, promise
-from demur.core.errors import InputError, check_both_have
-from demur.core.grouping import REST, Alpha, Segments
-from demur.core.levels import Level, exact_level
-from demur.core.limits import check_holdout_rows
-from demur.core.predictor import SplitPredictor, Terms
-from demur.core.text import percent
+from demur.base.errors import InputError, check_both_have
+from demur.base.levels import Level, exact_level
+from demur.base.text import percent
+from demur.base.threads import map_blocks
+from demur.conformal.batch import Batch, checked_amounts
+from demur.conformal.calibration import Calibration, Candidates, Thresholds, named_groups
+from demur.conformal.predictor import SplitPredictor, Terms
+from demur.conformal.results import CoverageCounts, Findings, Origin, promise
+from demur.inputs.arrays import Codes, Floats, Matrix, as_numbers
+from demur.inputs.limits import check_holdout_rows
+from demur.inputs.strata import REST, Alpha, Segments
 from demur.intervals.residuals import (
     Outputs,
     checked_bounds,
@@ -28,6 +27,7 @@ from demur.intervals.residuals import (
     tail_scores,
 )
 from demur.intervals.result import Intervals, IntervalSummary
+from demur.shift.check import ColumnComparison, Reader
 
 TAILS = ("lower", "upper")
 

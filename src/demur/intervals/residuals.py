@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
-from demur.core.batch import check_finite, checked_amounts
-from demur.core.blocks import map_blocks
-from demur.core.classes import align_columns
-from demur.core.comparison import ColumnComparison, Columns
-from demur.core.errors import InputError, check_both_have
-from demur.core.grouping import Segments
-from demur.core.intrinsics import either, larger, smaller
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
+from demur.base.errors import InputError, check_both_have
+from demur.base.intrinsics import either, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.threads import map_blocks
+from demur.conformal.batch import check_finite, checked_amounts
+from demur.inputs.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
+from demur.inputs.classes import align_columns
+from demur.inputs.labels import Labels
+from demur.inputs.strata import Segments
+from demur.shift.check import ColumnComparison, Columns
 
 NO_SCALE = kernel_form(np.empty(0))
 UNBOUNDED = (-math.inf, math.inf)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, kernel_form
-from demur.core.coverage import CoverageResult, CoverageSummary
-from demur.core.errors import InputError
-from demur.core.kernels import kernel
-from demur.core.text import counted, share
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.base.text import counted, share
+from demur.conformal.results import CoverageResult, CoverageSummary
+from demur.inputs.arrays import Codes, Floats, kernel_form
 
 if TYPE_CHECKING:
     import polars as pl

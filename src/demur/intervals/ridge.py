@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Floats
+from demur.inputs.arrays import Floats
 from demur.intervals.cross import LinearResiduals, lengths
 
 # A squared share under this is rounding: of a row's leverage, or of a row outside the others' span.

@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from demur.core.arrays import Codes, Mask
-from demur.core.errors import InputError
-from demur.core.grouping import By, Groups, Segments
-from demur.core.labels import MISSING, Labels
+from demur.base.errors import InputError
+from demur.inputs.arrays import Codes, Mask
+from demur.inputs.labels import MISSING, Labels
+from demur.inputs.strata import By, Groups, Segments
 
 # A float, or with `by` or `segments` a dict of them. As a union, every caller would need a cast.
 Metric = Any

@@ -11,7 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import (
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.base.levels import Level, exact_level
+from demur.inputs.arrays import (
     Codes,
     Floats,
     Mask,
@@ -22,12 +25,9 @@ from demur.core.arrays import (
     kernel_form,
     to_numpy,
 )
-from demur.core.classes import align_columns
-from demur.core.errors import InputError
-from demur.core.grouping import REST, By, Groups, Segments
-from demur.core.kernels import kernel
-from demur.core.labels import MISSING, Labels
-from demur.core.levels import Level, exact_level
+from demur.inputs.classes import align_columns
+from demur.inputs.labels import MISSING, Labels
+from demur.inputs.strata import REST, By, Groups, Segments
 from demur.metrics.decisions import Metric
 
 Bins = int | Sequence[float]

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Mask, Matrix, check_length
-from demur.core.blocks import map_blocks
-from demur.core.draws import checked_seed
-from demur.core.errors import InputError
-from demur.core.kernels import kernel
-from demur.core.levels import Level, exact_level
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.base.levels import Level, exact_level
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Floats, Integers, Mask, Matrix, check_length
+from demur.inputs.draws import checked_seed
 from demur.metrics.sets_and_intervals import covered
 
 SEARCH_SHARE = 0.25

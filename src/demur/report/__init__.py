@@ -1,1 +1,1 @@
-"""For the people around the model: plans, plots, the page, and the review round trip."""
+"""Plots, and the page about a run."""

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from demur.core.errors import DemurWarning, InputError
-from demur.core.grouping import Groups, Segments
-from demur.core.text import percent
+from demur.base.errors import DemurWarning, InputError
+from demur.base.text import percent
+from demur.inputs.strata import Groups, Segments
+from demur.pipeline.holdout import HoldOutTable
 from demur.report.content import Advice
 from demur.report.outcome import Outcome
 from demur.selection import Selector
 from demur.selection.layout import Layout
 from demur.selection.planning_forecast import Forecast, share_accepted
-from demur.tables.holdout import HoldOutTable
 
 # Past these, the page would take longer than the run.
 MOST_ROWS_TO_FORECAST = 50_000

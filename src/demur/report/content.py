@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib.figure
 import matplotlib.style
 
-from demur.core.text import Table
+from demur.base.text import Table
 from demur.report.plots.style import SIZE
 
 # Text stays text, for the browser to set in any script. A fixed salt makes the page repeatable.

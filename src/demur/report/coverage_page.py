@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from demur.core.coverage import CoverageSummary
-from demur.core.text import counted, percent, share
+from demur.base.text import counted, percent, share
+from demur.conformal.results import CoverageSummary
+from demur.pipeline.batch import FileResult
 from demur.report import content
 from demur.report.content import Advice, Content, Figure
 from demur.report.plots import coverage as plots
-from demur.report.rows import draw, pick
-from demur.tables import FileResult
+from demur.review.rows import draw, pick
 
 SAMPLE_ROWS = 5_000
 SAMPLE_SCORES = 2_000_000

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from demur.core.text import Table, counted, percent, share
+from demur.base.text import Table, counted, percent, share
+from demur.pipeline.holdout import HoldOutTable
 from demur.report import content
 from demur.report.advice import ways_to_accept_more
 from demur.report.content import Content, Figure
 from demur.report.outcome import Outcome
 from demur.report.plots import decisions as plots
-from demur.tables.holdout import HoldOutTable
 
 ROWS_OF_A_LONG_TABLE = 12
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Mask
-from demur.core.errors import InputError
-from demur.core.grouping import REST
+from demur.base.errors import InputError
+from demur.inputs.arrays import Floats, Mask
+from demur.inputs.strata import REST
 from demur.selection import Decisions, DecisionSummary, Rule, Selector
 from demur.selection.buckets import Buckets
 from demur.selection.holdout import HoldOut

@@ -10,16 +10,17 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from demur.core.atomic import FilePath
-from demur.core.errors import InputError
-from demur.core.text import Table
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.text import Table
 from demur.intervals.result import IntervalSummary
+from demur.io import paths
+from demur.pipeline.batch import FileResult
 from demur.report.coverage_page import coverage_content
 from demur.report.decision_page import decision_content
 from demur.report.outcome import Outcome
 from demur.selection import DecisionSummary, Rule
 from demur.sets.result import SetSummary
-from demur.tables import FileResult, paths
 
 MOST_FILES = 5
 MOST_WORDS = 60

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, Matrix, kernel_form
-from demur.core.blocks import map_blocks
-from demur.core.errors import InputError
-from demur.core.text import percent
+from demur.base.errors import InputError
+from demur.base.text import percent
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Mask, Matrix, kernel_form
 from demur.selection.scoring import Scoring
 from demur.sets.probabilities import Probabilities
 from demur.sets.result import PredictionSets

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Precision
-from demur.core.blocks import map_blocks
-from demur.core.kernels import kernel
-from demur.core.sorted_scores import SortedScores, find_places
+from demur.base.kernels import kernel
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Integers, Precision
+from demur.inputs.sorted_scores import SortedScores, find_places
 from demur.selection.holdout import HoldOut
 
 

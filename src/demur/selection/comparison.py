@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Codes, Integers, Precision
-from demur.core.limits import MAX_CELLS
-from demur.core.shift import Finding, ShiftCheck, class_mix_findings, count_class_mix
-from demur.core.sorted_scores import SortedScores
+from demur.inputs.arrays import Codes, Integers, Precision
+from demur.inputs.limits import MAX_CELLS
+from demur.inputs.sorted_scores import SortedScores
 from demur.selection.counts import Counts
 from demur.selection.holdout import HoldOut
 from demur.selection.scoring import Scored
+from demur.shift.histograms import Finding, ShiftCheck, class_mix_findings, count_class_mix
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from demur.core.arrays import Integers, Precision, narrowest
-from demur.core.errors import InputError
+from demur.base.errors import InputError
+from demur.inputs.arrays import Integers, Precision, narrowest
 from demur.selection.layout import CellName
 
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Mask
-from demur.core.ranks import rows_needed
+from demur.base.ranks import rows_needed
+from demur.inputs.arrays import Codes, Floats, Integers, Mask
 
 MOST_PILOT_ROWS = 100
 MOST_STARTS = 6

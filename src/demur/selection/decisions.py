@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Mask
-from demur.core.factorize import look_up
-from demur.core.labels import Labels
-from demur.core.text import Summarised, Table
+from demur.base.text import Summarised, Table
+from demur.inputs.arrays import Codes, Floats, Mask
+from demur.inputs.factorize import look_up
+from demur.inputs.labels import Labels
 from demur.selection.holdout import HoldOut
 from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.ranks import rows_needed
-from demur.core.text import counted, percent
+from demur.base.ranks import rows_needed
+from demur.base.text import counted, percent
 from demur.selection.counts import Counts
 from demur.selection.holdout import HoldOut
 from demur.selection.layout import Layout

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Mask, Matrix, Precision, round_to
-from demur.core.draws import checked_seed
-from demur.core.errors import InputError
-from demur.core.grouping import By, Groups, Segments
-from demur.core.limits import check_holdout_rows
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.inputs.arrays import Codes, Floats, Integers, Mask, Matrix, Precision, round_to
+from demur.inputs.draws import checked_seed
+from demur.inputs.limits import check_holdout_rows
+from demur.inputs.strata import By, Groups, Segments
 from demur.selection.abstained import AbstainedSets
 from demur.selection.layout import Layout
 from demur.selection.refinement import Refinement

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes
-from demur.core.grouping import REST, Groups, Segments
-from demur.core.kernels import kernel
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Codes
+from demur.inputs.strata import REST, Groups, Segments
 from demur.selection.scoring import Scored
 
 SET_ASIDE = -1

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.classes import given_classes
-from demur.core.draws import checked_seed
-from demur.core.errors import InputError
-from demur.core.grouping import REST, Alpha, By, Groups, Segments
-from demur.core.labels import Labels
-from demur.core.levels import Level, exact_level
-from demur.core.ranks import rows_needed
-from demur.core.text import Summarised, Table, counted, percent
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.ranks import rows_needed
+from demur.base.text import Summarised, Table, counted, percent
+from demur.inputs.classes import given_classes
+from demur.inputs.draws import checked_seed
+from demur.inputs.labels import Labels
+from demur.inputs.strata import REST, Alpha, By, Groups, Segments
 from demur.selection.cutoffs import failure_per_cell
 from demur.selection.layout import Layout
 from demur.selection.planning_forecast import Estimate, Forecast

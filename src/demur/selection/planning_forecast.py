@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Mask
+from demur.inputs.arrays import Floats, Integers, Mask
 from demur.selection.buckets import Buckets
 from demur.selection.cutoffs import cutoffs_by_cell
 from demur.selection.holdout import HoldOut

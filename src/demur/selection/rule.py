@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Floats, Mask, round_to
-from demur.core.errors import InputError
-from demur.core.grouping import Alpha
-from demur.core.labels import MISSING
-from demur.core.levels import Level, exact_level
-from demur.core.saved import Saveable
-from demur.core.shift import verdict
-from demur.core.text import Summarised, Table
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import Summarised, Table
+from demur.inputs.arrays import Floats, Mask, round_to
+from demur.inputs.labels import MISSING
+from demur.inputs.strata import Alpha
+from demur.saving.saveable import Saveable
 from demur.selection.comparison import Comparisons
 from demur.selection.counts import Counts
 from demur.selection.cutoffs import cutoffs_by_cell
@@ -26,6 +25,7 @@ from demur.selection.rule_explanation import RuleTerms, describe_rule, summarise
 from demur.selection.scoring import Scored
 from demur.selection.sql import rule_to_sql
 from demur.selection.summary import DecisionSummary
+from demur.shift.histograms import verdict
 
 
 class Rule(Saveable, Summarised, state=RuleTerms):

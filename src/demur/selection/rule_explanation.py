@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers
-from demur.core.ranks import rows_needed
-from demur.core.text import counted, percent, share
+from demur.base.ranks import rows_needed
+from demur.base.text import counted, percent, share
+from demur.inputs.arrays import Floats, Integers
 from demur.selection.counts import Counts
 from demur.selection.cutoffs import failure_per_cell
 from demur.selection.explanation import (

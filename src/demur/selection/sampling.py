@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Matrix
-from demur.core.blocks import map_blocks
-from demur.core.classes import holdout_classes
-from demur.core.draws import checked_seed, row_draws
-from demur.core.errors import InputError
-from demur.core.kernels import kernel
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Matrix
+from demur.inputs.classes import holdout_classes
+from demur.inputs.draws import checked_seed, row_draws
 
 _STREAM = 101
 # Half-precision probabilities over many classes can be this far from summing to 1.

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix, Precision, kernel_form, narrowest, round_to
-from demur.core.blocks import map_blocks
-from demur.core.classes import (
+from demur.base.errors import InputError, check_both_have
+from demur.base.intrinsics import larger
+from demur.base.kernels import kernel
+from demur.base.text import some
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Matrix, Precision, kernel_form, narrowest, round_to
+from demur.inputs.classes import (
     align_columns,
     given_classes,
     holdout_classes,
     is_numbered,
     true_codes,
 )
-from demur.core.errors import InputError, check_both_have
-from demur.core.factorize import factorize, look_up
-from demur.core.intrinsics import larger
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
-from demur.core.text import some
-from demur.core.top import find_top
+from demur.inputs.factorize import factorize, look_up
+from demur.inputs.labels import Labels
+from demur.inputs.top import find_top
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Precision
-from demur.core.errors import InputError
-from demur.core.factorize import look_up
-from demur.core.grouping import Alpha, By
-from demur.core.levels import Level, exact_level
-from demur.core.saved import Saveable
-from demur.core.shift import verdict
-from demur.core.text import counted
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import counted
+from demur.inputs.arrays import Precision
+from demur.inputs.factorize import look_up
+from demur.inputs.strata import Alpha, By
+from demur.saving.saveable import Saveable
 from demur.selection.abstained import sets_promise
 from demur.selection.buckets import Buckets
 from demur.selection.comparison import Comparisons
@@ -27,6 +26,7 @@ from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
 from demur.selection.swapping import bucket_limits
 from demur.sets.scores import Method
+from demur.shift.histograms import verdict
 
 
 class Selector(Saveable, state=HoldOut):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Floats
-from demur.core.errors import InputError
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.inputs.arrays import Floats
 from demur.selection.holdout import HoldOut
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Mask
-from demur.core.kernels import kernel
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Floats, Integers, Mask
 from demur.selection.buckets import Buckets
 
 # Not in the paper. A batch that accepts nothing counts as error-free, so many tiny batches can

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, overload
 
-from demur.core.grouping import REST
-from demur.core.text import Summarised, Table, counted, percent, share
+from demur.base.text import Summarised, Table, counted, percent, share
+from demur.inputs.strata import REST
 
 MOST_REASONS = 5
 

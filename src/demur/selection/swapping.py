@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from demur.core.arrays import Floats, Integers, Mask
-from demur.core.ranks import conformal_rank
+from demur.base.ranks import conformal_rank
+from demur.inputs.arrays import Floats, Integers, Mask
 from demur.selection.step_up import StepUp
 
 

@@ -5,13 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Matrix, kernel_form
-from demur.core.blocks import map_blocks
-from demur.core.comparison import Columns, Profile, place, reference_rows
-from demur.core.grouping import Groups, Segments
-from demur.core.labels import Labels
-from demur.core.limits import MAX_CELLS
-from demur.core.shift import (
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Integers, Matrix, kernel_form
+from demur.inputs.labels import Labels
+from demur.inputs.limits import MAX_CELLS
+from demur.inputs.sorted_scores import SortedScores
+from demur.inputs.strata import Groups, Segments
+from demur.inputs.top import find_top
+from demur.sets.probabilities import Probabilities
+from demur.shift.check import Columns, Profile, place, reference_rows
+from demur.shift.histograms import (
     FEWEST_ROWS,
     LARGE_GAP,
     Finding,
@@ -20,9 +23,6 @@ from demur.core.shift import (
     count_class_mix,
     shares_differ,
 )
-from demur.core.sorted_scores import SortedScores
-from demur.core.top import find_top
-from demur.sets.probabilities import Probabilities
 
 FEWEST_ROWS_IN_GROUP = 20
 

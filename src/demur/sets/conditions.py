@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, as_numbers
-from demur.core.calibration import Thresholds
-from demur.core.coverage import promise
-from demur.core.errors import InputError
-from demur.core.grouping import REST
-from demur.core.labels import Labels
-from demur.core.text import percent, some
+from demur.base.errors import InputError
+from demur.base.text import percent, some
+from demur.conformal.calibration import Thresholds
+from demur.conformal.results import promise
+from demur.inputs.arrays import Floats, as_numbers
+from demur.inputs.labels import Labels
+from demur.inputs.strata import REST
 
 MOST_LEVELS_SHOWN = 5
 

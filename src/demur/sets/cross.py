@@ -10,11 +10,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, kernel_form
-from demur.core.blocks import map_blocks
-from demur.core.kernels import kernel
-from demur.core.ranks import conformal_rank
-from demur.core.sorted_scores import SortedScores, first_at_least
+from demur.base.kernels import kernel
+from demur.base.ranks import conformal_rank
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Mask, kernel_form
+from demur.inputs.sorted_scores import SortedScores, first_at_least
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Matrix
-from demur.core.grouping import Groups
-from demur.core.ranks import conformal_rank
+from demur.base.ranks import conformal_rank
+from demur.inputs.arrays import Codes, Floats, Matrix
+from demur.inputs.strata import Groups
 from demur.sets.predictor import holdout_scores
 from demur.sets.probabilities import Probabilities
 from demur.sets.scores import Score

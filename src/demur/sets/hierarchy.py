@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Mask
-from demur.core.coverage import Origin
-from demur.core.errors import InputError
-from demur.core.grouping import REST
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.base.text import some
+from demur.conformal.results import Origin
+from demur.inputs.arrays import Codes, Floats, Mask
+from demur.inputs.labels import Labels
+from demur.inputs.strata import REST
 from demur.sets.ordinal import check_has_classes, span
 from demur.sets.probabilities import Block
 from demur.sets.result import PredictionSets, label_column

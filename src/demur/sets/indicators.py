@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Mask, Matrix, check_length, is_a
-from demur.core.blocks import map_blocks
-from demur.core.classes import align_columns
-from demur.core.errors import InputError
-from demur.core.labels import Labels
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Mask, Matrix, check_length, is_a
+from demur.inputs.classes import align_columns
+from demur.inputs.labels import Labels
 
 
 def indicators(

@@ -6,24 +6,24 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, Matrix, kernel_form
-from demur.core.batch import Batch, check_finite
-from demur.core.blocks import map_blocks
-from demur.core.calibration import Calibration, Candidates, Thresholds
-from demur.core.comparison import Reader
-from demur.core.coverage import Findings, Origin, promise
-from demur.core.errors import InputError
-from demur.core.grouping import Alpha, Groups, Segments
-from demur.core.labels import Labels
-from demur.core.levels import Level
-from demur.core.limits import check_holdout_rows
-from demur.core.predictor import SplitPredictor, Terms
-from demur.core.text import percent, some
+from demur.base.errors import InputError
+from demur.base.levels import Level
+from demur.base.text import percent, some
+from demur.base.threads import map_blocks
+from demur.conformal.batch import Batch, check_finite
+from demur.conformal.calibration import Calibration, Candidates, Thresholds
+from demur.conformal.predictor import SplitPredictor, Terms
+from demur.conformal.results import Findings, Origin, promise
+from demur.inputs.arrays import Codes, Floats, Mask, Matrix, kernel_form
+from demur.inputs.labels import Labels
+from demur.inputs.limits import check_holdout_rows
+from demur.inputs.strata import Alpha, Groups, Segments
 from demur.sets.comparison import Likeliest, SetComparison
 from demur.sets.indicators import indicators
 from demur.sets.probabilities import Block, Probabilities
 from demur.sets.result import PredictionSets, SetSummary
 from demur.sets.scores import LAC
+from demur.shift.check import Reader
 
 Control = Literal["all", "share", "each"]
 

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Mask
-from demur.core.classes import given_classes
-from demur.core.coverage import Origin
-from demur.core.errors import InputError
-from demur.core.intrinsics import larger, smaller
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.intrinsics import larger, smaller
+from demur.base.kernels import kernel
+from demur.base.text import some
+from demur.conformal.results import Origin
+from demur.inputs.arrays import Codes, Floats, Mask
+from demur.inputs.classes import given_classes
+from demur.inputs.labels import Labels
 from demur.sets.probabilities import Block
 from demur.sets.result import PredictionSets, label_column
 from demur.sets.scores import LAC, Score

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Matrix, kernel_form
-from demur.core.batch import Batch, check_finite, checked_amounts
-from demur.core.blocks import map_blocks
-from demur.core.calibration import Calibration, Candidates, Thresholds
-from demur.core.classes import is_numbered, true_codes
-from demur.core.comparison import Reader, screening_stride
-from demur.core.coverage import CoverageCounts, Findings, Origin
-from demur.core.draws import row_draws
-from demur.core.errors import InputError, check_both_have
-from demur.core.grouping import REST, Alpha, By, Groups, Segments
-from demur.core.levels import Level
-from demur.core.limits import check_holdout_rows
-from demur.core.predictor import SplitPredictor, Terms
+from demur.base.errors import InputError, check_both_have
+from demur.base.levels import Level
+from demur.base.threads import map_blocks
+from demur.conformal.batch import Batch, check_finite, checked_amounts
+from demur.conformal.calibration import Calibration, Candidates, Thresholds
+from demur.conformal.predictor import SplitPredictor, Terms
+from demur.conformal.results import CoverageCounts, Findings, Origin
+from demur.inputs.arrays import Codes, Floats, Matrix, kernel_form
+from demur.inputs.classes import is_numbered, true_codes
+from demur.inputs.draws import row_draws
+from demur.inputs.limits import check_holdout_rows
+from demur.inputs.strata import REST, Alpha, By, Groups, Segments
 from demur.sets.comparison import Likeliest, SetComparison
 from demur.sets.conditions import class_weights, set_promise
 from demur.sets.probabilities import Probabilities
 from demur.sets.result import PredictionSets, SetSummary
 from demur.sets.scores import Method, Score, ScoreRecord, score_for
+from demur.shift.check import Reader, screening_stride
 
 SMOOTHING_STREAM = 12
 

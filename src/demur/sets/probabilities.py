@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Floats, Mask, Matrix, Precision, kernel_form, narrowest, round_to
-from demur.core.calibration import ROUNDING
-from demur.core.classes import align_columns, holdout_classes
-from demur.core.draws import checked_seed, row_draws
-from demur.core.errors import InputError
-from demur.core.intrinsics import larger, smaller
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
+from demur.base.errors import InputError
+from demur.base.intrinsics import larger, smaller
+from demur.base.kernels import kernel
+from demur.conformal.calibration import ROUNDING
+from demur.inputs.arrays import Floats, Mask, Matrix, Precision, kernel_form, narrowest, round_to
+from demur.inputs.classes import align_columns, holdout_classes
+from demur.inputs.draws import checked_seed, row_draws
+from demur.inputs.labels import Labels
 
 # 1 − p is a little under 0 where a model gave a p just above 1.
 LOWEST = -1e-3

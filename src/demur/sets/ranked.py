@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers
-from demur.core.intrinsics import larger, smaller
-from demur.core.kernels import kernel
+from demur.base.intrinsics import larger, smaller
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Codes, Floats, Integers
 
 BY_MASS, BY_TOP, BY_RANK = range(3)
 UNITS_IN_ONE = 2.0**62

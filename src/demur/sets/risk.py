@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.core.arrays import Codes, Floats, Integers, Matrix, as_numbers
-from demur.core.blocks import BLOCK_VALUES
-from demur.core.classes import given_classes
-from demur.core.comparison import place
-from demur.core.errors import InputError, warn
-from demur.core.grouping import Segments
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
-from demur.core.levels import exact_level
-from demur.core.limits import check_holdout_rows
-from demur.core.ranks import rows_needed
-from demur.core.saved import Saveable
-from demur.core.text import Summarised, Table, counted
+from demur.base.errors import InputError, warn
+from demur.base.kernels import kernel
+from demur.base.levels import exact_level
+from demur.base.ranks import rows_needed
+from demur.base.text import Summarised, Table, counted
+from demur.base.threads import BLOCK_VALUES
+from demur.inputs.arrays import Codes, Floats, Integers, Matrix, as_numbers
+from demur.inputs.classes import given_classes
+from demur.inputs.labels import Labels
+from demur.inputs.limits import check_holdout_rows
+from demur.inputs.strata import Segments
+from demur.saving.saveable import Saveable
+from demur.shift.check import place
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Mask, as_floats, kernel_form
-from demur.core.coverage import Origin
-from demur.core.errors import InputError
-from demur.core.intrinsics import larger, smaller
-from demur.core.kernels import kernel
-from demur.core.labels import Labels
-from demur.core.text import some
+from demur.base.errors import InputError
+from demur.base.intrinsics import larger, smaller
+from demur.base.kernels import kernel
+from demur.base.text import some
+from demur.conformal.results import Origin
+from demur.inputs.arrays import Codes, Floats, Mask, as_floats, kernel_form
+from demur.inputs.labels import Labels
 from demur.sets import ranked
 from demur.sets.probabilities import Block
 from demur.sets.ranked import Formula

@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from demur.core.arrays import Codes, as_numbers
-from demur.core.errors import InputError
-from demur.core.factorize import factorize
-from demur.core.labels import is_missing
-from demur.core.levels import Level, exact_level
-from demur.core.text import percent, share
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import percent, share
+from demur.inputs.arrays import Codes, as_numbers
+from demur.inputs.factorize import factorize
+from demur.inputs.labels import is_missing
 from demur.metrics import covered
-from demur.report.audit import exact_interval
 from demur.report.plots import style
 from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PERCENT, RED
+from demur.review.audit import exact_interval
 
 MOST_SIZES = 25
 MOST_BANDS = 300

@@ -7,11 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from demur.core.arrays import Codes, Floats, Mask
-from demur.core.classes import true_codes
-from demur.core.errors import InputError
-from demur.core.labels import Labels
-from demur.core.text import percent, share, some
+from demur.base.errors import InputError
+from demur.base.text import percent, share, some
+from demur.inputs.arrays import Codes, Floats, Mask
+from demur.inputs.classes import true_codes
+from demur.inputs.labels import Labels
 from demur.report.outcome import Outcome
 from demur.report.plots import style
 from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PERCENT, RED

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats
-from demur.core.kernels import kernel
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Codes, Floats
 from demur.selection.refinement.scales import Columns, Standard
 
 MOST_FROM_MATRIX = 12

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers
-from demur.core.kernels import kernel
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Codes, Floats, Integers
 from demur.selection.refinement.candidates import Candidates
 
 MOST_STEPS = 35

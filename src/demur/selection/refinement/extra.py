@@ -4,11 +4,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from demur.core.arrays import Matrix, Precision, check_length
-from demur.core.classes import align_columns, holdout_classes
-from demur.core.errors import InputError, check_both_have
-from demur.core.labels import Labels
-from demur.core.text import counted
+from demur.base.errors import InputError, check_both_have
+from demur.base.text import counted
+from demur.inputs.arrays import Matrix, Precision, check_length
+from demur.inputs.classes import align_columns, holdout_classes
+from demur.inputs.labels import Labels
 
 MAX_EXTRA_COLUMNS = 4_096
 

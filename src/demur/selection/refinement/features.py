@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats
+from demur.inputs.arrays import Codes, Floats
 from demur.selection.refinement.candidates import Candidates, FromLabel, FromMatrix, position_in
 from demur.selection.refinement.scales import Columns, Standard
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Floats
-from demur.core.kernels import kernel
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Floats
 
 LANDMARKS = 384
 # In more dimensions than this, a few thousand rows are all far apart.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, round_to
+from demur.inputs.arrays import Codes, Floats, round_to
 from demur.selection.refinement.candidates import Candidates
 from demur.selection.refinement.choice import Weights
 from demur.selection.refinement.features import Reader, Rows

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from demur.core.arrays import Codes, Floats, Integers, Mask, Matrix, narrowest, round_to
-from demur.core.blocks import map_blocks
-from demur.core.errors import InputError
-from demur.core.grouping import Groups
-from demur.core.text import counted
+from demur.base.errors import InputError
+from demur.base.text import counted
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Integers, Mask, Matrix, narrowest, round_to
+from demur.inputs.strata import Groups
 from demur.selection.refinement.extra import Extra, extra_matrix
 from demur.selection.refinement.features import Rows
 from demur.selection.refinement.learning import learn

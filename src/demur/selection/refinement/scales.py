@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.core.arrays import Floats
+from demur.inputs.arrays import Floats
 
 # Probabilities that were rounded, or had a constant added, can pass 1 by a little.
 _SLACK = 1.01

@@ -6,7 +6,7 @@ So the rest stay exchangeable with the batch, wherever that stops.
 
 import numpy as np
 
-from demur.core.arrays import Floats, Mask
+from demur.inputs.arrays import Floats, Mask
 from demur.selection.refinement.learning import Lesson
 
 FEWEST_ROWS = 500

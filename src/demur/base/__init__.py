@@ -1,0 +1,1 @@
+"""What knows nothing of models: errors, wording, exact levels and ranks, kernels and threads."""

@@ -1,0 +1,31 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from demur.base.errors import InputError
+
+FilePath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """Yield an empty file beside `path`, which takes its place if the block ends well."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():  # a private file stays private
+            shutil.copymode(target, draft)
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,54 @@
+"""The conformal rank, computed here and nowhere else."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from demur.inputs.arrays import Integers
+
+
+def conformal_rank(rows: int, alpha: Fraction) -> int:
+    """Return k = ⌈(1 − alpha)(n + 1)⌉: the threshold is the k-th smallest of n scores.
+
+    Where k > n the threshold is +∞. Capping k at n would lose coverage.
+
+    >>> conformal_rank(99, Fraction(45, 100))
+    55
+    """
+    return rows + 1 - (int(rows) + 1) * alpha.numerator // alpha.denominator
+
+
+def conformal_ranks(sizes: Integers, alpha: Fraction, risk: Fraction | None = None) -> Integers:
+    """Return the rank for each hold-out size: the conformal rank, unless a `risk` is given.
+
+    With `risk`, it is the lowest rank whose coverage falls under 1 − alpha for at most that share
+    of hold-outs. The k-th smallest of n covers a Beta(k, n + 1 − k) share, so that chance is
+    BinomialCDF(n − k; n, alpha) (Vovk 2012). Where no rank will do, it is n + 1.
+
+    >>> conformal_ranks(np.array([5, 99]), Fraction(1, 10), risk=Fraction(1, 20))
+    array([ 6, 95])
+    """
+    distinct, places = np.unique(sizes, return_inverse=True)
+    if risk is None:
+        return np.array([conformal_rank(size, alpha) for size in distinct.tolist()])[places]
+
+    from scipy.special import bdtr
+
+    too_low, enough = np.zeros_like(distinct), distinct + 1
+    while (unsettled := enough - too_low > 1).any():
+        rank = (too_low + enough) // 2
+        safe = bdtr(distinct - rank, distinct, float(alpha)) <= float(risk)
+        enough = np.where(unsettled & safe, rank, enough)
+        too_low = np.where(unsettled & ~safe, rank, too_low)
+    return enough[places]
+
+
+def rows_needed(alpha: Fraction | float, risk: Fraction | float | None = None) -> int:
+    """Return the fewest hold-out rows that can show an error rate of alpha: ⌈1/alpha⌉ − 1.
+
+    With `risk`, as in `conformal_ranks`, it is the least n with (1 − alpha)^n ≤ risk.
+    """
+    if risk is None:
+        return math.ceil(1 / alpha) - 1
+    return math.ceil(math.log(risk) / math.log1p(-alpha))

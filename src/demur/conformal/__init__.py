@@ -1,0 +1,1 @@
+"""The calibration and the results that sets and intervals share."""

@@ -1,1 +1,0 @@
-"""What every method shares: exact levels and ranks, arrays, labels, groups and blocks."""

@@ -1,0 +1,1 @@
+"""Users' arrays and labels, as a model's outputs and their strata."""

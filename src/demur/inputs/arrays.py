@@ -1,0 +1,169 @@
+"""Users' arrays, frames and tensors as the few NumPy forms that kernels take."""
+
+import sys
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.base.errors import InputError
+
+Floats = NDArray[np.floating[Any]]
+Codes = NDArray[np.int32]
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+Precision = Literal["bfloat16", "float16", "float32", "float64"]
+NARROW_TO_WIDE: tuple[Precision, ...] = get_args(Precision)
+
+
+def is_a(value: object, library: str, *types: str) -> bool:
+    """Tell whether `value` has one of a library's types, without importing the library."""
+    if type(value) is np.ndarray:  # asked a dozen times in each call
+        return False
+    module = sys.modules.get(library)
+    return any(isinstance(value, getattr(module, name, ())) for name in types)
+
+
+def is_frame(value: object) -> bool:
+    return is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame")
+
+
+def to_numpy(values: Any, name: str) -> NDArray[Any]:
+    """Return any array-like as an array, without a copy where that is possible."""
+    if is_a(values, "torch", "Tensor"):
+        if str(values.dtype) == "torch.bfloat16":  # NumPy has no such type
+            values = values.float()
+        return np.asarray(values.numpy(force=True))
+    if isinstance(values, np.ma.MaskedArray):  # asarray would bring back the masked values
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length.") from None
+
+
+def kernel_form(values: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+    """Return a contiguous, read-only view or copy: each other form would compile anew."""
+    view = np.ascontiguousarray(values, dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def one_per_row(values: NDArray[Any], name: str, rows: int | None = None) -> NDArray[Any]:
+    """Flatten an n × 1 column, and refuse any other shape or a length that is not `rows`."""
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"{name} must hold one value a row, but its shape is {values.shape}.")
+    check_length(len(values), name, rows)
+    return values
+
+
+def check_length(length: int, name: str, rows: int | None) -> None:
+    if rows is not None and length != rows:
+        raise InputError(f"{name} has {length:,} rows, but the model's outputs have {rows:,}.")
+
+
+def as_floats(values: Any, name: str, dtype: Any = np.float64) -> Floats:
+    """Return numbers of any shape in kernel form, with NaN for the missing ones."""
+    array = to_numpy(values, name)
+    if array.dtype.kind in "cmM":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+    if array.dtype == object and (pandas := sys.modules.get("pandas")):
+        array = np.where(pandas.isna(array), np.nan, array)
+    try:
+        with np.errstate(over="ignore"):
+            return kernel_form(array, dtype).reshape(array.shape)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold only numbers: {error}.") from None
+
+
+def as_numbers(values: Any, name: str, rows: int | None = None) -> Floats:
+    """Return one float64 a row, in kernel form."""
+    return one_per_row(as_floats(values, name), name, rows)
+
+
+def narrowest(*precisions: Precision) -> Precision:
+    return min(precisions, key=NARROW_TO_WIDE.index)
+
+
+def round_to(values: Floats, precision: Precision) -> Floats:
+    """Round to the nearest number that a narrower type can hold, keeping the dtype."""
+    with np.errstate(over="ignore"):
+        if precision != "bfloat16":
+            return values.astype(precision, copy=False).astype(values.dtype, copy=False)
+        bits = values.astype(np.float32).view(np.uint32)
+    nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) & 0xFFFF0000
+    return np.where(np.isnan(values), values, nearest_even.view(np.float32))
+
+
+@lru_cache(64)  # NumPy is slow to name a type
+def _precision_of(dtype: object) -> Precision:
+    name = str(dtype).lower()
+    return next((known for known in NARROW_TO_WIDE if known in name), "float64")
+
+
+def _pandas_arrays(frame: Any) -> NDArray[Any] | list[NDArray[Any]]:
+    """Return a frame's one matrix or, where it is stored by column, its columns: both views.
+
+    Slicing the frame itself takes pandas some microseconds a column, for every block.
+    """
+    first, last = (frame.iloc[:, at].to_numpy() for at in (0, -1))
+    if first.base is not None and first.base is last.base:
+        return np.asarray(frame.to_numpy())
+    return [column.to_numpy() for _, column in frame.items()]
+
+
+class Matrix:
+    """A model's outputs, converted one block of rows at a time and never copied whole.
+
+    One number a row is a matrix of one column. `columns` holds a frame's column names, and
+    `precision` the narrowest type that the numbers came in.
+    """
+
+    def __init__(self, values: Any, name: str = "scores") -> None:
+        self.name = name
+        self.columns: list[Hashable] | None = None
+        if is_frame(values):
+            self.columns = list(values.columns)
+            dtypes = set(values.dtypes)
+        else:
+            if not (is_a(values, "torch", "Tensor") or is_a(values, "jax", "Array")):
+                values = to_numpy(values, name)
+            dtypes = {values.dtype}
+        if len(values.shape) not in (1, 2):
+            raise InputError(
+                f"{name} must be rows × columns or one number a row, but its shape is "
+                f"{tuple(values.shape)}."
+            )
+        self._values = values
+        self._order: list[int] | None = None
+        self.rows: int = values.shape[0]
+        self.width: int = values.shape[1] if len(values.shape) == 2 else 1
+        if self.rows and not self.width:
+            raise InputError(f"{name} has no columns.")
+        if is_a(values, "pandas", "DataFrame") and self.width:
+            self._values = _pandas_arrays(values)
+        self.precision = narrowest("float64", *map(_precision_of, dtypes))
+
+    def reorder(self, order: Sequence[int]) -> None:
+        """Make `block` give these columns, in this order."""
+        self._order = None if list(order) == list(range(self.width)) else list(order)
+        self.width = len(order)
+
+    def block(self, rows: slice, dtype: Any = None) -> Floats:
+        """Return rows × width in kernel form: float64 or float32, by default as `precision`."""
+        dtype = dtype or (np.float64 if self.precision == "float64" else np.float32)
+        values = self._values
+        if isinstance(values, list):
+            columns = [values[at][rows] for at in self._order or range(self.width)]
+            # Stacking saves a copy, but costs more for each column.
+            part: Any = np.stack(columns, axis=1) if self.width < 32 else np.array(columns).T
+        elif is_a(values, "polars", "DataFrame"):
+            part = values[rows, self._order or slice(None)].to_numpy(order="c")
+        else:
+            part = values[rows][:, self._order] if self._order else values[rows]
+        return as_floats(part, self.name, dtype).reshape(-1, self.width)

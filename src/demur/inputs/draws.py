@@ -1,0 +1,41 @@
+"""Random draws that depend on the seed and a row's numbers, never on where the row stands."""
+
+from typing import Any
+
+import numpy as np
+
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Floats, kernel_form
+
+
+def checked_seed(seed: Any) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
+        raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
+    return int(seed)
+
+
+def row_draws(block: Floats, seed: int, stream: int = 0) -> Floats:
+    """Return one uniform draw in [0, 1) a row. Each use of draws takes a `stream` of its own.
+
+    Rows are hashed as float32, so a row draws the same number in either precision.
+    """
+    with np.errstate(over="ignore"):
+        words = kernel_form(block, np.float32).view(np.uint32)
+    keys = np.random.SeedSequence([seed, stream]).generate_state(block.shape[1] + 1, np.uint64)
+    return _hash_rows(words, keys)
+
+
+@kernel
+def _hash_rows(words: Any, keys: Any) -> Floats:
+    draws = np.empty(len(words))
+    for row in range(len(words)):
+        # A sum of products with random keys is a universal hash, and it vectorises.
+        state = keys[-1]
+        for column in range(words.shape[1]):
+            word = words[row, column]
+            state += keys[column] * np.uint64(0 if word == 0x80000000 else word)  # −0.0 is 0.0
+        for multiplier in (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)):
+            state = (state ^ (state >> np.uint64(31))) * multiplier
+        draws[row] = ((state ^ (state >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return draws

@@ -1,0 +1,152 @@
+"""A column of labels as small integers and its distinct values, without sorting it."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from demur.base.errors import InputError
+from demur.base.kernels import kernel
+from demur.inputs.arrays import Codes, check_length, is_a, kernel_form, one_per_row, to_numpy
+
+WIDEST_DIRECT_RANGE = 1 << 16
+
+
+def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, list[Hashable]]:
+    """Return `codes` and `distinct`, where `distinct[codes[i]]` is row i, as a Python value."""
+    if is_a(values, "pandas", "DataFrame") and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    elif is_a(values, "polars", "DataFrame") and values.width == 1:
+        values = values.to_series()
+
+    if is_a(values, "pandas", "Series", "Index"):
+        check_length(len(values), name, rows)
+        try:
+            codes, distinct = values.factorize(use_na_sentinel=False)
+        except TypeError:
+            raise _not_labels(name) from None
+        return codes.astype(np.int32), distinct.tolist()
+    if is_a(values, "polars", "Series"):
+        check_length(len(values), name, rows)
+        if values.dtype.is_nested():
+            raise _not_labels(name)
+        if values.has_nulls() or not values.dtype.is_numeric():
+            return _factorize_polars(values)
+    if isinstance(values, list | tuple):  # asarray would turn a NaN among strings into "nan"
+        values = np.array(values, dtype=object)
+    return _factorize_array(one_per_row(to_numpy(values, name), name, rows), name)
+
+
+@kernel
+def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    """Return `table[codes]` for codes in range, without NumPy's copy of them as int64."""
+    found = np.empty(len(codes), table.dtype)
+    for row, code in enumerate(codes):
+        found[row] = table[np.uint32(code)]
+    return found
+
+
+def _not_labels(name: str) -> InputError:
+    return InputError(f"{name} must hold one label a row, such as a number or a text.")
+
+
+def _factorize_polars(series: Any) -> tuple[Codes, list[Hashable]]:
+    import polars as pl
+
+    distinct = series.drop_nulls().unique(maintain_order=True)
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        codes = series.cast(pl.Enum(distinct.cast(pl.String))).to_physical().cast(pl.Int32)
+    else:
+        positions = pl.int_range(len(distinct), dtype=pl.Int32, eager=True)
+        codes = series.replace_strict(distinct, positions, default=None, return_dtype=pl.Int32)
+    missing = [None] if series.has_nulls() else []
+    return codes.fill_null(len(distinct)).to_numpy(writable=True), distinct.to_list() + missing
+
+
+def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hashable]]:
+    if values.dtype == "datetime64[ns]":  # as Python values, these would be bare integers
+        values = values.astype("datetime64[us]")
+    codes = np.empty(len(values), np.int32)
+    if len(values) == 0:
+        return codes, []
+    if values.dtype.kind in "iub" and values.dtype != np.uint64:
+        numbers = kernel_form(values, np.int64)
+        low, high = _lowest_and_highest(numbers)
+        if high - low < WIDEST_DIRECT_RANGE:
+            return codes, values[_code_small_range(numbers, low, high, codes)].tolist()
+    if values.dtype.kind in "iufU" and values.itemsize % 4 == 0:
+        words = kernel_form(values).view(np.uint32).reshape(len(values), -1)
+        return codes, values[_code_by_hash(words, codes)].tolist()
+
+    numbering: defaultdict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.fromiter(map(numbering.__getitem__, values.tolist()), np.int32, len(values))
+    except TypeError:
+        raise _not_labels(name) from None
+    return codes, [value.item() if isinstance(value, np.generic) else value for value in numbering]
+
+
+@kernel
+def _lowest_and_highest(numbers: NDArray[np.int64]) -> tuple[int, int]:
+    lowest = highest = numbers[0]
+    for row in range(len(numbers)):
+        lowest, highest = min(lowest, numbers[row]), max(highest, numbers[row])
+    return lowest, highest
+
+
+@kernel
+def _code_small_range(numbers: NDArray[np.int64], low: int, high: int, codes: Codes) -> Any:
+    """Fill `codes`, and return the first row of each code."""
+    code_of = np.full(high - low + 1, -1, np.int32)
+    first_rows = np.empty(high - low + 1, np.int64)
+    found = 0
+    for row in range(len(numbers)):
+        offset = np.uint64(numbers[row] - low)
+        if code_of[offset] < 0:
+            code_of[offset] = found
+            first_rows[found] = row
+            found += 1
+        codes[row] = code_of[offset]
+    return first_rows[:found]
+
+
+@kernel
+def _code_by_hash(words: NDArray[np.uint32], codes: Codes) -> Any:
+    """Fill `codes`, and return the first row of each code."""
+    size = 1024
+    while True:  # start again with a larger table whenever this one is half full
+        first_rows = np.empty(size // 2, np.int64)
+        found = _fill_table(words, codes, np.full(size, -1, np.int32), first_rows)
+        if found >= 0:
+            return first_rows[:found]
+        size *= 8
+
+
+@kernel
+def _fill_table(words: NDArray[np.uint32], codes: Codes, table: Codes, first_rows: Any) -> int:
+    found = 0
+    for row in range(len(words)):
+        state = np.uint64(0)
+        for column in range(words.shape[1]):
+            state = (state ^ np.uint64(words[row, column])) * np.uint64(0x9E3779B97F4A7C15)
+        state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        place = np.int64(state >> np.uint64(32)) & (len(table) - 1)
+        while table[place] >= 0:
+            other = first_rows[table[place]]
+            same = True
+            for column in range(words.shape[1]):
+                same &= words[row, column] == words[other, column]
+            if same:
+                break
+            place = (place + 1) & (len(table) - 1)
+        if table[place] < 0:
+            if found == len(first_rows):
+                return -1
+            table[place] = found
+            first_rows[found] = row
+            found += 1
+        codes[row] = table[place]
+    return found

@@ -1,0 +1,170 @@
+"""CSV and TSV, with any usual separator."""
+
+import codecs
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.io.header import SAMPLE_ROWS, column_names, header_row
+from demur.io.numbers import shows_decimal_point
+from demur.io.source import (
+    LONGEST_ROW_BYTES,
+    Block,
+    Chunk,
+    Needed,
+    TextSource,
+    lines_of,
+    without_empty_rows,
+)
+
+SEPARATORS = ",;\t|"
+SAMPLE_BYTES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]
+    header_bytes: int  # up to the end of the header
+    header_lines: int
+    newline: str | None  # None where lines end in a bare carriage return
+    byte_order_mark: bool
+
+
+class Delimited(TextSource):
+    @cached_property
+    def layout(self) -> Layout:
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW_BYTES))
+        with self.reading():
+            with self.opened() as (stream, _):
+                start = stream.read(SAMPLE_BYTES)
+            ends = b"".join(start.split(b'"')[::2])  # a quoted cell may hold other line ends
+            newline = None if b"\r" in ends and b"\n" not in ends else ""
+            with self.opened(newline) as (stream, _):
+                lines = stream.readlines(SAMPLE_BYTES) + list(islice(stream, 10))
+            text = [line.decode() for line in lines]
+            if text and text[0][:4].count("\0") > 1:  # UTF-16 with no byte-order mark
+                raise UnicodeError
+        marked = start.startswith(codecs.BOM_UTF8)
+        text[:1] = [line.removeprefix("\ufeff") for line in text[:1]]
+        separator, header, header_lines = self._find_header(text)
+        names = column_names(header, self.name)
+        header_bytes = sum(map(len, lines[:header_lines]))
+        return Layout(separator, names, header_bytes, header_lines, newline, marked)
+
+    def _find_header(self, lines: list[str]) -> tuple[str, list[str], int]:
+        """Take the separator under which the most rows have as many fields as the header."""
+        readings = []
+        for separator in SEPARATORS:
+            reader = csv.reader(lines, delimiter=separator)
+            rows, ends = [], []
+            with suppress(csv.Error):
+                for row in islice(reader, SAMPLE_ROWS):
+                    rows.append(row)
+                    ends.append(reader.line_num)
+            if (top := header_row(rows)) is None:
+                continue
+            width = len(rows[top])
+            # In one column of numbers with decimal commas, the first number is not a header.
+            named = top == 0 or any(map(str.isalpha, "".join(rows[top])))
+            fitting = sum(len(row) == width for row in rows[top:])
+            merit = (named, width > 1, fitting, -top, width)
+            readings.append((merit, (separator, rows[top], ends[top])))
+        if not readings:
+            raise InputError(f"{self.name} is empty: it has no header.")
+        return max(readings, key=lambda reading: reading[0])[1]
+
+    def _runs(self) -> Iterator[tuple[bytes, float]]:
+        return self.runs(self.layout.header_bytes, self.layout.newline, quoted=True)
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        with self.reading():
+            chunk, _ = next(self._runs())
+            with suppress(pl.exceptions.PolarsError):
+                return self._polars(chunk, rows=1000)
+            return self._carefully(chunk, 0).head(1000)
+
+    def doubts_points(self, numbers: Sequence[str]) -> bool:
+        # Spreadsheets write semicolons in the countries where a point marks thousands.
+        if self.layout.separator != ";" or self.decimal or self.decimal_comma(numbers):
+            return False
+        return not shows_decimal_point(self.head[name] for name in numbers)
+
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
+        as_text = self.decimal_comma(needed.numbers) or self.doubts_points(needed.numbers)
+        numbers = () if as_text else needed.numbers
+        for index, (chunk, share) in enumerate(self._runs()):
+            yield Chunk(
+                partial(self._parse, chunk, index, numbers), share, partial(lines_of, chunk)
+            )
+
+    def _parse(self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool) -> Block:
+        place = partial(self._place, index)
+        try:
+            cells = self._polars(chunk, () if as_text else numbers)
+        except pl.exceptions.PolarsError:
+            if numbers and not as_text:
+                return self._parse(chunk, index, numbers, as_text=True)
+            return without_empty_rows(self._carefully(chunk, index), place)
+        block = without_empty_rows(cells, place)
+        # A row that stops short ends in a null.
+        whole = block.cells.height == cells.height and not cells.to_series(-1).has_nulls()
+        return replace(block, is_lines=whole)
+
+    def _polars(
+        self, chunk: bytes, numbers: Sequence[str] = (), rows: int | None = None
+    ) -> pl.DataFrame:
+        names, separator = self.layout.names, self.layout.separator
+        # From a chunk's first row Polars would guess the width, and even a compression.
+        first_row = separator.join("0" * len(names)).encode() + b"\n"
+        schema = dict.fromkeys(names, pl.String()) | dict.fromkeys(numbers, pl.Float64())
+        return pl.read_csv(
+            first_row + chunk, has_header=False, separator=separator, schema=schema, n_rows=rows
+        )[1:]
+
+    def _carefully(self, chunk: bytes, index: int) -> pl.DataFrame:
+        """Read what Polars refuses: a stray quote is text, and a fault is named by its line."""
+        width = len(self.layout.names)
+        rows = []
+        for line, row in self._rows(chunk, index):
+            if len(row) > width:
+                raise InputError(
+                    f"{self.name}, line {self._lines_before(index) + line}: the row has "
+                    f"{len(row):,} fields, but the header has {width:,}. A cell that holds "
+                    f"{self.layout.separator!r} must be in quotes."
+                )
+            rows.append([cell or None for cell in row] + [None] * (width - len(row)))
+        return pl.DataFrame(rows, dict.fromkeys(self.layout.names, pl.String), orient="row")
+
+    def _rows(self, chunk: bytes, index: int) -> Iterator[tuple[int, list[str]]]:
+        """Yield each row of a chunk, after the line of the chunk that it starts on."""
+        lines = io.StringIO(chunk.decode(), newline="")
+        reader = csv.reader(lines, delimiter=self.layout.separator, strict=True)
+        line = 1
+        try:
+            for row in reader:
+                yield line, row
+                line = reader.line_num + 1
+        except csv.Error:
+            raise InputError(
+                f"{self.name}, line {self._lines_before(index) + line}: a cell starts with a quote "
+                "but does not end with one. Close it, and double any quote inside."
+            ) from None
+
+    def _lines_before(self, index: int) -> int:
+        """Count lines only when a message needs them, which spares every good run a pass."""
+        earlier = islice(self._runs(), index)
+        return self.layout.header_lines + sum(chunk.count(b"\n") for chunk, _ in earlier)
+
+    def _place(self, index: int, row: int) -> str:
+        chunk, _ = next(islice(self._runs(), index, None))
+        line, _ = next(islice(self._rows(chunk, index), row, None))
+        return f"line {self._lines_before(index) + line}"

@@ -1,0 +1,167 @@
+"""Files, folders and patterns, on this machine or behind a URL."""
+
+import glob
+import io
+import os
+import tempfile
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from demur.base.atomic import FilePath, replacing
+from demur.base.errors import InputError, warn
+from demur.base.text import some
+
+FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), "csv"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "excel"),
+}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+DASK = 'the dask extra: pip install ".[dask]" in the folder of demur\'s source'
+# Hidden files, markers such as _SUCCESS, and Excel's locks.
+NOT_DATA = (".", "_", "~$")
+
+
+def is_url(path: FilePath) -> bool:
+    return "://" in os.fspath(path)
+
+
+def absolute(path: str) -> str:
+    return path if is_url(path) else str(Path(path).absolute())
+
+
+def remote(url: str) -> Any:
+    """Return the fsspec file system of a URL."""
+    try:
+        return import_module("fsspec").url_to_fs(url)[0]
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot reach {url}: {error}. URLs need {DASK}.") from None
+
+
+def extension(path: FilePath) -> str:
+    """Return the extension that names the format: ".csv" of "A.CSV.gz"."""
+    name = PurePath(os.fspath(path).lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def compression(path: FilePath) -> Any:
+    """Return the module that packs and unpacks this file, or None."""
+    module = COMPRESSIONS.get(PurePath(path).suffix.lower())
+    return module and import_module(module)
+
+
+def open_bytes(path: str) -> IO[bytes]:
+    if is_url(path):
+        return io.BufferedReader(remote(path).open(path, "rb", block_size=1 << 23))
+    return Path(path).open("rb")
+
+
+def stamp(path: str) -> tuple[int, Hashable]:
+    """Return a file's size, and something that changes whenever the file does."""
+    if is_url(path):
+        system = remote(path)
+        system.invalidate_cache()
+        return system.size(path), system.ukey(path)
+    status = Path(path).stat()
+    return status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
+
+
+def expand(path: FilePath) -> list[str]:
+    """Return the files that a name, a folder or a pattern stands for, in order of name."""
+    name = os.fspath(path)
+    if is_url(name):
+        system = remote(name)
+        if system.isfile(name):
+            return [name]
+        root = system._strip_protocol(name)
+        matches = system.find(name) if system.isdir(name) else system.glob(name)
+        found = {system.unstrip_protocol(match): match.removeprefix(root) for match in matches}
+    else:
+        place = Path(name).expanduser()
+        if place.is_file():  # also "b[1].csv", which is no pattern
+            return [str(place)]
+        if place.exists() and not place.is_dir():
+            raise InputError(f"{name} is a pipe or a device. Save it as a file: it is read twice.")
+        pattern = f"{glob.escape(str(place))}/**" if place.is_dir() else str(place)
+        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (Path.glob takes no root)
+        found = {
+            match: os.path.relpath(match, place) if place.is_dir() else Path(match).name
+            for match in matches
+            if Path(match).is_file()
+        }
+    if not found:
+        raise InputError(f"Cannot find any file at {name}.")
+    return _tables_among(found, name)
+
+
+def _tables_among(found: dict[str, str], name: str) -> list[str]:
+    files = [
+        file
+        for file, below in sorted(found.items())
+        if not any(part.startswith(NOT_DATA) for part in PurePath(below).parts)
+    ]
+    tables = [file for file in files if extension(file) in FORMATS]
+    if not tables:
+        raise InputError(f"{name} holds no CSV, TSV, Parquet, JSON Lines or Excel file.")
+    if len(tables) < len(files):
+        warn(f"Left out of {name}, as not a table: {some(sorted({*files} - {*tables}))}.")
+    return tables
+
+
+def identity(path: FilePath) -> Hashable:
+    """Return what every name of one file shares, through links too."""
+    if is_url(path):
+        return os.fspath(path)
+    if not (place := Path(path).expanduser()).exists():
+        return place.resolve()
+    status = place.stat()
+    return status.st_dev, status.st_ino
+
+
+def is_file(path: FilePath) -> bool:
+    name = os.fspath(path)
+    return bool(remote(name).isfile(name)) if is_url(name) else Path(name).expanduser().is_file()
+
+
+def refuse_overwrite(output: FilePath | None, inputs: Iterable[FilePath]) -> None:
+    if output is not None and identity(output) in map(identity, inputs):
+        raise InputError(f"The output {output} is also an input. Choose another name.")
+    from demur.pipeline.safeguards import holds_answers  # which reads tables, through this module
+
+    if output is not None and holds_answers(output):
+        raise InputError(f"{output} holds a reviewer's work. Choose another name, or delete it.")
+
+
+def check_folder_of(output: FilePath) -> None:
+    """Refuse now what would otherwise fail after a long pass."""
+    if not is_url(output) and not (folder := Path(output).expanduser().parent).is_dir():
+        raise InputError(f"Cannot write {output}: the folder {folder} does not exist.")
+
+
+@contextmanager
+def local_copy(path: FilePath) -> Iterator[Path]:
+    if not is_url(path):
+        yield Path(path).expanduser()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        remote(str(path)).get_file(path, copy := str(Path(folder, PurePath(path).name)))
+        yield Path(copy)
+
+
+@contextmanager
+def drafting(path: FilePath) -> Iterator[Path]:
+    """Yield a local file, which appears whole at a path or URL if the block ends well."""
+    try:
+        if is_url(path):
+            with tempfile.TemporaryDirectory() as folder:
+                yield (draft := Path(folder, "draft"))
+                remote(str(path)).put_file(str(draft), path)
+        else:
+            with replacing(Path(path).expanduser()) as draft:
+                yield draft
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error

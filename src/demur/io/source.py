@@ -1,0 +1,263 @@
+"""A table of any format, as blocks of rows."""
+
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO
+
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.io import paths
+from demur.io.header import match_names
+from demur.io.numbers import (
+    first_unclear_point,
+    parse_numbers,
+    shows_both_marks,
+    shows_decimal_comma,
+    shows_decimal_point,
+)
+from demur.pipeline.options import Options
+
+CHUNK_BYTES = 1 << 22
+LONGEST_ROW_BYTES = 1 << 26
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., ]\d{3})+")
+_NO_NUMBER = "is not a number. Correct it, or leave the cell empty."
+_UNCLEAR = "can be read in two ways. Name the decimal mark: --decimal point or --decimal comma."
+
+
+@dataclass(frozen=True)
+class Needed:
+    """The columns that a job reads."""
+
+    numbers: Sequence[str] = ()
+    labels: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.schema)
+
+    @property
+    def schema(self) -> dict[str, pl.DataType]:
+        return dict.fromkeys(self.labels, pl.String()) | dict.fromkeys(self.numbers, pl.Float64())
+
+
+@dataclass(frozen=True)
+class Block:
+    cells: pl.DataFrame
+    place: Callable[[int], str]  # words where a row stands in the file, such as "line 7"
+    is_lines: bool = (
+        False  # whether each line is a row with all its cells, so that it can be copied
+    )
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A block that is read but not parsed, so that threads can parse.
+
+    `parse(True)` gives every cell, with text left as text. `parse(False)` may give only the
+    needed columns, and numbers as numbers.
+    """
+
+    parse: Callable[[bool], Block]
+    share: float  # of the source
+    lines: Callable[[], pl.Series] = pl.Series
+
+    @classmethod
+    def of(cls, block: Block, share: float) -> "Chunk":
+        return cls(lambda _: block, share)
+
+
+class Source:
+    """A table that can be read more than once. Nothing is read until it is asked for."""
+
+    # Whether a later row may bring a column or a type that `head` lacks.
+    columns_vary = False
+
+    def __init__(self, name: str, options: Options) -> None:
+        self.name = name
+        self.encoding, self.decimal, self.sheet = options.encoding, options.decimal, options.sheet
+
+    def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
+        """Yield at least one chunk, and the same rows in each on every pass."""
+        raise NotImplementedError
+
+    def stamp(self) -> Hashable:
+        """Return something that changes when the table does, or None if nothing is known."""
+        return paths.stamp(self.name)
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        """The first rows."""
+        raise NotImplementedError
+
+    def own_names(self, names: Sequence[str]) -> dict[str, str]:
+        """Return this table's spelling of each column."""
+        found = match_names(names, self.head.columns)
+        if self.columns_vary and self.head.is_empty():  # an empty file of JSON Lines has no header
+            return {name: name for name in names}
+        if lacking := [name for name in names if name not in found]:
+            raise InputError(
+                f"{self.name} has no column {some(lacking)}. Its columns are "
+                f"{some(self.head.columns, 12)}."
+            )
+        return found
+
+    def decimal_comma(self, numbers: Sequence[str]) -> bool:
+        if self.decimal:
+            return self.decimal == "comma"
+        return not self.head.is_empty() and shows_decimal_comma(self.head[name] for name in numbers)
+
+    def doubts_points(self, numbers: Sequence[str]) -> bool:
+        """Tell whether 1.234 may be a whole number here, for all that the first rows show."""
+        return False
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Word the faults of a damaged file."""
+        try:
+            yield
+        except UnicodeError:
+            raise InputError(
+                f"{self.name} is not {self.encoding} text. Name its encoding, as in --encoding "
+                "cp1252 (Excel on Windows) or --encoding utf-16."
+            ) from None
+        except (pl.exceptions.PolarsError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"Cannot read {self.name}: {reason}") from error
+
+
+class Reader:
+    """Takes a job's columns from the blocks of one source, under the job's names for them."""
+
+    def __init__(self, source: Source, needed: Needed) -> None:
+        self.source = source
+        self._names = source.own_names(needed.names)
+        self._needed = needed
+        self._own = Needed(
+            *([self._names[n] for n in kind] for kind in (needed.numbers, needed.labels))
+        )
+        self.decimal_comma = source.decimal_comma(self._own.numbers)
+        self._doubts_points = source.doubts_points(self._own.numbers)
+        first = () if source.head.is_empty() else source.head[list(self._own.numbers)]
+        self._thousands = bool(source.decimal) or shows_both_marks(first)
+
+    def chunks(self, every_cell: bool) -> Iterator[Chunk]:
+        with self.source.reading():
+            yield from self.source.chunks(self._own, every_cell)
+
+    def numbers_as_text(self, cells: pl.DataFrame) -> dict[str, str]:
+        """Return the number columns that these cells hold as text, each with the job's name."""
+        schema = cells.schema
+        names = {self._names[name]: name for name in self._needed.numbers}
+        return {own: name for own, name in names.items() if schema.get(own) == pl.String}
+
+    def with_numbers(self, cells: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+        parsed = self.numbers_as_text(cells).items()
+        return (
+            cells.with_columns(values[name].alias(own) for own, name in parsed) if parsed else cells
+        )
+
+    def read(self, chunk: Chunk, every_cell: bool) -> tuple[Block, pl.DataFrame]:
+        """Return a block, and the job's columns of it with the numbers parsed."""
+        with self.source.reading():
+            block = chunk.parse(every_cell)
+        values = {name: block.cells[own] for name, own in self._names.items()}
+        numbers = [values[name] for name in self._needed.numbers]
+        doubted = self._doubts_points and not shows_decimal_point(numbers)
+        for name, cells in zip(self._needed.numbers, numbers, strict=True):
+            values[name], row = parse_numbers(cells, self.decimal_comma, self._thousands)
+            if row is None and doubted:
+                row = first_unclear_point(cells)
+            if row is not None:
+                cell = cells[row : row + 1].to_list()[0]
+                unclear = not self.source.decimal and _GROUPED.fullmatch(str(cell).strip())
+                raise InputError(
+                    f"{self.source.name}, {block.place(row)}: {cell!r:.80} in the column "
+                    f"{cells.name!r} {_UNCLEAR if unclear else _NO_NUMBER}"
+                )
+        return block, pl.DataFrame(values)
+
+
+class TextSource(Source):
+    """A file of lines, which may be compressed."""
+
+    @contextmanager
+    def opened(self, newline: str | None = "") -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """Yield the text as UTF-8, and the file under it."""
+        with paths.open_bytes(self.name) as file:
+            packer = paths.compression(self.name)
+            stream = packer.open(file) if packer else file
+            if self.encoding != "utf-8" or newline is None:
+                text = io.TextIOWrapper(stream, self.encoding, newline=newline)
+                stream = io.BufferedReader(_AsUtf8(text))
+            yield stream, file
+
+    def runs(
+        self, skip: int = 0, newline: str | None = "", quoted: bool = False
+    ) -> Iterator[tuple[bytes, float]]:
+        """Yield runs of whole rows after the first `skip` bytes, each with its share."""
+        size, done = max(1, paths.stamp(self.name)[0]), 0
+        with self.opened(newline) as (stream, file):
+            stream.read(skip)
+            chunk = self._whole_rows(stream, quoted)
+            while True:
+                position = file.tell()
+                following = self._whole_rows(stream, quoted)
+                if not following and chunk[-2:].strip() == b"":  # blank lines end the file
+                    chunk = chunk.rstrip(b"\r\n")
+                yield chunk + b"\n" if chunk[-1:] not in b"\n" else chunk, (position - done) / size
+                if not following:
+                    return
+                chunk, done = following, position
+
+    def _whole_rows(self, stream: IO[bytes], quoted: bool) -> bytes:
+        pieces = [stream.read(CHUNK_BYTES), stream.readline(LONGEST_ROW_BYTES)]
+        if len(pieces[1]) == LONGEST_ROW_BYTES:
+            raise InputError(
+                f"{self.name} has a line over the limit of {LONGEST_ROW_BYTES >> 20} MB."
+            )
+        quotes = sum(piece.count(b'"') for piece in pieces if quoted and b'"' in piece)
+        # Read on to the end of a cell with line breaks. A stray quote, as in 5" disk, has no end.
+        room = 4 * CHUNK_BYTES
+        while quotes % 2 and room > 0 and (line := stream.readline(LONGEST_ROW_BYTES)):
+            pieces.append(line)
+            quotes, room = quotes + line.count(b'"'), room - len(line)
+        return b"".join(pieces)
+
+
+class _AsUtf8(io.RawIOBase):
+    def __init__(self, text: IO[str]) -> None:
+        self._text, self._left = text, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._left or self._text.read(len(buffer)).encode()
+        data, self._left = data[: len(buffer)], data[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def lines_of(text: bytes) -> pl.Series:
+    # From the first bytes Polars would guess a compression, and "x^" looks like one.
+    return pl.read_lines(b"\n" + text).to_series()[1:]
+
+
+def without_empty_rows(cells: pl.DataFrame, place: Callable[[int], str]) -> Block:
+    """Drop the rows that hold nothing. In a table of one column they are missing values."""
+    empty = pl.repeat(cells.width > 1, cells.height, eager=True)
+    for column in sorted(cells, key=lambda column: column.dtype == pl.String):
+        if not empty.any():
+            return Block(cells, place)
+        blank = column.str.strip_chars() == "" if column.dtype == pl.String else False
+        empty &= column.is_null() | blank
+    kept = (~empty).arg_true()
+    return Block(cells[kept], lambda row: place(kept[row]))

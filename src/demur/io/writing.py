@@ -1,0 +1,187 @@
+"""Writing blocks of a batch, with columns added, in the format that a path names."""
+
+import codecs
+import io
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.io import paths
+from demur.io.columns import Schema, arrange, flat, json_key, json_text
+from demur.io.delimited import Delimited
+from demur.io.json_lines import JsonLines
+from demur.io.source import Source
+from demur.io.workbook import check_size, write_workbook
+
+
+class Writer:
+    """Threads `encode` the blocks, and `write` takes what they give, in order."""
+
+    # Whether scores that were read from text are written as numbers.
+    typed = True
+
+    def __init__(self, name: str, like: Source | None = None, decimal_comma: bool = False) -> None:
+        self.packing = name if paths.compression(name) else None
+        self.schema: Schema = {}  # of the batch, known after the first pass
+        self.added: Schema = {}
+
+    def check_size(self, rows: int) -> None:
+        """Refuse more than the format holds."""
+
+    def copies(self, source: Source) -> bool:
+        """Tell whether the lines of a source can be copied as they stand."""
+        return False
+
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> Any:
+        return arrange(cells, self.schema).hstack(added)
+
+    def extend(self, lines: pl.Series, added: pl.DataFrame) -> Any:
+        """Encode copied lines, with the added cells at their ends."""
+        raise NotImplementedError
+
+    def write(self, path: Path, pieces: Iterable[Any]) -> None:
+        raise NotImplementedError
+
+
+class ParquetWriter(Writer):
+    def write(self, path: Path, pieces: Iterable[pl.DataFrame]) -> None:
+        faults: list[BaseException] = []
+
+        def frames(*_: Any) -> Iterator[pl.DataFrame]:
+            try:
+                yield from pieces
+            except BaseException as fault:  # Polars would pass it on as an error of its own
+                faults.append(fault)
+
+        stream = register_io_source(frames, schema=self.schema | self.added)
+        try:
+            with path.open("wb") as file:
+                stream.sink_parquet(file, compression="snappy", engine="streaming")
+        except pl.exceptions.PolarsError as error:  # as for a full disk
+            raise OSError(str(error)) from error
+        if faults:
+            raise faults[0]
+
+
+class ExcelWriter(Writer):
+    def check_size(self, rows: int) -> None:
+        check_size(rows, len(self.schema) + len(self.added))
+
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+        cells = arrange(cells, self.schema, cast=False).hstack(added)
+        # A float32 0.1 would show as 0.100000001.
+        cells = cells.with_columns(pl.col(pl.Float32).cast(pl.String).cast(pl.Float64))
+        return pl.DataFrame({column.name: flat(column) for column in cells})
+
+    def write(self, path: Path, pieces: Iterable[pl.DataFrame]) -> None:
+        write_workbook(path, [*self.schema, *self.added], pieces)
+
+
+class TextWriter(Writer):
+    def _bytes(
+        self, frame: pl.DataFrame, start: bytes = b"", header: bool = False, **style: Any
+    ) -> bytes:
+        buffer = io.BytesIO()
+        buffer.write(start)
+        frame.write_csv(buffer, include_header=header, **style)
+        if not self.packing:
+            return buffer.getvalue()
+        # Packed pieces, end to end, are one packed file. So threads can pack.
+        packer = paths.compression(self.packing)
+        level = {"preset": 1} if packer.__name__ == "lzma" else {"compresslevel": 3}
+        return bytes(packer.compress(buffer.getvalue(), **level))
+
+    def _start(self) -> bytes:
+        return b""
+
+    def write(self, path: Path, pieces: Iterable[bytes]) -> None:
+        with path.open("wb") as file:
+            file.write(self._start())
+            file.writelines(pieces)
+
+
+class CsvWriter(TextWriter):
+    """A .csv is written as the batch's first file was, so that it opens where that one does."""
+
+    typed = False
+
+    def __init__(self, name: str, like: Source | None = None, decimal_comma: bool = False) -> None:
+        super().__init__(name)
+        layout = like.layout if isinstance(like, Delimited) else None
+        self.separator = ";" if layout and layout.separator == ";" else ","
+        if paths.extension(name) in (".tsv", ".tab"):
+            self.separator = "\t"
+        self._mark = codecs.BOM_UTF8 if layout and layout.byte_order_mark else b""
+        comma = decimal_comma and self.separator != ","
+        self._style: dict[str, Any] = {"separator": self.separator, "decimal_comma": comma}
+
+    def copies(self, source: Source) -> bool:
+        layout = source.layout if isinstance(source, Delimited) else None
+        return bool(layout and (layout.separator, layout.names) == (self.separator, [*self.schema]))
+
+    def _start(self) -> bytes:
+        header = pl.DataFrame(schema=dict.fromkeys([*self.schema, *self.added], pl.String))
+        return self._bytes(header, self._mark, header=True, **self._style)
+
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> bytes:
+        cells = arrange(cells, self.schema, cast=False).hstack(added)
+        return self._bytes(pl.DataFrame({c.name: flat(c) for c in cells}), **self._style)
+
+    def extend(self, lines: pl.Series, added: pl.DataFrame) -> bytes:
+        columns = [lines, *(self._quoted(flat(column)) for column in added)]
+        return self._bytes(pl.DataFrame(columns), quote_style="never", **self._style)
+
+    def _quoted(self, column: pl.Series) -> pl.Series:
+        if column.dtype != pl.String:
+            return column
+        special = column.str.contains_any([self.separator, '"', "\n", "\r"])
+        if not special.any():
+            return column
+        quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
+        return quoted.zip_with(special, column).alias(column.name)
+
+
+class JsonWriter(TextWriter):
+    def copies(self, source: Source) -> bool:
+        return isinstance(source, JsonLines)
+
+    def encode(self, cells: pl.DataFrame, added: pl.DataFrame) -> bytes:
+        return self._objects(pl.lit("{"), [*cells, *added])
+
+    def extend(self, lines: pl.Series, added: pl.DataFrame) -> bytes:
+        kept = pl.lit(lines).str.strip_suffix("}").str.strip_chars_end()
+        return self._objects(pl.when(kept == "{").then(kept).otherwise(kept + ","), [*added])
+
+    def _objects(self, opening: pl.Expr, columns: list[pl.Series]) -> bytes:
+        members = [pl.lit(json_key(column.name)) + pl.lit(json_text(column)) for column in columns]
+        lines = pl.select(opening + pl.concat_str(members, separator=",") + "}")
+        return self._bytes(lines, quote_style="never")
+
+
+WRITERS = {"csv": CsvWriter, "parquet": ParquetWriter, "jsonl": JsonWriter, "excel": ExcelWriter}
+
+
+def writer_type(path: FilePath) -> type[Writer]:
+    extension = paths.extension(path)
+    kind = WRITERS.get(paths.FORMATS.get(extension, ""))
+    packs = kind in (CsvWriter, JsonWriter) or not paths.compression(path)
+    if kind is None or not packs or (kind is ExcelWriter and extension != ".xlsx"):
+        raise InputError(
+            f"Cannot tell which format to write {path} in. End its name in .csv, .tsv, .parquet, "
+            ".jsonl or .xlsx; text may add .gz. A folder of parts ends in a slash."
+        )
+    return kind
+
+
+def write_table(frame: pl.DataFrame, path: FilePath) -> None:
+    """Write a frame whole or not at all, in the format that its extension names."""
+    writer = writer_type(path)(str(path))
+    writer.schema = dict(frame.schema)
+    writer.check_size(frame.height)
+    with paths.drafting(path) as draft:
+        writer.write(draft, [writer.encode(frame, pl.DataFrame())])

@@ -1,0 +1,1 @@
+"""Intervals and sets for streams that may drift."""

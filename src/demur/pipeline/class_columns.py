@@ -1,0 +1,184 @@
+"""Which columns hold a score for each class, and which class each stands for."""
+
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.inputs.labels import Labels
+from demur.io.header import plain_name
+from demur.io.numbers import parse_numbers
+from demur.io.source import Source
+from demur.pipeline.options import Options
+from demur.pipeline.roles import Columns
+
+_WORD = "probabilities|probability|probas?|probs?|prediction|pred|scores?|confidence|conf|logits?"
+# Each matches what stands before the class, the class, and what stands after it.
+AFFIXES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(.+[_ ]probabilities[_ ])(.+)()",
+        rf"(\.?(?:(?:{_WORD}|class|p)[._ :]+)+)(.+)()",
+        rf"(\.?(?:{_WORD}|p)[._ :]+)(.+)()",  # as the class may be "class_0"
+        rf"((?:{_WORD}|p))(\d+)()",
+        rf"((?:{_WORD}|p)\()(.+)(\))",
+        rf"()(.+?)([._ ](?:{_WORD}))",
+    )
+]
+# How far a row of probabilities that were rounded for a file may be from adding up.
+ROUNDING = 0.05
+
+
+def numbers_in(source: Source, name: str) -> pl.Series | None:
+    """Return the first rows of a column as numbers, or None if they are mostly something else."""
+    cells = source.head[name]
+    numbers, fault = parse_numbers(cells, source.decimal_comma([name]), declared=True)
+    if fault is not None and (not numbers.dtype.is_float() or 2 * numbers.count() < cells.count()):
+        return None
+    return numbers.cast(pl.Float64)
+
+
+def find_class_columns(
+    source: Source,
+    names: Sequence[str],
+    reserved: set[str],
+    labels: Sequence[Hashable],
+    options: Options,
+) -> Columns | None:
+    """Find the one family of columns that are named after the classes, if there is one.
+
+    A column for a class that no label shows is taken only if the rows then add up to 1, so an id
+    or a feature such as "credit_score" is never taken for a class. One of the `reserved` names,
+    such as "prediction_score", is not taken even then.
+    """
+    families: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name in names:
+        families["", ""][name] = name.strip()
+        for affix in AFFIXES:
+            if parts := affix.fullmatch(name.strip()):
+                families[parts[1].casefold(), parts[3].casefold()][name] = parts[2]
+    found: list[list[str]] = []
+    doubtful: list[list[str]] = []
+    for affixes, family in families.items():
+        bare = not any(affixes)
+        matched = [name for name, label in _as_labels(family, labels).items() if label is not None]
+        if len(family) < 2 or (bare and not matched):
+            continue
+        named = set(matched)
+        possible = [name for name in family if name in named or name not in reserved]
+        numbers = {n: column for n in possible if (column := numbers_in(source, n)) is not None}
+        matched = [name for name in matched if name in numbers]
+        chances = [
+            n for n, c in numbers.items() if n in named or c.fill_nan(0).is_between(0, 1).all()
+        ]
+        readings = [matched, chances] if bare else [list(numbers), chances, matched]
+        gaps = [_adding_up([numbers[name] for name in reading])[0] for reading in readings]
+        if min(gaps) <= ROUNDING:
+            found.append(readings[int(np.argmin(gaps))])
+        elif len(matched) > 1:
+            sure = options.logits if bare else len(matched) == len(numbers)
+            (found if sure else doubtful).append(matched if bare else list(numbers))
+    choices = [list(reading) for reading in dict.fromkeys(map(tuple, found or doubtful))]
+    if found and len(choices) == 1:
+        return name_classes(source, choices[0], labels, options)
+    if choices:
+        flags = " or ".join(f"--score {shlex.quote(_pattern(choice))}" for choice in choices)
+        doubt = "more than one set of columns" if found else "columns that do not add up to 1"
+        raise InputError(
+            f"{source.name} has {doubt} named after the classes. Name every class's column, and "
+            f"no other, as in {flags}."
+        )
+    return None
+
+
+def name_classes(
+    source: Source, scores: Sequence[str], labels: Sequence[Hashable], options: Options
+) -> Columns:
+    """Return these columns with the class of each, spelled as the labels spell it."""
+    columns = [numbers_in(source, name) for name in scores]
+    whole = 1.0 if options.logits else _adding_up([c for c in columns if c is not None])[1]
+    if options.classes is not None:
+        if len(options.classes) != len(scores):
+            raise InputError(
+                f"--classes names {len(options.classes):,} classes, but {source.name} has "
+                f"{len(scores):,} columns of scores: {some(scores)}."
+            )
+        return Columns(tuple(scores), classes=tuple(options.classes), whole=whole)
+    readings = [dict(zip(scores, parts, strict=True)) for parts in _class_parts(scores)]
+    family = max(readings, key=lambda f: sum(v is not None for v in _as_labels(f, labels).values()))
+    spelled = _as_labels(family, labels)
+    known = [label for label in spelled.values() if label is not None]
+    if labels and not known:
+        example = ",".join(map(str, labels)) if len(labels) == len(scores) <= 20 else "A,B,…"
+        raise InputError(
+            f"{source.name}: no label is one of the classes that the columns {some(scores)} name. "
+            f"The labels are {some(labels)}. Give the label of each column, in that order, as in "
+            f"--classes {shlex.quote(example)}."
+        )
+    classes = [family[name] if label is None else label for name, label in spelled.items()]
+    if len(set(map(type, classes))) > 1:
+        whole_numbers = all(re.fullmatch(r"-?\d+", str(label)) for label in classes)
+        classes = [int(str(label)) if whole_numbers else str(label) for label in classes]
+    return Columns(tuple(scores), classes=tuple(classes), whole=whole)
+
+
+def _class_parts(names: Sequence[str]) -> list[list[str]]:
+    """Return the ways in which the names may hold their classes."""
+    names = [name.strip() for name in names]
+    matches = ([affix.fullmatch(name) for name in names] for affix in AFFIXES)
+    ways = [[parts[2] for parts in found if parts] for found in matches if all(found)]
+    before, after = _shared_ends(names)
+    return [*ways, names, [name.removeprefix(before).removesuffix(after) for name in names]]
+
+
+def _shared_ends(names: Sequence[str]) -> tuple[str, str]:
+    """Return the whole words that all the names start with, and those that they end with."""
+    before = os.path.commonprefix(list(names))  # noqa: RUF071
+    backwards = [name.removeprefix(before)[::-1] for name in names]
+    after = os.path.commonprefix(backwards)  # noqa: RUF071
+    if not all(name.removeprefix(before)[:1].isdigit() for name in names):
+        before = re.sub(r"[^\W_]+$", "", before)
+    return before, re.sub(r"[^\W_]+$", "", after)[::-1]
+
+
+def _pattern(names: Sequence[str]) -> str:
+    before, after = _shared_ends(names)
+    return f"{before}*{after}" if before or after else ",".join(names[:20])
+
+
+def _as_labels(family: dict[str, str], labels: Sequence[Hashable]) -> dict[str, Hashable | None]:
+    """Return the label that each column names. A header may have "_" for a label's space."""
+    known = Labels.found_in(labels, list(family.values()))
+    used = set(known.codes(labels).tolist())
+    codes = {name: known.code(part) for name, part in family.items()}
+    by_plain = defaultdict(list)
+    for code in used - set(codes.values()):
+        by_plain[plain_name(str(known.values[code]))].append(code)
+    for name, part in family.items():
+        # Not for numbers: without their marks, -1 is 1 and 1.5 is 15.
+        if (
+            codes[name] not in used
+            and any(map(str.isalpha, part))
+            and len(by_plain[plain_name(part)]) == 1
+        ):
+            codes[name] = by_plain[plain_name(part)].pop()
+    return {name: known.values[code] if code in used else None for name, code in codes.items()}
+
+
+def _adding_up(columns: Sequence[pl.Series]) -> tuple[float, float]:
+    """Return how far nearly all rows are from adding up to a whole, and that whole: 1 or 100."""
+    if len(columns) < 2:
+        return np.inf, 1.0
+    sums = np.sum([column.to_numpy() for column in columns], axis=0)
+    if len(sums := sums[np.isfinite(sums)]) == 0:
+        return np.inf, 1.0
+    gap, whole = min(
+        (np.quantile(abs(sums / w - 1), 0.98, method="lower"), w) for w in (1.0, 100.0)
+    )
+    return round(float(gap), 5), whole if gap <= ROUNDING else 1.0

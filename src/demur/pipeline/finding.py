@@ -1,0 +1,300 @@
+"""Finding columns by their usual names. Where there are two readings, the user must choose."""
+
+import re
+import shlex
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.inputs.labels import Labels
+from demur.io.header import match_names, plain_name
+from demur.io.source import Source
+from demur.pipeline.class_columns import find_class_columns, name_classes, numbers_in
+from demur.pipeline.options import Options
+from demur.pipeline.roles import Columns
+
+# Patterns of plain names. Of two for one role, the second counts only where the first finds none.
+TRUTH = (
+    r"(true|truth|actual|gold|correct|observed|groundtruth|human)(label|class|value|category)?"
+    r"|ytrue|truey|ytest|obs",
+    r"labels?|target|y|class|outcome|category",
+)
+PREDICTED = (
+    r"(pred|predict|predicted|predictions?|model)(label|class|value|category)|y(pred|hat)"
+    r"|pred|predict|predicted|predictions?",
+    r"response|.+predictions",
+)
+CONFIDENCE = (
+    r"(pred|predicted|prediction|model|max|top)?(confidence(score)?|conf|score|prob|proba|probability)",
+)
+LOWER, UPPER = ((rf"(y|yhat|pred|prediction)?{end}(bound)?",) for end in ("lower", "upper"))
+
+
+class Finder:
+    """Gives each column of one table at most one role, those that the user named first."""
+
+    def __init__(self, source: Source, options: Options, *, labelled: bool = True) -> None:
+        self.source, self.options = source, options
+        self.free = list(source.head.columns)
+        flags = ["predicted", "score", "segment", "extra", "lower", "upper", "scale", "weight"]
+        self._given = {flag: self._take_given(flag) for flag in ["label"] * labelled + flags}
+
+    def given(self, flag: str) -> str | None:
+        if len(names := self._given[flag]) > 1:
+            raise InputError(f"--{flag} takes one column, not {some(names)}.")
+        return names[0] if names else None
+
+    def _take_given(self, flag: str) -> tuple[str, ...]:
+        value = getattr(self.options, flag)
+        texts = [value] if isinstance(value, str) else list(value or ())
+        names = [name for text in texts for name in self._matching(text, flag)]
+        for name in names:
+            # The predicted label may well be the segment, but no column is both truth and answer.
+            if name in self.free:
+                self.free.remove(name)
+            elif flag != "segment" or name not in self._matching(self.options.predicted, flag):
+                raise InputError(
+                    f"The column {name!r} is named twice, the second time by --{flag}."
+                )
+        return tuple(names)
+
+    def _matching(self, text: str | None, flag: str) -> list[str]:
+        """Read a column's name, a pattern such as prob_*, or a list with commas."""
+        if text is None:
+            return []
+        columns = self.source.head.columns
+        if found := match_names([text], columns):
+            return [found[text]]
+        if "," in text:
+            return [name for part in text.split(",") for name in self._matching(part, flag)]
+        pattern = re.compile(".*".join(map(re.escape, text.split("*"))), re.IGNORECASE)
+        if names := [name for name in self.free if pattern.fullmatch(name.strip())]:
+            return names
+        raise self.fault(f"has no column {text!r}, which --{flag} names")
+
+    def fault(self, what: str, mend: str = "") -> InputError:
+        columns = some(self.source.head.columns, 20)
+        return InputError(
+            f"{self.source.name} {what}. {mend} Its columns are {columns}.".replace("  ", " ")
+        )
+
+    def usual(self, flag: str, patterns: Sequence[str]) -> str | None:
+        """Take the column that the user named, or else the one with a usual name."""
+        if (name := self.given(flag)) is not None:
+            return name
+        plain = {name: plain_name(name) for name in self.free}
+        classes = {"true", "false"} if "false" in plain.values() else set()
+        for pattern in patterns:
+            names = [
+                n for n in self.free if re.fullmatch(pattern, plain[n]) and plain[n] not in classes
+            ]
+            if len(names) > 1:
+                raise self.fault(
+                    f"has {len(names)} columns that could be meant", add_flag(flag, names)
+                )
+            if names:
+                self.free.remove(names[0])
+                return names[0]
+        return None
+
+    def truth(self, saved: str | None = None, batch: Source | None = None) -> str:
+        # Ludwig names its class columns after the target.
+        targets = {
+            name.partition("_probabilities_")[0] for name in self.free if "_probabilities_" in name
+        }
+        likeliest = [saved] if saved else sorted(targets)
+        label = self.usual("label", [*(re.escape(plain_name(name)) for name in likeliest), *TRUTH])
+        if label is None:
+            mend = add_flag("label", self.like_labels())
+            names = map(plain_name, batch.head.columns if batch else ())
+            if batch and any(re.fullmatch("|".join(TRUTH), name) for name in names):
+                mend = (
+                    f"{batch.name} has one, and the labelled file must come first. Or else: {mend}"
+                )
+            raise self.fault("has no column with a usual name for the truth", mend)
+        return label
+
+    def like_labels(self) -> list[str]:
+        """Return the free columns that hold a few values many times over, and no fractions."""
+        cells = self.source.head
+        return [
+            name
+            for name in self.free
+            if not re.fullmatch(PREDICTED[0], plain_name(name))
+            and not cells[name].dtype.is_nested()
+            and 1 < cells[name].n_unique() <= max(2, len(cells) / 2)
+            and not self._has_fractions(name)
+        ]
+
+    def _has_fractions(self, name: str) -> bool:
+        numbers = numbers_in(self.source, name)
+        return numbers is not None and bool((numbers.fill_nan(0) % 1 != 0).any())
+
+    def for_numbers(self, label: str | None) -> Columns:
+        """Find a regression's columns: one prediction, or failing that a low and a high one."""
+        band_given = self.given("lower") or self.given("upper")
+        point = self.given("score") or (None if band_given else self.usual("predicted", PREDICTED))
+        if point is not None:
+            scores = [point]
+        else:
+            scores = [n for n in (self.usual("lower", LOWER), self.usual("upper", UPPER)) if n]
+            if len(scores) < 2:
+                mend = "Add --predicted COLUMN, or both --lower COLUMN and --upper COLUMN."
+                raise self.fault("has no column with a usual name for the prediction", mend)
+        return replace(self._common(label), scores=tuple(scores), regression=True)
+
+    def for_classes(
+        self, label: str | None, labels: Sequence[Hashable], *, matrix: bool = False
+    ) -> Columns:
+        """Find a classifier's columns, given some `labels`. `matrix` needs a score for each."""
+        options, scores = self.options, self._given["score"]
+        common = self._common(label)
+        if options.positive is not None:
+            return self._positive_only(common, labels)
+        found: Columns | None
+        if len(scores) > 1:
+            found = name_classes(self.source, scores, labels, options)
+        else:
+            pattern = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
+            reserved = {name for name in self.free if re.fullmatch(pattern, plain_name(name))}
+            found = (
+                None
+                if scores
+                else find_class_columns(self.source, self.free, reserved, labels, options)
+            )
+        if found is None:
+            return self.for_confidence(label, labels, matrix=matrix)
+        taken = set(found.scores)
+        self.free = [name for name in self.free if name not in taken]
+        predicted = None if matrix else self.usual("predicted", PREDICTED)
+        if predicted and not options.predicted and not self._holds(predicted, found.classes or ()):
+            predicted = None
+        columns = replace(common, scores=found.scores, classes=found.classes, predicted=predicted)
+        return replace(columns, whole=found.whole if matrix else 1.0)
+
+    def renamed(self, saved: Columns) -> Columns:
+        """Return saved columns, with the names that the user gave in place of theirs."""
+        given = self._given
+        scores = given["score"] or given["lower"] + given["upper"]
+        if saved.regression:
+            scores = scores or given["predicted"]
+        flags = ["segment", "scale", "weight"] + ["predicted"] * (not saved.regression)
+        named: dict[str, Any] = {flag: self.given(flag) for flag in flags if given[flag]}
+        return replace(
+            saved, scores=scores or saved.scores, extra=given["extra"] or saved.extra, **named
+        )
+
+    def _common(self, label: str | None) -> Columns:
+        named: dict[str, Any] = {flag: self.given(flag) for flag in ("segment", "scale", "weight")}
+        return Columns((), label, extra=self._given["extra"], logits=self.options.logits, **named)
+
+    def _holds(self, name: str, classes: Sequence[Hashable]) -> bool:
+        """Tell whether most of a column's cells are among the classes."""
+        cells = self.source.head[name].drop_nulls()
+        if cells.dtype.is_nested():
+            return False
+        return bool(2 * (Labels(tuple(classes)).encode(cells, name) >= 0).sum() > len(cells))
+
+    def for_confidence(
+        self, label: str | None, labels: Sequence[Hashable], *, matrix: bool = False
+    ) -> Columns:
+        """Find a predicted label and its confidence, or say which flags would settle it."""
+        predicted, score = self.usual("predicted", PREDICTED), self.usual("score", CONFIDENCE)
+        if (
+            predicted
+            and not self.options.predicted
+            and self._has_fractions(predicted)
+            and not self._holds(predicted, labels)
+        ):
+            predicted, score = None, score or predicted
+        if score is None:
+            mend = "Add --score with the classes' columns, as in --score 'prob_*'"
+            raise self.fault(
+                "has no columns with usual names for the model's scores",
+                mend + ("." if matrix else ", or with the column of the confidence."),
+            )
+        if self.source.head[score].dtype.is_nested():
+            raise self.fault(
+                f"holds several scores in each cell of {score!r}",
+                "Give each class a column of its own.",
+            )
+        if predicted is not None and not matrix:
+            high = None if self.options.score else self._high_class(predicted, score, labels)
+            if high is not None:
+                raise self.fault(
+                    f"has a score, {score!r}, that is low for every {labels[1 - high]!r} and high "
+                    f"for every {labels[high]!r}",
+                    f"{_as_positive(score, [labels[high]])} If it is the predicted label's "
+                    f"confidence, add --score {shlex.quote(score)}.",
+                )
+            classes = None if self.options.classes is None else tuple(self.options.classes)
+            return replace(
+                self._common(label), scores=(score,), predicted=predicted, classes=classes
+            )
+        # Beside a predicted label, a score is that label's unless it is low for one class.
+        of_one_class = predicted is None or self._high_class(predicted, score, labels) is not None
+        mends = [_as_positive(score, labels)] * (len(labels) <= 2 and of_one_class)
+        if matrix:
+            mends.append(
+                "Sets need a probability for every class: name those columns with --score."
+            )
+        else:
+            mends.append(
+                "If it is a confidence, name the model's labels. "
+                + add_flag("predicted", self.like_labels())
+            )
+        raise self.fault(f"has one score a row, {score!r}", " ".join(mends))
+
+    def _high_class(self, predicted: str, score: str, labels: Sequence[Hashable]) -> int | None:
+        """Of two classes, return the one with the high scores, if the other's are always low."""
+        numbers = numbers_in(self.source, score)
+        if len(labels) != 2 or numbers is None:
+            return None
+        codes = Labels(tuple(labels)).encode(self.source.head[predicted], predicted)
+        sides = [
+            numbers.filter(codes == code).drop_nans().drop_nulls().to_numpy() for code in (0, 1)
+        ]
+        half = 50 if (numbers > 2).any() else 0.5
+        for low, high in ((0, 1), (1, 0)):
+            if min(map(len, sides)) >= 3 and sides[low].max() <= min(sides[high].min(), half):
+                return high
+        return None
+
+    def _positive_only(self, common: Columns, labels: Sequence[Hashable]) -> Columns:
+        positive = self.options.positive
+        score = self.usual("score", [*CONFIDENCE, *PREDICTED])
+        known = Labels(tuple(self.options.classes or labels))
+        code = known.code(positive)
+        if len(known) != 2 or code < 0:
+            raise InputError(
+                f"--positive {positive} must be one of just two classes, but {self.source.name} "
+                f"has {some(known.values)}. If it lacks one, name both with --classes."
+            )
+        if score is None:
+            raise self.fault(
+                f"needs the column of the probability of {positive!r}", add_flag("score", [])
+            )
+        numbers = numbers_in(self.source, score)
+        percent = not common.logits and numbers is not None and (numbers.fill_nan(0) > 2).any()
+        return replace(
+            common,
+            scores=(score,),
+            classes=known.values,
+            positive=code,
+            whole=100.0 if percent else 1.0,
+        )
+
+
+def add_flag(flag: str, names: Sequence[str]) -> str:
+    choices = [shlex.quote(name) for name in names] if 0 < len(names) <= 4 else ["COLUMN"]
+    return "Add " + " or ".join(f"--{flag} {choice}" for choice in choices) + "."
+
+
+def _as_positive(score: str, labels: Sequence[Hashable]) -> str:
+    label = str(labels[-1]) if labels else "CLASS"
+    return (
+        f"If it is the probability of the class {label!r}, add --score {shlex.quote(score)} "
+        f"--positive {shlex.quote(label)}."
+    )

@@ -1,0 +1,167 @@
+"""The two passes over a source: count every block, then answer every block from the total."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any, TypeVar
+
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.base.threads import thread_count
+from demur.io import paths
+from demur.io.columns import Schema, union
+from demur.io.source import Chunk, Reader, Source
+from demur.io.writing import Writer
+from demur.pipeline.job import Job
+
+Result = TypeVar("Result")
+# Called with the rows of a block that is done, and their share of its source.
+Tick = Callable[[int, float], None]
+
+MOST_THREADS = 8
+
+
+def no_tick(rows: int, share: float) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the first pass kept of a block, so that the second need not parse and score it again."""
+
+    answer: Any
+    rows: int
+    is_lines: bool
+
+
+@dataclass
+class Receipt:
+    """What a pass saw of a source. The second pass must see the same."""
+
+    stamp: Hashable
+    rows: int = 0
+    checksum: int = 0
+    drafts: list[Draft] = field(default_factory=list, compare=False)  # of the first blocks
+
+    def checksum_of(self, values: pl.DataFrame) -> int:
+        """Frames have no date to tell a change by. A sum of hashes ignores how rows are blocked."""
+        return int(values.hash_rows().sum()) if self.stamp is None else 0
+
+    def add(self, rows: int, checksum: int) -> None:
+        self.rows, self.checksum = self.rows + rows, (self.checksum + checksum) % 2**64
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the first pass learns of some rows. It is small, and it adds up."""
+
+    counts: Any
+    schema: Schema
+    precisions: frozenset[pl.DataType]
+
+    def __add__(self, other: "Tally") -> "Tally":
+        schema = union(self.schema, other.schema)
+        return Tally(self.counts + other.counts, schema, self.precisions | other.precisions)
+
+
+def count_source(
+    source: Source, job: Job, writer: Writer | None, room: float, tick: Tick = no_tick
+) -> tuple[Tally, Receipt]:
+    """Make the first pass over one source, and keep about `room` bytes of drafts."""
+    receipt, reader = Receipt(source.stamp()), Reader(source, job.columns.needed())
+    every_cell = source.columns_vary and not (writer and writer.copies(source))
+    room = 0 if receipt.stamp is None else room
+
+    def count(chunk: Chunk) -> tuple[Tally, Draft, int, float]:
+        block, values = reader.read(chunk, every_cell)
+        with job.columns.explaining(source.name, block.place):
+            job.check_scale(values)
+            counts, answer = job.count_and_draft(values) if room > 0 else (job.count(values), None)
+        shown = block.cells if every_cell else source.head
+        schema = dict(shown.schema)
+        if writer is None or writer.typed:
+            schema |= dict.fromkeys(reader.numbers_as_text(shown), pl.Float64())
+        narrowest = min((values[name].dtype for name in job.columns.scores), key=str)
+        tally = Tally(counts, schema, frozenset([narrowest] if len(values) else []))
+        draft = Draft(answer, len(values), block.is_lines)
+        return tally, draft, receipt.checksum_of(values), chunk.share
+
+    total = None
+    for tally, draft, checksum, share in _in_order(count, reader.chunks(every_cell)):
+        total = tally if total is None else total + tally
+        receipt.add(draft.rows, checksum)
+        if room > 0:
+            receipt.drafts.append(draft)
+            room -= job.size_of(draft.answer)
+        tick(draft.rows, share)
+    assert total is not None
+    return total, receipt
+
+
+def answer_source(
+    source: Source, job: Job, writer: Writer, first: Receipt, tick: Tick = no_tick
+) -> Iterator[Any]:
+    """Make the second pass over one source, and yield its blocks ready to write."""
+    changed = InputError(
+        f"{source.name} changed while it was read, so nothing was written. Run again once it is "
+        "complete. A lazy frame must give the same rows each time."
+    )
+    receipt = Receipt(source.stamp())
+    if receipt.stamp != first.stamp:
+        raise changed
+    reader, copies = Reader(source, job.columns.needed()), writer.copies(source)
+
+    def answer(pair: tuple[Chunk, Draft | None]) -> tuple[Any, int, int, float]:
+        (chunk, draft), parsed, checksum = pair, None, 0
+        if draft is None:
+            block, values = reader.read(chunk, every_cell=not copies)
+            draft = Draft(job.draft(values), len(values), block.is_lines)
+            parsed, checksum = None if copies else (block, values), receipt.checksum_of(values)
+        added = job.finish(draft.answer)
+        if added.dtypes != list(writer.added.values()):
+            added = added.cast(pl.Schema(writer.added))
+        if copies and draft.is_lines and len(lines := chunk.lines()) == draft.rows:
+            return writer.extend(lines, added), draft.rows, checksum, chunk.share
+        block, values = parsed or reader.read(chunk, every_cell=True)
+        if len(values) != draft.rows:
+            raise changed
+        cells = reader.with_numbers(block.cells, values) if writer.typed else block.cells
+        return writer.encode(cells, added), draft.rows, checksum, chunk.share
+
+    pairs = zip(reader.chunks(every_cell=True), chain(first.drafts, repeat(None)), strict=False)
+    try:
+        for piece, rows, checksum, share in _in_order(answer, pairs):
+            receipt.add(rows, checksum)
+            tick(rows, share)
+            yield piece
+    except InputError:
+        if source.stamp() == first.stamp:
+            raise
+    if receipt != first or source.stamp() != first.stamp:
+        raise changed
+
+
+def write_part(
+    source: Source, job: Job, writer: Writer, receipt: Receipt, path: str, tick: Tick = no_tick
+) -> tuple[None, Receipt]:
+    """Write one source's rows as a file of their own. Doing it twice does no harm."""
+    writer.check_size(receipt.rows)
+    with paths.drafting(path) as draft:
+        writer.write(draft, answer_source(source, job, writer, receipt, tick))
+    return None, receipt
+
+
+def _in_order(work: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    """Map over threads, taking only a few items ahead so that memory stays flat."""
+    threads = min(thread_count(), MOST_THREADS)
+    ahead: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

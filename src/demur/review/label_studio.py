@@ -1,0 +1,92 @@
+"""A sheet as Label Studio's tasks and labelling configuration, and its export as answers."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import msgspec
+
+from demur.base.errors import InputError
+from demur.pipeline.sidecar import ANSWER, KEY, NOTE
+from demur.review.sheet import SUGGESTION, Sheet
+
+
+def _variables(sheet: Sheet) -> list[str]:
+    """Name the columns as a configuration can: distinct words of ASCII."""
+    names = [KEY, ANSWER, NOTE]
+    for column in (*sheet.own.columns, *sheet.hints.columns):
+        name = re.sub(r"\W", "_", column, flags=re.ASCII) or "column"
+        while name in names:
+            name += "_"
+        names.append(name)
+    return names[3:]
+
+
+def write_tasks(path: Path, sheet: Sheet) -> None:
+    names = _variables(sheet)
+    tasks = []
+    for key, row in zip(sheet.keys, sheet.own.hstack(sheet.hints).iter_rows(), strict=True):
+        data = {name: cell or "" for name, cell in zip(names, row, strict=True)} | {KEY: key}
+        task: dict[str, Any] = {"data": data}
+        if sheet.hints.width and data[SUGGESTION] in sheet.classes:
+            result = {"from_name": ANSWER, "to_name": names[0], "type": "choices"}
+            chosen = result | {"value": {"choices": [data[SUGGESTION]]}}
+            task["predictions"] = [{"model_version": "demur", "result": [chosen]}]
+        tasks.append(task)
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(tasks), indent=1) + b"\n")
+
+
+def write_configuration(path: Path, sheet: Sheet) -> None:
+    names, view = _variables(sheet), ElementTree.Element("View")
+    for name in names:
+        ElementTree.SubElement(view, "Header", value=name, size="5")
+        ElementTree.SubElement(view, "Text", name=name, value=f"${name}")
+    choices = ElementTree.SubElement(view, "Choices", name=ANSWER, toName=names[0], choice="single")
+    for label in sheet.classes:
+        # A dollar sign would name a variable. Results hold the alias, where there is one.
+        shown = label.replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
+        ElementTree.SubElement(
+            choices, "Choice", {"alias": label} if shown != label else {}, value=shown
+        )
+    ElementTree.SubElement(view, "TextArea", name=NOTE, toName=names[0], placeholder="Note")
+    ElementTree.indent(view)
+    ElementTree.ElementTree(view).write(path, encoding="utf-8")
+
+
+class _Result(msgspec.Struct):
+    value: dict[str, Any] = {}
+
+
+class _Annotation(msgspec.Struct):
+    result: list[_Result] = []
+    was_cancelled: bool = False
+
+
+class _Task(msgspec.Struct):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = []
+    id: Any = None
+
+
+def read_export(file: Path, name: str) -> Iterator[tuple[Any, Any, str | None, str]]:
+    """Yield the key, label, note and place of each answer, and of each task with none."""
+    try:
+        tasks = msgspec.json.decode(file.read_bytes(), type=list[_Task])
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"{name} is not a Label Studio export ({error}). Export as JSON or CSV, not JSON-MIN."
+        ) from None
+    for position, task in enumerate(tasks, 1):
+        done = [each for each in task.annotations if not each.was_cancelled]
+        values = [result.value for each in done for result in each.result]
+        note = "\n".join(str(text) for value in values for text in _listed(value.get("text")))
+        for label in [label for value in values for label in _listed(value.get("choices"))] or [
+            None
+        ]:
+            yield task.data.get(KEY), label, note or None, f"task {task.id or position}"
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] * (value is not None)

@@ -1,0 +1,90 @@
+"""A plan from files, and the sample that it calls for."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.levels import Level
+from demur.base.text import Summarised, Table
+from demur.inputs.strata import Alpha, By
+from demur.io import paths
+from demur.io.reading import Tables, open_tables
+from demur.pipeline.calibrating import calibrate
+from demur.pipeline.options import Options
+from demur.review.handout import Review, Unlabelled, write_sample
+from demur.selection import Selector
+from demur.selection.planning import Plan, plan
+
+
+@dataclass(frozen=True, repr=False)
+class FilePlan(Summarised):
+    """The plan, if there was a level to plan for, and the sample, if one was drawn."""
+
+    plan: Plan | None
+    sample: Review | None
+
+    def paragraphs(self) -> list[str | Table]:
+        return [text for part in (self.plan, self.sample) if part for text in part.paragraphs()]
+
+    def to_dict(self) -> dict[str, Any]:
+        sample = {"sample": self.sample and self.sample.to_dict()}
+        return (self.plan.to_dict() if self.plan else {}) | sample
+
+
+def plan_file(
+    pilot: Tables = None,
+    *,
+    alpha: Alpha | None = None,
+    by: By = None,
+    confidence: Level = 0.9,
+    labels: Iterable[int] | None = None,
+    batch: Tables = None,
+    sample: int | None = None,
+    output: FilePath | None = None,
+    columns: Sequence[str] | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> FilePlan:
+    """Plan as `demur.plan` does, and draw a random sample of a batch to label.
+
+    Args:
+        pilot: A first few labelled rows, as a table or a saved selector.
+        batch: The model's outputs on unlabelled rows. Without a pilot, it gives the classes.
+        sample: How many of its rows to write to `output`, with the model's answers hidden.
+        output: A workbook (.xlsx), or tasks for Label Studio (.json).
+        columns: The batch's columns to show. By default, all but the model's.
+    """
+    chosen = Options(**options)
+    if (sample is None) != (output is None) or (sample is not None and batch is None):
+        raise InputError("A sample takes all three of --batch FILE, --sample N and -o FILE.")
+    if alpha is None and sample is None:
+        raise InputError("Give the share of accepted rows that may be wrong, as in --alpha 2%.")
+    selector, classes, unlabelled = None, chosen.classes, None
+    if pilot is not None:
+        try:
+            origin = calibrate(Selector, pilot, None, chosen, by=by)
+        except InputError as error:
+            hint = " It was taken as the pilot. Each file of the batch needs a --batch of its own."
+            raise type(error)(f"{error}{hint * (batch is not None)}") from None
+        paths.refuse_overwrite(output, origin.files)
+        selector, classes = origin.made, origin.made.classes.tolist()
+    elif chosen.segment:
+        raise InputError("A plan for segments needs a pilot. Each segment is a group of its own.")
+    if batch is not None:
+        unlabelled = Unlabelled.read(open_tables(batch, chosen), chosen, classes or ())
+        unlabelled = replace(unlabelled, classes=unlabelled.classes.extended(classes or ()))
+        classes = unlabelled.classes.values
+    elif (
+        pilot is None and classes is not None and len(classes) == 1 and str(classes[0]).isdecimal()
+    ):
+        classes = int(str(classes[0]))  # type: ignore[assignment]
+
+    planned, drawn = None, None
+    if alpha is not None:
+        groups: dict[str, Any] = {} if selector else {"by": by, "classes": classes}
+        planned = plan(alpha, selector, confidence=confidence, labels=labels, seed=seed, **groups)
+    if unlabelled is not None and sample is not None and output is not None:
+        drawn = write_sample(unlabelled, output, sample, columns, seed)
+    return FilePlan(planned, drawn)

@@ -1,0 +1,244 @@
+"""Reading what reviewers sent back, and tying each answer to its row."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.text import counted, some
+from demur.inputs.arrays import Codes, Integers
+from demur.inputs.labels import MISSING, UNKNOWN, Labels, is_missing
+from demur.io import paths
+from demur.io.header import match_names
+from demur.io.source import Needed
+from demur.pipeline.options import Options
+from demur.pipeline.safeguards import open_sheets
+from demur.pipeline.sidecar import ANSWER, KEY, NOTE
+from demur.review import label_studio
+from demur.review.rows import Key, Picked, as_text, walk
+from demur.review.sheet import CANDIDATES, LIKELIEST, headers, label_texts
+from demur.review.unread import failed_cells, unread_sheets
+
+MOST_NAMED = 5
+_AS_ONE = " If it is a part of the batch, name all the parts at once: their folder, or 'p*.csv'."
+
+
+class Answer(NamedTuple):
+    """One row of a sheet. `place` words where it stands, and `label` is None if it is blank."""
+
+    key: Key
+    label: Any
+    note: str | None
+    place: Callable[[], str]
+
+    def __str__(self) -> str:
+        return f"{self.label!r} ({self.place()})"
+
+
+@dataclass(frozen=True)
+class Returned:
+    """One file that came back. `cells` has its other columns as text, a row for each answer."""
+
+    name: str
+    answers: list[Answer]
+    cells: pl.DataFrame
+    failed: Sequence[str] = ()  # where a row with no label has a formula that gave nothing
+    unread: Sequence[str] = ()  # other sheets of its workbook that may hold answers
+
+
+def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
+    """Read workbooks, their sheets saved in another format, or an export of Label Studio."""
+    if paths.extension(path) == ".json":
+        with paths.local_copy(path) as file:
+            found = list(label_studio.read_export(file, str(path)))
+        answers = [_answer(*row[:3], partial(_place, path, str, row[3])) for row in found]
+        yield Returned(str(path), [answer for answer in answers if answer], pl.DataFrame())
+        return
+    sources = open_sheets(path, replace(options, sheet=None))
+    for source in sources:
+        title = source.name + f", sheet {source.sheet!r}" * (source.sheet not in (None, "review"))
+        names = match_names([KEY, ANSWER, NOTE], source.head.columns)
+        if lacking := [name for name in (KEY, ANSWER) if name not in names]:
+            raise InputError(
+                f"{source.name} has no column {some(lacking)}, so it is not a sheet that demur "
+                "review or demur plan wrote. If the column was deleted or renamed, bring it back."
+                + _AS_ONE
+                * (len(lacking) == 2)
+            )
+        answers, parts, failed, broken = [], [], [], failed_cells(source)
+        for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
+            notes = values[NOTE].cast(pl.String) if NOTE in names else [None] * len(values)
+            rows = enumerate(zip(values[KEY], values[ANSWER], notes, strict=True))
+            own = [_answer(*cells, partial(_place, title, block.place, row)) for row, cells in rows]
+            answers += own
+            if broken:
+                blank = (block.place(row) for row, a in enumerate(own) if a and a.label is None)
+                failed += [f"{title}, cell {broken[place]}" for place in blank if place in broken]
+            kept = block.cells.filter(
+                pl.Series([each is not None for each in own], dtype=pl.Boolean)
+            )
+            parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
+        cells = pl.concat(parts, how="diagonal")
+        read = [each.sheet for each in sources if each.name == source.name]
+        unread = unread_sheets(source, read) if source.sheet == read[0] else []
+        yield Returned(source.name, [each for each in answers if each], cells, failed, unread)
+
+
+def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
+    return f"{file}, {word(row)}"
+
+
+def _answer(key_text: Any, label: Any, note: Any, place: Callable[[], str]) -> Answer | None:
+    label, note = (None if is_missing(cell) else cell for cell in (label, note))
+    if key := Key.parse(key_text):
+        return Answer(key, label, note, place)
+    if label is None and note is None:
+        return None
+    fault = "is empty" if is_missing(key_text) else f"is {key_text!r}, which demur did not write"
+    raise InputError(
+        f"{place()} has the answer {note if label is None else label!r}, but its {KEY} {fault}. "
+        "Copy the key back from the sheet as it first was, or clear the answer."
+    )
+
+
+@dataclass(frozen=True)
+class Answers:
+    """All that came back. Arrays have an entry for each of `numbers`, the distinct rows."""
+
+    files: Sequence[Returned]
+
+    @cached_property
+    def every(self) -> list[Answer]:
+        return [answer for file in self.files for answer in file.answers]
+
+    @cached_property
+    def numbers(self) -> Integers:
+        return np.unique(np.array([answer.key.row for answer in self.every], np.int64))
+
+    def places(self, answers: Sequence[Answer]) -> Integers:
+        return np.searchsorted(self.numbers, [answer.key.row for answer in answers])
+
+    def check_rows(self, rows: Picked, table: str) -> None:
+        """Refuse answers that would land on other rows than the reviewers saw."""
+        contents = dict(zip(rows.numbers.tolist(), rows.contents, strict=True))
+        for answer in self.every:
+            issue, row, _ = answer.key
+            if row not in contents or Key.of(issue, row, contents[row]) != answer.key:
+                raise InputError(
+                    f"{answer.place()} does not match its row of {table}. Either the sheet is of "
+                    f"another run, or its {KEY} was edited, or {table} was sorted or edited since "
+                    "the sheet was made. Merge with the file that the sheet was made from."
+                )
+        for file in self.files:
+            self._check_whole_rows(file, rows)
+
+    def _beside(self, file: Returned, rows: Picked) -> Iterator[tuple[pl.Series, pl.Series]]:
+        """Yield each column that a file shares with the table: as it came back, and as it was."""
+        places, shared = self.places(file.answers), _shared(file, rows)
+        others = file.cells.drop(pl.selectors.by_name(shared.values()))
+        renamed = [column.str.strip_chars() for column in others if column.count() == len(column)]
+        for name in rows.schema if renamed else shared:
+            column = as_text(rows.cells[[name]]).to_series().str.strip_chars()
+            was, whole = column[places], column.implode()
+            if name in shared:
+                yield file.cells[shared[name]].str.strip_chars(), was
+            else:  # under a new header, a column is known by its cells
+                yield from ((now, was) for now in renamed if now.is_in(whole).all())
+
+    def _check_whole_rows(self, file: Returned, rows: Picked) -> None:
+        answered = pl.Series(
+            [answer.label is not None for answer in file.answers], dtype=pl.Boolean
+        )
+        for now, was in self._beside(file, rows):
+            if was.n_unique() < 0.9 * len(was):  # its values do not tell the rows apart
+                continue
+            moved = (answered & (now != was) & now.is_in(was.implode())).arg_true()
+            if len(moved) > 1:
+                raise InputError(
+                    f"{file.answers[moved[0]].place()} has the {now.name!r} of another row, as "
+                    f"do {counted(len(moved) - 1, 'more row')}. Some columns were sorted without "
+                    f"the others, so the answers may be beside the wrong {KEY}. Undo that sort."
+                )
+
+    def codes(self, classes: Labels) -> Codes:
+        """Return each row's answer as a position in `classes`, or MISSING."""
+        given = [answer for answer in self.every if answer.label is not None]
+        found = classes.encode([answer.label for answer in given], ANSWER)
+        if (found == UNKNOWN).any():
+            raise _mistyped([given[row] for row in np.flatnonzero(found == UNKNOWN)], classes)
+        codes, places = np.full(len(self.numbers), MISSING, np.int32), self.places(given)
+        codes[places] = found
+        if len(differing := np.flatnonzero(codes[places] != found)):
+            rivals = (given[row] for row in np.flatnonzero(places == places[differing[0]]))
+            raise InputError(
+                f"Reviewers disagree on {counted(len({*places[differing]}), 'row')}, such as the "
+                f"one answered {' and '.join(map(str, rivals))}. Clear the wrong answers."
+            )
+        return codes
+
+    def notes(self) -> pl.Series | None:
+        """Return each row's notes, unless no row has one."""
+        by_row: defaultdict[int, dict[str, None]] = defaultdict(dict)
+        for answer in self.every:
+            if answer.note:
+                by_row[answer.key.row][answer.note] = None
+        if not by_row:
+            return None
+        return pl.Series(["\n".join(by_row[row]) or None for row in self.numbers.tolist()])
+
+    def strays(self, rows: Picked, classes: Labels) -> Iterator[str]:
+        """Word what reviewers wrote elsewhere than where it is read."""
+        for file in self.files:
+            if file.failed:
+                yield (
+                    f"Counted as blank: {counted(len(file.failed), 'row')} with an error such as "
+                    f"#N/A, or a formula with no saved value, the first in {file.failed[0]}. Put "
+                    "the labels there as plain values, and merge again."
+                )
+            if file.unread:
+                yield (
+                    f"Not merged: the sheet {some(file.unread)} of {file.name}. If it holds "
+                    f"answers, give it the columns {KEY} and {ANSWER}, and merge again."
+                )
+            hints = match_names([LIKELIEST, CANDIDATES], file.cells.columns)
+            known = {*_shared(file, rows).values(), *hints.values()}
+            if added := [
+                each.name for each in file.cells if each.count() and each.name not in known
+            ]:
+                yield f"Not merged: the column {some(added)}, added or renamed in {file.name}."
+            blank = np.array([answer.label is None for answer in file.answers], bool)
+            for now, was in self._beside(file, rows):
+                edited = np.flatnonzero(blank & now.ne_missing(was).to_numpy())
+                new, old = (classes.encode(cells[edited], now.name) for cells in (now, was))
+                if len(typed := edited[(new >= 0) & (new != old)]):
+                    yield (
+                        f"Not merged: {counted(len(typed), 'label')} typed in the column "
+                        f"{now.name!r}, the first in {file.answers[typed[0]].place()}. Move them "
+                        f"to {ANSWER}, and merge again."
+                    )
+
+
+def _shared(file: Returned, rows: Picked) -> dict[str, str]:
+    """Return the file's header for each of the table's columns that it has."""
+    written = headers(list(rows.schema))
+    found = match_names(list(written.values()), file.cells.columns)
+    return {name: found[header] for name, header in written.items() if header in found}
+
+
+def _mistyped(answers: list[Answer], classes: Labels) -> InputError:
+    first = list({str(answer.label).strip(): answer for answer in answers[::-1]}.items())[::-1]
+    texts, lines = label_texts(classes), []
+    for text, answer in first[:MOST_NAMED]:
+        near = difflib.get_close_matches(text, texts, n=1)
+        lines.append(f"  {answer}" + (f": is {near[0]!r} meant?" if near else ""))
+    lines += [f"  and {len(first) - MOST_NAMED:,} more"] * (len(first) > MOST_NAMED)
+    count = counted(len(answers), "answer is", "answers are")
+    mend = "Correct them, or name each class that really is new with --new-label."
+    return InputError("\n".join([f"{count} not one of the classes:", *lines, mend]))

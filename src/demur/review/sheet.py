@@ -1,0 +1,162 @@
+"""What a reviewer is given, whether as a workbook or as Label Studio's tasks."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.inputs.arrays import Codes
+from demur.inputs.labels import Labels
+from demur.io.header import match_names, plain_name
+from demur.pipeline.class_columns import AFFIXES
+from demur.pipeline.finding import CONFIDENCE, PREDICTED
+from demur.pipeline.job import PREFIX
+from demur.pipeline.roles import Columns
+from demur.pipeline.sidecar import ANSWER, KEY, NOTE
+from demur.review.rows import Issue, Key, Picked, as_text
+
+ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion", "set"))
+LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
+MOST_LIKELIEST = 3
+MOST_ROWS = 1_000_000
+FEWEST_REPEATS = 5  # with fewer, a column may follow the model's labels by chance
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Rows of text to label. `hints` holds the model's opinion, and has no column if blind.
+
+    `hidden` names the user's columns that were left out because they show that opinion.
+    """
+
+    keys: list[str]
+    own: pl.DataFrame
+    hints: pl.DataFrame
+    classes: list[str]
+    hidden: list[str]
+
+
+def label_texts(classes: Labels) -> list[str]:
+    """Return the classes as the tables spell them."""
+    return pl.Series(classes.values, strict=False).cast(pl.String).to_list()
+
+
+def headers(names: Sequence[str]) -> dict[str, str]:
+    """Return each column's header in a sheet, where none may be blank or one of demur's."""
+    ours = match_names([KEY, ANSWER, NOTE], names).values()
+    named = {name: name if name.strip() else "(unnamed)" for name in names}
+    return named | {name: f"{name} (in the batch)" for name in ours}
+
+
+def check_sheet_rows(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise InputError(
+            f"{rows:,} rows would go to reviewers, and the limit is {MOST_ROWS:,}. Raise alpha, "
+            "or decide and review the batch in parts."
+        )
+
+
+def make_sheet(
+    rows: Picked,
+    issue: Issue,
+    columns: Columns,
+    classes: Labels,
+    shown: Sequence[str] | None,
+    *,
+    blind: bool,
+) -> Sheet:
+    """Lay out some rows. If `blind`, shuffle them, and leave out all that the model said."""
+    cells = rows.cells
+    names = [name for name in cells.columns if not name.casefold().startswith(PREFIX)]
+    scores = match_names(columns.scores, names).values()
+    hidden = _telling(rows, columns, classes, names) if blind else []
+    if shown is None:
+        shown = [name for name in names if name not in {*scores, *hidden}]
+    else:
+        shown = _chosen(shown, names, [*scores, *hidden] if blind else [])
+    own = as_text(cells.select(pl.selectors.by_name(shown))) if shown else pl.DataFrame()
+    if not own.width:
+        raise InputError(
+            "The rows have no column but the model's, so a reviewer could not tell what to label. "
+            "Keep an id, or the text itself, in the batch."
+        )
+    own = own.rename(headers(own.columns))
+    keys = [
+        str(Key.of(issue, row, content))
+        for row, content in zip(rows.numbers.tolist(), rows.contents, strict=True)
+    ]
+    texts = label_texts(classes)
+    if not blind:
+        return Sheet(keys, own, _hints(rows, columns), texts, [])
+    order = np.random.default_rng([issue.seed, 1]).permutation(len(keys))
+    hidden = [name for name in hidden if name not in scores]
+    return Sheet([keys[row] for row in order], own[order], pl.DataFrame(), texts, hidden)
+
+
+def _chosen(wanted: Sequence[str], names: list[str], barred: list[str]) -> list[str]:
+    found = match_names(wanted, names)
+    if lacking := [name for name in wanted if name not in found]:
+        raise InputError(f"There is no column {some(lacking)}. The columns are {some(names, 12)}.")
+    if telling := [name for name in found.values() if name in barred]:
+        raise InputError(
+            f"The column {some(telling)} holds the model's output, which would sway the reviewer. "
+            "Leave it out of --columns."
+        )
+    return list(dict.fromkeys(found[name] for name in wanted))
+
+
+def _telling(rows: Picked, columns: Columns, classes: Labels, names: list[str]) -> list[str]:
+    """Return the columns that give the model's answer away, also those that the run did not use."""
+    used = [name for name in (columns.predicted, *columns.extra) if name]
+    telling = set(match_names(used, names).values())
+    usual = f"{PREDICTED[0]}|{CONFIDENCE[0]}|(pred|predicted|top1?)(id|idx|index|label|class)"
+    telling |= {name for name in names if re.fullmatch(usual, plain_name(name))}
+    for affix in AFFIXES:  # such as logit_cat, beside the prob_cat that was used
+        parts = (affix.fullmatch(name) for name in names)
+        telling |= {part[0] for part in parts if part and classes.code(part[2]) >= 0}
+    labelling = [name for name in (SUGGESTION, columns.predicted) if name in rows.values.columns]
+    answers = [classes.encode(rows.values[name], name) for name in filter(None, labelling)]
+    if columns.scores and (matrix := columns.matrix(rows.values)).shape[1] > 1:
+        answers.append(classes.codes(columns.classes or ())[matrix.argmax(axis=1)])
+    for column in rows.cells.select(pl.selectors.by_name(names)) if names else ():
+        if not column.dtype.is_nested() and 1 < column.n_unique() <= len(classes) + 1:
+            codes = classes.encode(column, column.name)
+            if any(((codes == s) | (s < 0)).all() or _recodes(column, s) for s in answers):
+                telling.add(column.name)
+    return [name for name in names if name in telling]
+
+
+def _recodes(column: pl.Series, said: Codes) -> bool:
+    """Tell whether a column is the model's labels under other names, such as their numbers."""
+    pairs = pl.DataFrame({"own": column, "said": said}).filter(said >= 0)
+    kinds = pairs.n_unique()
+    one_to_one = all(side.n_unique() == kinds for side in pairs)
+    return one_to_one and 1 < kinds <= len(pairs) - FEWEST_REPEATS
+
+
+def _hints(rows: Picked, columns: Columns) -> pl.DataFrame:
+    hints = as_text(rows.cells.select(SUGGESTION))
+    if SET in rows.cells:
+        sets = rows.cells[SET]
+        sets = sets.str.json_decode(pl.List(pl.String)) if sets.dtype == pl.String else sets
+        hints = hints.hstack([sets.cast(pl.List(pl.String)).list.join("\n").alias(CANDIDATES)])
+    scores = columns.matrix(rows.values)
+    names: Any
+    if scores.shape[1] == 1:
+        names = [[name] for name in rows.values[columns.predicted or ""].cast(pl.String)]
+    else:
+        top = np.argsort(-scores, axis=1, kind="stable")[:, :MOST_LIKELIEST]
+        names = np.array(label_texts(Labels(columns.classes or ())), object)[top]
+        scores = np.take_along_axis(scores, top, axis=1)
+    likeliest = [
+        "\n".join(
+            f"{name} ({score:.2f})" for name, score in zip(*row, strict=True) if score == score
+        )
+        for row in zip(names, scores.tolist(), strict=True)
+    ]
+    return hints.hstack([pl.Series(LIKELIEST, likeliest, pl.String)])

@@ -1,0 +1,81 @@
+"""A sheet as an Excel workbook, with a drop-down of the classes."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from demur.io.workbook import LONGEST_TEXT, check_size, new_workbook, write_text
+from demur.pipeline.sidecar import ANSWER, KEY, NOTE
+from demur.review.sheet import Sheet
+
+CUT = " … [cut here: too long for Excel]"
+NARROWEST, WIDEST = 10, 60
+
+
+def write_workbook(path: Path, sheet: Sheet) -> None:
+    rows = len(sheet.keys)
+    blank = pl.repeat(None, rows, dtype=pl.String, eager=True)
+    keys = pl.Series(KEY, sheet.keys, pl.String)
+    columns = [blank.alias(ANSWER), *sheet.own, *sheet.hints, blank.alias(NOTE), keys]
+    check_size(rows, len(columns))
+    cells = pl.DataFrame({column.name: _fitting(column) for column in columns})
+
+    with new_workbook(path) as book:
+
+        def style(**own: Any) -> Any:
+            # As text, or Excel would make a date of the label "1-2" and a formula of "=".
+            return book.add_format({"num_format": "@", "valign": "top", "text_wrap": True} | own)
+
+        page = book.add_worksheet("review")
+        to_fill = style(bg_color="#FFF8DC", border=1, border_color="#D9D9D9")
+        special = {
+            ANSWER: (_width(pl.Series([ANSWER, *sheet.classes])) + 2, to_fill),
+            NOTE: (24, style()),
+            KEY: (32, style(font_color="#808080", font_size=8)),
+        }
+        for place, column in enumerate(cells):
+            page.set_column(place, place, *special.get(column.name, (_width(column), style())))
+        page.set_row(0, 20, style(bold=True, bg_color="#E7ECF1", text_wrap=False))
+        for place, name in enumerate(cells.columns):
+            write_text(page, 0, place, name)
+        for number, row in enumerate(cells.iter_rows(), 1):
+            page.write_blank(number, 0, None, to_fill)
+            for place, text in enumerate(row):
+                if text:
+                    write_text(page, number, place, text)
+        page.freeze_panes(1, 1)
+        page.autofilter(0, 0, rows, cells.width - 1)
+        page.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+        if rows:
+            _add_drop_down(book, page, rows, sheet.classes)
+
+
+def _add_drop_down(book: Any, page: Any, rows: int, classes: list[str]) -> None:
+    listing = book.add_worksheet("classes")
+    listing.set_column(0, 0, WIDEST)
+    for number, text in enumerate(["classes", *classes]):
+        write_text(listing, number, 0, text)
+    rule = {
+        "validate": "list",
+        "source": f"=classes!$A$2:$A${len(classes) + 1}",
+        # Only a warning, as a row may be of a class that the model never knew.
+        "error_type": "warning",
+        "error_title": "Not one of the classes",
+        "error_message": "Keep it only if you mean a new class.",
+    }
+    page.data_validation(1, 0, rows, 0, rule)
+    advice = (
+        f"Choose each row's label in this column. You may sort and filter. Keep {KEY} as it is."
+    )
+    page.data_validation(0, 0, 0, 0, {"validate": "any", "input_message": advice})
+
+
+def _fitting(column: pl.Series) -> pl.Series:
+    shortened = column.str.head(LONGEST_TEXT - len(CUT)) + CUT
+    return shortened.zip_with((column.str.len_chars() > LONGEST_TEXT).fill_null(False), column)
+
+
+def _width(column: pl.Series) -> int:
+    lines = [line for text in column.head(1000).drop_nulls() for line in text.splitlines()]
+    return min(max(NARROWEST, len(column.name) + 2, *map(len, lines)) + 2, WIDEST)

@@ -1,0 +1,1 @@
+"""The versioned schemas of what is saved, and their migrations."""

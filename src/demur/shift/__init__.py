@@ -1,0 +1,1 @@
+"""The one check of whether a batch is like the hold-out."""

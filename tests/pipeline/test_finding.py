@@ -1,0 +1,260 @@
+"""Each tool's columns are found, or the message gives the flag that settles it."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from demur import InputError, decide_file, intervals_file, sets_file
+from demur.pipeline.holdout import read_holdout
+from demur.pipeline.options import Options
+from tests.pipeline.samples import (
+    BATCH,
+    CLASSES,
+    HOLDOUT,
+    SCORES,
+    labels_in_memory,
+    prices,
+    with_confidence,
+)
+
+CONFIDENT = with_confidence(HOLDOUT)
+CHANCE = np.random.default_rng(0).random(400).round(3)
+BINARY = pl.DataFrame(
+    {"target": 1 * (np.random.default_rng(1).random(400) < CHANCE), "prediction": CHANCE}
+)
+
+
+def columns_of(frame, task="decisions", **options):
+    return read_holdout(frame, Options(**options), task).columns
+
+
+def renamed(frame, pattern, label="label"):
+    names = {f"prob_{name}": pattern.format(name) for name in CLASSES}
+    return frame.rename(names | {"label": label}, strict=False)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "label", "predicted"),
+    [
+        ("{}", "truth", "predictions"),  # the AutoML benchmark
+        ("{}", "obs", "pred"),  # caret
+        (".pred_{}", "Class", ".pred_class"),  # tidymodels
+        ("prediction_{}", "target", None),  # MLJAR
+        ("{}_proba", "label", None),  # AutoGluon
+        ("pet_probabilities_{}", "pet", "pet_predictions"),  # Ludwig
+        ("prob.{}", "truth", "response"),  # mlr3
+        ("prediction_score_{}", "y", "prediction_label"),  # PyCaret's raw scores
+        ("P({})", "True Label", None),
+    ],
+)
+def test_class_columns_are_found_among_ids_and_features(pattern, label, predicted):
+    frame = renamed(HOLDOUT, pattern, label).with_columns(
+        credit_score=CHANCE, p_value=CHANCE, zero=0
+    )
+    if predicted:
+        frame = frame.with_columns(CONFIDENT["predicted"].alias(predicted))
+    found = columns_of(frame)
+    assert found.scores == tuple(map(pattern.format, CLASSES))
+    assert (found.classes, found.label, found.predicted) == (tuple(CLASSES), label, predicted)
+
+
+def test_a_class_may_start_with_the_word_class():
+    frame = renamed(HOLDOUT, "prob_class_{}")
+    assert columns_of(frame).classes == tuple(CLASSES)
+    assert (
+        columns_of(frame.with_columns(label="class_" + pl.col("label"))).classes[0] == "class_bird"
+    )
+
+
+def test_h2o_columns_take_the_labels_own_type():
+    frame = BINARY.select(predict=1 * (CHANCE > 0.3), p0=1 - CHANCE, p1=CHANCE, y="target")
+    found = columns_of(frame)
+    assert (found.scores, found.classes, found.predicted) == (("p0", "p1"), (0, 1), "predict")
+
+
+@pytest.mark.parametrize("pattern", ["{}", "prob_{}", "{}_score"])
+def test_a_class_that_no_label_shows_is_taken_only_because_rows_then_add_up(pattern):
+    frame = renamed(HOLDOUT.filter(pl.col("label") != "dog"), pattern)
+    assert columns_of(frame).classes == tuple(CLASSES)
+    feature = {pattern.format("credit"): 700.0}
+    assert columns_of(frame.with_columns(**feature)).classes == tuple(CLASSES)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("true_label", "predicted_label", "confidence"),
+        ("y", "prediction_label", "prediction_score"),
+    ],
+)
+@pytest.mark.parametrize("whole", [1, 100])
+def test_a_label_and_a_confidence(names, whole):
+    names = dict(zip(("label", "predicted", "confidence"), names, strict=True))
+    held, batch = (
+        with_confidence(f).with_columns(pl.col("confidence") * whole).rename(names, strict=False)
+        for f in (HOLDOUT, BATCH)
+    )
+    written = decide_file(held, batch, alpha=0.1).to_frame().collect()
+    assert written["demur_label"].to_list() == labels_in_memory()
+
+
+CODED = HOLDOUT.with_columns(pl.col("label").replace_strict(CLASSES, [0, 1, 2]))
+LOGITS = HOLDOUT.with_columns((pl.col(SCORES) + 1e-6).log())
+
+
+@pytest.mark.parametrize(
+    ("frame", "flag", "options"),
+    [
+        (BINARY, "--score prediction --positive 1", {"score": "prediction", "positive": "1"}),
+        (
+            BINARY.select("target", pred=1 * (CHANCE > 0.5), prob=CHANCE),
+            "--score prob --positive 1",
+            {"positive": 1},
+        ),
+        (CODED, "--classes 0,1,2", {"classes": [0, 1, 2]}),
+        (CONFIDENT.drop("site").rename({"label": "PCR"}), "--label PCR", {"label": "pcr"}),
+        (
+            HOLDOUT.with_columns(target="site"),
+            "--label label or --label target",
+            {"label": "label"},
+        ),
+        (
+            CONFIDENT.with_columns(score=CHANCE),
+            "--score confidence or --score score",
+            {"score": "confidence"},
+        ),
+        (
+            CONFIDENT.drop("site").rename({"label": "gold", "predicted": "label"}),
+            "--predicted label",
+            {"predicted": "label"},
+        ),
+        (
+            HOLDOUT.with_columns(expert="label", label=CONFIDENT["predicted"]),
+            "--label expert",
+            {"label": "expert"},
+        ),
+        (
+            HOLDOUT.hstack(renamed(HOLDOUT[SCORES], "{}_proba")),
+            "--score 'prob_*' or --score '*_proba'",
+            {"score": "*_proba"},
+        ),
+        (renamed(LOGITS, "{}"), "--score bird,cat,dog", {"logits": True}),
+        (
+            renamed(LOGITS, "{}_score").with_columns(credit_score=CHANCE),
+            "--score",
+            {"score": "bird_score,cat_score,dog_score"},
+        ),
+        (renamed(HOLDOUT, "net-{}-out"), "--score", {"score": "net-*"}),
+    ],
+)
+def test_two_readings_stop_with_the_flag_that_settles_it(frame, flag, options):
+    with pytest.raises(InputError) as refusal:
+        decide_file(frame, frame, alpha=0.2)
+    assert flag in str(refusal.value)
+    assert decide_file(frame, frame, alpha=0.2, **options).summary.accepted > 100
+
+
+def test_the_positive_class_may_be_either():
+    one = decide_file(BINARY, BINARY, alpha=0.2, positive=1).to_frame().collect()
+    other = BINARY.with_columns(prediction=(100 - 100 * pl.col("prediction")).round(1))
+    zero = decide_file(other, other, alpha=0.2, positive=0).to_frame().collect()
+    clear = one["prediction"] != 0.5
+    assert one.filter(clear)["demur_suggestion"].to_list() == (1 * (CHANCE > 0.5))[clear].tolist()
+    assert zero.filter(clear)["demur_suggestion"].equals(one.filter(clear)["demur_suggestion"])
+
+
+def test_sets_take_percentages_but_not_one_confidence():
+    percent = pl.col(SCORES) * 100
+    sizes = [
+        sets_file(HOLDOUT.with_columns(scale), BATCH.with_columns(scale), alpha=0.1)
+        .to_frame()
+        .collect()["demur_set_size"]
+        for scale in (percent, pl.col(SCORES))
+    ]
+    assert (sizes[0] == sizes[1]).mean() > 0.99
+    with pytest.raises(InputError, match="Sets need a probability for every class"):
+        columns_of(CONFIDENT, "sets")
+
+
+def test_labels_match_across_spellings_unless_classes_differ_only_so():
+    codes = {"bird": "1", "cat": "None", "dog": "NA"}
+    held = CONFIDENT.with_columns(pl.col("label", "predicted").replace(codes))
+    batch = with_confidence(BATCH).with_columns(
+        pl.col("predicted").replace(codes | {"bird": "1.0", "cat": " none"})
+    )
+    written = decide_file(held, batch, alpha=0.1, by="class").to_frame().collect()
+    assert written["demur_label"].to_list() == list(map(codes.get, labels_in_memory(by="class")))
+
+    letters = {"bird": "a", "cat": "A", "dog": "b"}
+    frame = HOLDOUT.rename({f"prob_{k}": f"prob_{v}" for k, v in letters.items()})
+    assert columns_of(frame.with_columns(pl.col("label").replace(letters))).classes == (
+        "a",
+        "A",
+        "b",
+    )
+
+
+def test_the_truth_cannot_also_be_a_signal():
+    with pytest.raises(InputError, match="named twice"):
+        columns_of(HOLDOUT, label="label", segment="label")
+
+
+@pytest.mark.parametrize("form", [lambda frame: frame, with_confidence])
+def test_the_models_own_answer_is_not_taken_for_the_truth(form):
+    own = CONFIDENT["predicted"].clone().scatter([0, 1, 2], CLASSES)
+    held = form(HOLDOUT).rename({"label": "Agent Verdict"}).with_columns(category=own)
+    batch = form(BATCH).with_columns(category=with_confidence(BATCH)["predicted"])
+    with pytest.raises(InputError, match=r"nearly every row.*--label 'Agent Verdict'"):
+        decide_file(held, form(BATCH), alpha=0.1)
+    with pytest.raises(InputError, match=r"the batch has too.*--label"):
+        decide_file(held.drop("Agent Verdict"), batch, alpha=0.1)
+    named = decide_file(held, batch, alpha=0.1, label="Agent Verdict")
+    assert named.to_frame().collect()["demur_label"].to_list() == labels_in_memory()
+
+
+@pytest.mark.parametrize(("errors", "sharpness"), [(0, 40), (5, 40), (5, 2)])
+def test_halves_of_one_file_need_no_flag_however_good_the_model(errors, sharpness):
+    rng = np.random.default_rng(0)
+    margin = rng.uniform(0.01, 1, 2000) * rng.choice([-1, 1], 2000)
+    truth = (margin > 0) ^ (abs(margin).argsort().argsort() < 2 * errors)
+    chance = 1 / (1 + np.exp(-sharpness * 2 * margin))
+    rows = pl.DataFrame(
+        {"p0": 1 - chance, "p1": chance, "smoker": rng.integers(2, size=2000), "y": 1 * truth}
+    )
+    assert decide_file(rows[:1000], rows[1000:], alpha=0.05).summary.accepted > 900
+
+
+@pytest.mark.parametrize(("y", "doubt"), [("prediction", "equals the"), (2000, "is the same")])
+def test_a_number_that_cannot_be_the_truth(y, doubt):
+    rows = prices(99, 0).rename({"actual": "sales"}).with_columns(y=y)
+    with pytest.raises(InputError, match=f"'y' that {doubt}.*--label"):
+        intervals_file(rows, rows, alpha=0.1)
+    assert intervals_file(rows.with_columns(y="sales"), rows, alpha=0.1).columns.label == "y"
+
+
+def test_the_predicted_labels_confidence_is_not_offered_as_one_classes_probability():
+    rows = BINARY.select("target", pred=1 * (CHANCE > 0.5), score=CHANCE)
+    with pytest.raises(InputError, match="--positive 1"):
+        columns_of(rows, "sets")
+    with pytest.raises(InputError, match="Sets need") as refusal:
+        columns_of(rows.with_columns(score=np.maximum(CHANCE, 1 - CHANCE)), "sets")
+    assert "--positive" not in str(refusal.value)
+
+
+def test_numbered_classes_that_start_with_the_word_class():
+    rows = BINARY.select(
+        prob_class_0=1 - CHANCE, prob_class_1=CHANCE, y=pl.format("class_{}", "target")
+    )
+    assert columns_of(rows).classes == ("class_0", "class_1")
+
+
+@pytest.mark.parametrize("job", [decide_file, sets_file])
+def test_the_order_of_the_holdouts_columns_changes_no_answer(job):
+    one, other = (
+        job(rows, BATCH, alpha=0.2)
+        .to_frame()
+        .with_columns(pl.selectors.list().list.sort())
+        .collect()
+        for rows in (HOLDOUT, HOLDOUT[HOLDOUT.columns[::-1]])
+    )
+    assert one.equals(other)

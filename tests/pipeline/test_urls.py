@@ -1,0 +1,66 @@
+"""Tables behind URLs, against an S3 server on loopback."""
+
+import io
+import json
+import os
+
+import fsspec
+import polars as pl
+import pytest
+from distributed import Client
+from moto.server import ThreadedMotoServer
+
+from demur import InputError, decide_file
+from demur.pipeline.cluster import LOCAL
+from tests.pipeline.samples import BATCH, HOLDOUT, labels_in_memory
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in {
+        "AWS_ENDPOINT_URL": "http://{}:{}".format(*server.get_host_and_port()),
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_REGION": "us-east-1",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    system = fsspec.filesystem("s3")
+    system.mkdir("pets")
+    yield system
+    system.clear_instance_cache()
+    server.stop()
+
+
+def test_a_worker_reads_and_writes_s3(s3):
+    s3.pipe("pets/holdout.csv", HOLDOUT.write_csv().encode())
+    s3.pipe("pets/batch/a.csv", BATCH[:100].write_csv().encode())
+    BATCH[100:].write_parquet(buffer := io.BytesIO())
+    s3.pipe("pets/batch/b.parquet", buffer.getvalue())
+    inputs = "s3://pets/holdout.csv", "s3://pets/batch"
+    with Client(n_workers=1, set_as_default=False, **LOCAL) as client:
+        decide_file(*inputs, "s3://pets/out/", alpha=0.1, cluster=client, save="s3://pets/s.json")
+    manifest = json.loads(s3.cat("pets/out/_manifest.json"))
+    written = pl.concat(
+        pl.read_csv(s3.cat(f"pets/out/{part['file']}")) for part in manifest["parts"]
+    )
+    assert written["demur_label"].to_list() == labels_in_memory()
+
+    decide_file("s3://pets/s.json", "s3://pets/batch/*", "s3://pets/one.parquet", alpha=0.1)
+    assert (
+        pl.read_parquet(s3.cat("pets/one.parquet"))["demur_label"].to_list() == labels_in_memory()
+    )
+    with pytest.raises(InputError, match="also an input"):
+        decide_file(*inputs, "s3://pets/batch/a.csv", alpha=0.1)
+    with pytest.raises(InputError, match="Cannot find"):
+        decide_file(inputs[0], "s3://pets/none.csv", alpha=0.1)

@@ -1,0 +1,3 @@
+from tests.report.conftest import decided, truth
+
+__all__ = ["decided", "truth"]
