@@ -5,3 +5,5 @@ import lazy_loader
 # The public names are listed in __init__.pyi. Each is imported when first used, because
 # scikit-learn alone takes a second.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+__version__ = "0.2.0"

@@ -9,8 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from demur.base.errors import InputError
-from demur.base.text import Summarised, Table, share
-from demur.io.writing import write_table
+from demur.base.text import Paragraphs, Summarised, Table, share
 
 ALPHA = "2%"
 TRAINING_ROWS, HOLDOUT_ROWS = 150, 750
@@ -30,7 +29,7 @@ class Demo(Summarised):
         files = [folder / name for name in ("holdout.csv", "batch.csv", "decisions.csv")]
         for file in files:
             if file.exists() and not file.read_bytes().startswith(ID.encode()):
-                raise InputError(f"The demo would overwrite {file}. Name another folder.")
+                raise InputError(f"The demo would overwrite {file}.", "Name another folder.")
         images, digits = load_digits(return_X_y=True)
         train, rest = np.split(np.random.default_rng(0).permutation(len(digits)), [TRAINING_ROWS])
         model = LogisticRegression(max_iter=1000).fit(images[train] / 16, digits[train])
@@ -38,11 +37,11 @@ class Demo(Summarised):
         columns = {f"prob_{digit}": scores[:, digit] for digit in model.classes_}
         table = pl.DataFrame({ID: rest, **columns, "label": digits[rest]})
         folder.mkdir(parents=True, exist_ok=True)
-        write_table(table[:HOLDOUT_ROWS], files[0])
-        write_table(table[HOLDOUT_ROWS:].drop("label"), files[1])
+        table[:HOLDOUT_ROWS].write_csv(files[0])
+        table[HOLDOUT_ROWS:].drop("label").write_csv(files[1])
         return cls(files[0], files[1], files[2], table["label"][HOLDOUT_ROWS:])
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         return [
             f"Trained a model on {TRAINING_ROWS} handwritten digits. Its outputs on {HOLDOUT_ROWS} "
             f"others, with their true labels, are in {self.holdout}, and those on "

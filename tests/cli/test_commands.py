@@ -106,23 +106,23 @@ def test_bad_input_exits_with_2_and_one_message(line, message):
 @pytest.mark.parametrize(
     ("line", "start"),
     [
-        ("check saved.json h.csv", "Pass --alpha"),
+        ("check saved.json h.csv", "--alpha is needed"),
         (
             "check rule.json h.csv --alpha 1%",
-            "A rule keeps the alpha that it was made with. Leave --",
+            "--alpha is not for a rule",
         ),
         (
             "decide saved.json b.csv --alpha 9% --by class",
             "saved.json is already calibrated, so it takes no --by",
         ),
-        ("decide h.csv b.csv --alpha 9% --extra id", "--extra is"),
+        ("decide h.csv b.csv --alpha 9% --extra id", "h.csv: the column 'id' is for a refinement"),
         (
             "decide b.csv h.csv --alpha 9%",
             "b.csv has no column with a usual name for the truth. h.csv",
         ),
         ("sets h.csv b.csv --alpha 9% --class-weight x=2", "--class-weight names 'x'"),
         ("sets h.csv b.csv --alpha 9% --method best", "--method must"),
-        ("intervals p.csv p.csv --alpha 9% --min 5 --max 1", "--min must"),
+        ("intervals p.csv p.csv --alpha 9% --min 5 --max 1", "--min and --max must"),
         ("intervals gap.csv p.csv --alpha 9%", "gap.csv: the column 'prediction' is missing"),
         ("plan --alpha 9% --labels 1,000", "--labels must"),
     ],
@@ -215,7 +215,7 @@ def test_progress_shows_speed_and_time_left_on_a_terminal(monkeypatch, capsys):
 def test_help_imports_nothing_heavy():
     code = "import sys, demur.cli; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-    for name in COMMANDS:
+    for name in (command.__name__ for command in COMMANDS):
         assert "Usage" in demur(f"{name} --help").stdout
 
 
@@ -237,7 +237,7 @@ def test_a_signal_leaves_no_output(sign):
 def test_a_signal_that_arrives_in_a_callback_from_c_still_stops_the_command():
     script = (
         "import ctypes, signal, time\n"
-        "from demur.cli.command import reporting_faults\n"
+        "from demur.cli.running import reporting_faults\n"
         "with reporting_faults():\n"
         "    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()\n"
         "    for _ in range(1000): time.sleep(0.01)"

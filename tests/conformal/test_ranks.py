@@ -5,9 +5,9 @@ import pytest
 
 from demur.base.levels import exact_level
 from demur.base.ranks import conformal_ranks, rows_needed
-from demur.conformal.calibration import Calibration, Candidates, named_groups
+from demur.conformal.calibration import Calibration, CandidateColumns
 from demur.inputs.labels import Labels
-from demur.inputs.strata import Segments
+from demur.inputs.strata import Segments, Strata
 from tests.reference.conformal import confident_rank
 
 SIZES = np.arange(301)
@@ -15,16 +15,16 @@ SIZES = np.arange(301)
 
 def test_rank_for_every_percent_and_size_with_and_without_equal_weights():
     # Segment n holds the scores 1…n, so its threshold is its rank.
-    cells = np.repeat(SIZES, SIZES).astype(np.int32)
+    strata = np.repeat(SIZES, SIZES).astype(np.int32)
     scores = np.concatenate([np.arange(1.0, size + 1) for size in SIZES])
-    parts = scores, cells, named_groups(["*"]), Segments(Labels(tuple(SIZES.tolist())))
-    plain, weighted = Calibration.of(*parts), Calibration.of(*parts, np.full(len(cells), 0.3))
-    own = SIZES.astype(np.int32), np.full(len(SIZES), 0.3), Candidates.in_groups([0])
+    parts = scores, strata, Strata(segments=Segments(Labels(SIZES.tolist())))
+    plain, weighted = Calibration.of(*parts), Calibration.of(*parts, np.full(len(strata), 0.3))
+    own = CandidateColumns.in_groups([0]), SIZES.astype(np.int32), np.full(len(SIZES), 0.3)
     for percent in range(1, 100):
         ranks = -(-(100 - percent) * (SIZES + 1) // 100)
         expected = np.where(ranks <= SIZES, ranks, np.inf)
         assert np.array_equal(plain.thresholds(percent / 100).table[:-1, 0], expected)
-        assert np.array_equal(weighted.thresholds(percent / 100).weighted(*own)[:, 0], expected)
+        assert np.array_equal(weighted.thresholds(percent / 100).by_segment(*own)[:, 0], expected)
         assert rows_needed(exact_level(percent / 100)) == np.argmax(ranks <= SIZES)
 
 

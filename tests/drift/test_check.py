@@ -103,8 +103,8 @@ def test_bad_arguments_are_refused():
     proba, y = calibrated(100)
     selector = demur.Selector(proba, y)
     for made, alpha, message in (
-        (selector, None, "Pass alpha"),
-        (selector.rule(0.3), 0.1, "Leave alpha out"),
+        (selector, None, "alpha is needed"),
+        (selector.rule(0.3), 0.1, "alpha is not for a rule"),
         ("saved.json", 0.1, "demur.load"),
     ):
         with pytest.raises(demur.InputError, match=message):

@@ -14,26 +14,26 @@ from tests.selection.outputs import calibrated
 def test_p_values_and_wealth_match_their_definitions():
     rng = np.random.default_rng(0)
     score = rng.choice([-np.inf, np.inf, *range(20)], 340)
-    cell, draws = rng.integers(0, 3, 340, np.int32), rng.random(300)
-    rows = list(zip(score, cell, strict=True))
+    stratum, draws = rng.integers(0, 3, 340, np.int32), rng.random(300)
+    rows = list(zip(score, stratum, strict=True))
     expected = np.array(smoothed_p_values(rows[:40], rows[40:], draws))
     ranked, betting = (
-        martingale.Martingale.of(SortedScores.of(score[:40], cell[:40], 3)) for _ in range(2)
+        martingale.Martingale.of(SortedScores.of(score[:40], stratum[:40], 3)) for _ in range(2)
     )
-    assert ranked.p_values(score[40:], cell[40:], draws) == pytest.approx(expected)
+    assert ranked.p_values(score[40:], stratum[40:], draws) == pytest.approx(expected)
 
     bets = list(zip(martingale._TAILS, martingale._RISES, strict=True))
-    by_cell = [account(expected[cell[40:] == own], bets, 500) for own in range(3)]
+    by_cell = [account(expected[stratum[40:] == own], bets, 500) for own in range(3)]
     wealth = (account(expected, bets, 500) + np.mean(by_cell)) / 2
-    assert betting.update(score[40:], cell[40:], draws)[-1] == pytest.approx(wealth)
+    assert betting.update(score[40:], stratum[40:], draws)[-1] == pytest.approx(wealth)
 
 
 def test_p_values_are_uniform_over_every_order_of_a_pool():
     pairs = []
     for order in permutations([1.0, 2.0, 3.0, 4.0, 5.0]):
-        scores, cells = np.array(order), np.zeros(5, np.int32)
-        ranked = martingale.Martingale.of(SortedScores.of(scores[:3], cells[:3], 1))
-        pairs.append(tuple(ranked.p_values(scores[3:], cells[3:], np.ones(2))))
+        scores, strata = np.array(order), np.zeros(5, np.int32)
+        ranked = martingale.Martingale.of(SortedScores.of(scores[:3], strata[:3], 1))
+        pairs.append(tuple(ranked.p_values(scores[3:], strata[3:], np.ones(2))))
     assert sorted(pairs) == sorted([(i / 4, j / 5) for i in range(1, 5) for j in range(1, 6)] * 6)
 
 

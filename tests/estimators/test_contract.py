@@ -136,7 +136,7 @@ def test_a_row_alone_and_an_empty_batch(kind):
 def test_another_alpha_at_use(kind):
     wrapper = kind.wrap().fit(X, kind.y)
     if "Quantile" in kind.name:
-        with pytest.raises(InputError, match="Fit again"):
+        with pytest.raises(TypeError, match="alpha"):
             wrapper.predict_interval(NEW, alpha=0.05)
         return
     at_use = getattr(wrapper, kind.method)(X[:12], alpha=0.05)

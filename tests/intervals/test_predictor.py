@@ -179,7 +179,7 @@ def test_columns_series_and_frames():
         ({"y": ["a", "b", "c"]}, "only numbers"),
         ({"scale": [1, -1, 1]}, "scale must not be negative.*position 1"),
         ({"weights": [1, np.nan, 1]}, "weights is missing"),
-        ({"bounds": (2, None)}, "y holds 1 at position 0"),
+        ({"bounds": (2, None)}, "but holds 1 at position 0"),
         ({"bounds": (5, 0)}, "bounds must be"),
     ],
 )
@@ -214,12 +214,10 @@ def test_blocks_add_up_to_the_summary_of_the_whole(monkeypatch):
     assert [record["mean_width"] for record in records] == [36, 74]
 
 
-def test_intervals_built_by_hand_print_their_own_promise():
-    intervals = Intervals([0, -np.inf, np.inf], [4, 0, -np.inf], "Half are right.")
+def test_intervals_built_by_hand_print_no_promise():
+    intervals = Intervals([0, -np.inf, np.inf], [4, 0, -np.inf])
     assert intervals.widths.tolist() == [4, np.inf, 0]
-    assert str(intervals) == (
-        "3 intervals, 2 wide on average, apart from 1 infinite one.\n\nHalf are right."
-    )
+    assert str(intervals) == ("3 intervals, 2 wide on average, apart from 1 infinite one.")
 
 
 @pytest.mark.parametrize("rows", [500, 50_000])

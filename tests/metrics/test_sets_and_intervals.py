@@ -63,7 +63,7 @@ def test_bins_of_a_feature_keep_ties_together_and_missing_values_apart():
         (lambda: metrics.coverage([0, np.nan, 0, 0], INTERVALS), "position 1"),
         (lambda: metrics.coverage(INTERVALS, VALUES), "true values first"),
         (lambda: metrics.coverage(VALUES, INTERVALS, by="class"), "for sets"),
-        (lambda: metrics.coverage_by_size(VALUES, INTERVALS, bins=0), "at least 1"),
+        (lambda: metrics.coverage_by_size(VALUES, INTERVALS, bins=0), "from 1"),
         (lambda: metrics.worst_slab_coverage(VALUES, INTERVALS, VALUES), "at least 40 rows"),
     ],
 )

@@ -204,7 +204,7 @@ def test_labels_may_come_in_any_order_or_never(tmp_path):
         (1, None, "1 label for 2 waiting rows"),
         ([1, 2, 3], None, "3 labels for 2 waiting rows"),
         ([1, np.nan], None, "position 1"),
-        ([1, -1], None, "not a possible value"),
+        ([1, -1], None, "must hold possible values"),
         ([1, 2], ["a", "c"], "No row with the id 'c'"),
         ([1, 2], ["a", "a"], "more than once"),
         ([1, 2], "a", "ids names 1 row"),

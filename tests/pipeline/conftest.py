@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from demur.io import frames, source
-from demur.pipeline import batch as running
+from demur.io import frames, text_files
+from demur.pipeline import batch
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def holdout():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Cut a few hundred rows into several blocks, of which only the first keep their drafts."""
-    monkeypatch.setattr(source, "CHUNK_BYTES", 3000)
+    monkeypatch.setattr(text_files, "CHUNK_BYTES", 3000)
     monkeypatch.setattr(frames, "BLOCK_BYTES", 8000)
-    monkeypatch.setattr(running, "DRAFT_BYTES", 1500)
-    monkeypatch.setattr(running, "SMALLEST_ROOM", 0)
+    monkeypatch.setattr(batch, "KEPT_BYTES", 1500)
+    monkeypatch.setattr(batch, "SMALLEST_ROOM", 0)

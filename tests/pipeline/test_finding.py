@@ -1,12 +1,15 @@
 """Each tool's columns are found, or the message gives the flag that settles it."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
 from demur import InputError, decide_file, intervals_file, sets_file
 from demur.pipeline.holdout import read_holdout
-from demur.pipeline.options import Options
+from demur.pipeline.options import TableOptions
+from tests.flags import refused
 from tests.pipeline.samples import (
     BATCH,
     CLASSES,
@@ -25,7 +28,7 @@ BINARY = pl.DataFrame(
 
 
 def columns_of(frame, task="decisions", **options):
-    return read_holdout(frame, Options(**options), task).columns
+    return read_holdout(frame, TableOptions.among(options), task).columns
 
 
 def renamed(frame, pattern, label="label"):
@@ -148,9 +151,8 @@ LOGITS = HOLDOUT.with_columns((pl.col(SCORES) + 1e-6).log())
     ],
 )
 def test_two_readings_stop_with_the_flag_that_settles_it(frame, flag, options):
-    with pytest.raises(InputError) as refusal:
+    with refused(re.escape(flag)):
         decide_file(frame, frame, alpha=0.2)
-    assert flag in str(refusal.value)
     assert decide_file(frame, frame, alpha=0.2, **options).summary.accepted > 100
 
 
@@ -204,9 +206,9 @@ def test_the_models_own_answer_is_not_taken_for_the_truth(form):
     own = CONFIDENT["predicted"].clone().scatter([0, 1, 2], CLASSES)
     held = form(HOLDOUT).rename({"label": "Agent Verdict"}).with_columns(category=own)
     batch = form(BATCH).with_columns(category=with_confidence(BATCH)["predicted"])
-    with pytest.raises(InputError, match=r"nearly every row.*--label 'Agent Verdict'"):
+    with refused(r"nearly every row.*--label 'Agent Verdict'"):
         decide_file(held, form(BATCH), alpha=0.1)
-    with pytest.raises(InputError, match=r"the batch has too.*--label"):
+    with refused(r"the batch has too.*--label"):
         decide_file(held.drop("Agent Verdict"), batch, alpha=0.1)
     named = decide_file(held, batch, alpha=0.1, label="Agent Verdict")
     assert named.to_frame().collect()["demur_label"].to_list() == labels_in_memory()
@@ -227,14 +229,14 @@ def test_halves_of_one_file_need_no_flag_however_good_the_model(errors, sharpnes
 @pytest.mark.parametrize(("y", "doubt"), [("prediction", "equals the"), (2000, "is the same")])
 def test_a_number_that_cannot_be_the_truth(y, doubt):
     rows = prices(99, 0).rename({"actual": "sales"}).with_columns(y=y)
-    with pytest.raises(InputError, match=f"'y' that {doubt}.*--label"):
+    with refused(f"'y' that {doubt}.*--label"):
         intervals_file(rows, rows, alpha=0.1)
     assert intervals_file(rows.with_columns(y="sales"), rows, alpha=0.1).columns.label == "y"
 
 
 def test_the_predicted_labels_confidence_is_not_offered_as_one_classes_probability():
     rows = BINARY.select("target", pred=1 * (CHANCE > 0.5), score=CHANCE)
-    with pytest.raises(InputError, match="--positive 1"):
+    with refused("--positive 1"):
         columns_of(rows, "sets")
     with pytest.raises(InputError, match="Sets need") as refusal:
         columns_of(rows.with_columns(score=np.maximum(CHANCE, 1 - CHANCE)), "sets")

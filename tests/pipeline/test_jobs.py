@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 import demur
 from demur import InputError, ShiftError, apply_file, decide_file, intervals_file, sets_file
 from demur.pipeline.commands import check_file, rule_file
+from tests.flags import refused
 from tests.pipeline.samples import (
     BATCH,
     CLASSES,
@@ -207,7 +208,7 @@ def test_an_object_from_python_finds_its_columns_by_class():
     assert written["demur_label"].to_list() == labels_in_memory(by="class")
     with pytest.raises(InputError, match="already calibrated"):
         decide_file("saved.json", BATCH, alpha=0.1, refine=True)
-    with pytest.raises(InputError, match=r"--score|saved classes"):
+    with refused(r"--score|saved classes"):
         decide_file("saved.json", BATCH.drop("prob_cat"), alpha=0.1)
 
 

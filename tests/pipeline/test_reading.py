@@ -9,7 +9,16 @@ import openpyxl
 import polars as pl
 import pytest
 
-from demur import DemurWarning, InputError, ShiftError, decide_file, intervals_file, sets_file
+from demur import (
+    DemurWarning,
+    InputError,
+    ShiftError,
+    decide_file,
+    intervals_file,
+    rule_file,
+    sets_file,
+)
+from tests.flags import refused
 from tests.pipeline.samples import (
     BATCH,
     HOLDOUT,
@@ -76,7 +85,7 @@ def test_other_encodings_are_named_not_guessed(encoding, small_blocks):
         Path(name).write_bytes(
             gzip.compress(frame.write_csv().replace("north", "nörd").encode(encoding))
         )
-    with pytest.raises(InputError, match=r"h\.csv\.gz is not utf-8 text.*--encoding"):
+    with refused(r"h\.csv\.gz is not utf-8 text.*--encoding"):
         decide_file("h.csv.gz", "b.csv.gz", alpha=0.1)
     decide_file("h.csv.gz", "b.csv.gz", "out.csv", alpha=0.1, encoding=encoding)
     assert set(load(Path("out.csv"))["site"]) == {"nörd", "south"}
@@ -156,7 +165,7 @@ def test_missing_scores_are_set_aside_and_short_rows_are_filled(holdout):
 
 def test_a_mark_that_could_mean_thousands_is_never_guessed():
     Path("b.csv").write_text('id,prediction\na,"1,234"\nb,20\n')
-    with pytest.raises(InputError, match=r"line 2: '1,234'.*--decimal point or --decimal comma"):
+    with refused(r"line 2: '1,234'.*--decimal point or --decimal comma"):
         intervals_file(prices(99, 0), "b.csv", alpha=0.1)
     for decimal, value in (("point", 1234), ("comma", 1.234)):
         result = intervals_file(prices(99, 0), "b.csv", alpha=0.1, decimal=decimal)
@@ -201,7 +210,7 @@ def test_a_workbook_with_a_title_notes_dates_and_the_text_na(holdout):
     book.copy_worksheet(sheet)
     sheet["B20"] = "high"
     book.save("b.xlsx")
-    with pytest.raises(InputError, match="--sheet"):
+    with refused("--sheet"):
         decide_file(holdout, "b.xlsx", alpha=0.1)
     with pytest.raises(InputError, match="row 20: 'high'"):
         decide_file(holdout, "b.xlsx", alpha=0.1, sheet="rows")
@@ -256,7 +265,7 @@ def semicolon_numbers(cells, **options):
 @pytest.mark.parametrize("before", [1, 3000])
 def test_a_point_between_semicolons_could_mean_thousands(before, small_blocks):
     cells = ["955"] * before + ["1.983"]
-    with pytest.raises(InputError, match=rf"line {before + 2}: '1\.983'.*--decimal comma"):
+    with refused(rf"line {before + 2}: '1\.983'.*--decimal comma"):
         semicolon_numbers(cells)
     assert semicolon_numbers(cells, decimal="comma")[-1] == 1983
     assert semicolon_numbers(cells, decimal="point")[-1] == 1.983
@@ -294,7 +303,9 @@ def test_a_json_array_is_not_taken_for_a_saved_file():
         decide_file("h.json", BATCH, alpha=0.1)
 
 
-@pytest.mark.parametrize(("keyword", "hint"), [("lable", "label="), ("group", "by=")])
-def test_an_unknown_keyword_is_named(keyword, hint):
-    with pytest.raises(InputError, match=f"{keyword}= is not a keyword.*{hint}"):
-        decide_file(HOLDOUT, BATCH, alpha=0.1, **{keyword: "x"})
+@pytest.mark.parametrize(
+    ("function", "keyword"), [(decide_file, "lable"), (decide_file, "lower"), (rule_file, "save")]
+)
+def test_a_keyword_that_a_function_does_not_use_is_refused(function, keyword):
+    with pytest.raises(TypeError, match=keyword):
+        function(HOLDOUT, BATCH, alpha=0.1, **{keyword: "x"})

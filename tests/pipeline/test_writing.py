@@ -108,7 +108,7 @@ def test_types_that_csv_json_and_excel_lack():
         }
     ).with_columns(small=pl.lit(0.1, pl.Float32), kind=pl.lit("a", pl.Categorical))
     for name in ("out.xlsx", "out.csv", "out.jsonl"):
-        write_table(frame, name)
+        write_table(name, None, dict(frame.schema), len(frame), [frame])
     values = [cell.value for cell in cells_of("out.xlsx")[1]]
     assert values[:1] + values[2:] == [str(2**62 + 1), "[1,2]", "aGk=", "P1D", None, 0.1, "a"]
     assert values[1].date() == date(2026, 3, 1)

@@ -23,7 +23,7 @@ def dot(weights, values):
 
 
 def read_matrix(source, scores, predicted):
-    """Return slots of (class, unit, offset, evidence), and the row's sureness and profile."""
+    """Return slots of (class, unit, offset, evidence), and the row's row_evidence and profile."""
     levels = [(log(s) if s > 0 else -inf) if source.takes_logs else s for s in scores]
     gaps = [min(max(levels) - level, source.widest) for level in levels]
     others = sorted((k for k in range(len(gaps)) if k != predicted), key=gaps.__getitem__)
@@ -35,8 +35,8 @@ def read_matrix(source, scores, predicted):
         for k, gap in [*((k, gaps[k]) for k in [predicted, *others[:11]]), (-1, rest)]
     ]
     lead = gaps[others[0]] - gaps[predicted]
-    sureness = [stretch(source.best, 0, max(scores)), lead, mean, mean / spread, mean / norm]
-    return slots, sureness, [gap - mean for gap in gaps]
+    row_evidence = [stretch(source.best, 0, max(scores)), lead, mean, mean / spread, mean / norm]
+    return slots, row_evidence, [gap - mean for gap in gaps]
 
 
 def read_label(source, scores, predicted):
@@ -53,40 +53,43 @@ def read_label(source, scores, predicted):
 
 def refined(model, scores, predicted, segment=0, extra=()):
     """Return the label and its log-odds. `extra` has at most 16 numbers."""
-    reader, design, weights = model.reader, model.design, model.weights
-    read, source = (read_matrix, reader.matrix) if reader.matrix else (read_label, reader.label)
-    slots, sureness, profile = read(source, scores, predicted)
-    if partners := reader.partners:
+    features, weights = model.features, model.coefficients
+    of_evidence, of_row, of_profile = model.standards
+    read, source = (
+        (read_matrix, features.matrix) if features.matrix else (read_label, features.label)
+    )
+    slots, row_evidence, profile = read(source, scores, predicted)
+    if partners := features.partners:
         pairs = zip(partners.classes, partners.columns, strict=True)
         said = {k: stretch(partners.scale, 0, extra[column]) for k, column in pairs}
-        sureness.append(max(said.values()))
+        row_evidence.append(max(said.values()))
         for k, _, _, evidence in slots:
-            gap = sureness[-1] - said.get(k, sureness[-1])
+            gap = row_evidence[-1] - said.get(k, row_evidence[-1])
             evidence += [gap, sqrt(gap), k in said]
-    more = [stretch(reader.extra, column, value) for column, value in enumerate(extra)]
-    more += [segment == each for each in reader.segments]
-    sureness = [1, *standardise(design.sureness, sureness + more)]
-    profile = standardise(design.profile, profile + more)
-    if design.landmarks:
-        place = [dot(axis, profile) for axis in design.landmarks.whitening]
-        for point in design.landmarks.points.T:
+    more = [stretch(features.extra, column, value) for column, value in enumerate(extra)]
+    more += [segment == each for each in features.segments]
+    row_evidence = [1, *standardise(of_row, row_evidence + more)]
+    profile = standardise(of_profile, profile + more)
+    if model.landmarks:
+        place = [dot(axis, profile) for axis in model.landmarks.whitening]
+        for point in model.landmarks.points.T:
             profile.append((1 + sum((a - b) ** 2 for a, b in zip(place, point, strict=True))) ** -2)
-    slots = [(*slot[:3], standardise(design.evidence, slot[3])) for slot in slots]
-    logits = slot_logits(weights, slots, sureness, [1, *profile])
+    slots = [(*slot[:3], standardise(of_evidence, slot[3])) for slot in slots]
+    logits = slot_logits(weights, slots, row_evidence, [1, *profile])
     best = max((s for s in range(len(slots)) if slots[s][0] >= 0), key=logits.__getitem__)
     others = sum(exp(logit - logits[best]) for slot, logit in enumerate(logits) if slot != best)
     return slots[best][0], -log(others)
 
 
-def slot_logits(weights, slots, sureness, profile):
+def slot_logits(weights, slots, row_evidence, profile):
     logits = [
         offset
         + dot(weights.evidence, evidence)
         + (dot(weights.profile[unit], profile) if 0 <= unit < len(weights.profile) else 0)
         for _, unit, offset, evidence in slots
     ]
-    logits[0] += dot(weights.sureness[0], sureness)
-    logits[-1] += dot(weights.sureness[1], sureness)
+    logits[0] += dot(weights.row_evidence[0], row_evidence)
+    logits[-1] += dot(weights.row_evidence[1], row_evidence)
     return logits
 
 
@@ -95,6 +98,6 @@ def penalised_loss(weights, prior, found, outcome):
     for row, true in enumerate(outcome):
         parts = found.codes[row], found.units[row], found.offsets[row], found.evidence[row]
         slots = zip(*parts, strict=True)
-        logits = slot_logits(weights, slots, found.sureness[row], found.profile[row])
+        logits = slot_logits(weights, slots, found.row_evidence[row], found.profile[row])
         total += log(sum(map(exp, logits))) - logits[true]
     return total

@@ -43,7 +43,7 @@ def test_a_report_is_named_in_the_json(truth, command):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("plan", "--alpha 2%"),
+        ("plan", "--alpha 0.02"),
         ("plan --alpha 2% --by class", "--classes"),
         ("plan --sample 5 --batch batch.csv", "all three"),
         ("plan --sample 401 --batch batch.csv -o out.xlsx", "too few for a sample"),

@@ -9,12 +9,17 @@ import polars as pl
 import pytest
 
 import demur
+from demur.cli.running import as_flag
+from demur.report.page import write_page
 
 
 class Page(HTMLParser):
-    def __init__(self, result, **options):
+    def __init__(self, result, command=None):
         super().__init__()
-        demur.write_report(result, "report.html", **options)
+        if command:
+            write_page(result, "report.html", command, as_flag)
+        else:
+            demur.write_report(result, "report.html")
         self.source = Path("report.html").read_text("utf-8")
         self.tags, self.addresses, self.text = set(), [], ""
         self.feed(self.source)

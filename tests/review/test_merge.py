@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import demur
+from tests import flags
 from tests.reference.audits import exact_interval
 from tests.review.sheets import accepted_ids, answered, read, save, text
 
@@ -28,7 +29,7 @@ def refused(rows, message):
 
 
 def test_rows_sorted_deleted_and_left_blank(rows, monkeypatch):
-    monkeypatch.setattr("demur.io.source.CHUNK_BYTES", 5_000)
+    monkeypatch.setattr("demur.io.text_files.CHUNK_BYTES", 5_000)
     kept = sorted(rows[20:], key=lambda row: row["your_label"])
     for row in kept[::7]:
         row["your_label"] = None
@@ -137,9 +138,7 @@ def test_the_round_trip_through_label_studio(rows, truth):
 
 @pytest.mark.parametrize("decisions", ["d.parquet", "d.jsonl", "d.xlsx", "d.csv.gz", "parts/"])
 def test_decisions_of_any_format_and_by_a_rule(truth, decisions):
-    demur.apply_file(
-        demur.rule_file("holdout.csv", alpha=0.1).calibrated, "batch.csv", decisions
-    )
+    demur.apply_file(demur.rule_file("holdout.csv", alpha=0.1).calibrated, "batch.csv", decisions)
     demur.review_file(decisions, "review.xlsx", audit=400)
     demur.merge_file(decisions, save(answered(truth)), "labels.parquet")
     assert dict(pl.read_parquet("labels.parquet")["id", "demur_final_label"].rows()) == truth
@@ -236,7 +235,7 @@ def test_a_sample_finds_the_classes_without_labels_or_asks_for_them(truth):
     assert list(read()[0]) == ["your_label", "id", "text", "your_note", "row_key"]
     one = batch.select("id", target=pl.int_range(400) % 2, prediction="prob_007")
     for options in {}, {"positive": "1"}:
-        with pytest.raises(demur.InputError, match="--classes OTHER,") as error:
+        with flags.refused("--classes OTHER,") as error:
             demur.plan_file(batch=one, sample=5, output="one.xlsx", **options)
         assert "--predicted target" not in str(error.value)
     found = demur.plan_file(batch=one, sample=5, output="one.xlsx", positive="1", classes=[0, 1])
@@ -272,9 +271,9 @@ def test_a_second_merge_loses_no_label_of_the_first(rows, output):
     before = Path(output).read_bytes()
     with pytest.raises(demur.InputError, match="holds 80 labels from people"):
         demur.merge_file("decisions.csv", two, output)
-    with pytest.raises(demur.InputError, match="written by demur merge"):
+    with flags.refused("written by demur merge"):
         demur.merge_file(output, two, "more.csv")
-    with pytest.raises(demur.InputError, match="written by demur merge"):
+    with flags.refused("written by demur merge"):
         demur.review_file(output, "more.xlsx")
     with pytest.raises(demur.InputError, match="holds merged labels"):
         demur.decide_file("holdout.csv", "batch.csv", output, alpha=0.1)

@@ -58,7 +58,7 @@ def test_an_audit_is_drawn_evenly_across_blocks_and_by_its_seed(decided, monkeyp
         return {row["id"] for row in read()} & accepted_ids()
 
     whole = audited(0)
-    monkeypatch.setattr("demur.io.source.CHUNK_BYTES", 5_000)
+    monkeypatch.setattr("demur.io.text_files.CHUNK_BYTES", 5_000)
     assert audited(0) == whole != audited(1)
     assert 150 < sum(int(name[-5:]) for name in whole) / 100 < 250
 

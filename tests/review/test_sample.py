@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 import demur
+from tests.flags import refused
 from tests.report.conftest import CLASSES
 from tests.review.sheets import answered, read, save, text
 
@@ -23,7 +24,7 @@ def test_an_empty_column_for_the_truth_is_filled_and_a_full_one_refused_at_once(
 
 def test_a_batch_that_is_not_scored_yet_needs_only_its_classes(truth):
     text("batch.csv")["id", "text"].write_csv("batch.csv")
-    with pytest.raises(demur.InputError, match="not scored yet, add --classes"):
+    with refused("not scored yet, add --classes"):
         labelled(truth)
     labelled(truth, classes=CLASSES)
 
@@ -40,7 +41,7 @@ def test_a_second_sample_does_not_replace_the_labels_of_the_first(truth):
 def test_a_part_of_the_batch_in_the_wrong_place_is_explained(truth):
     for number, part in enumerate(text("batch.csv").iter_slices(200)):
         part.write_csv(f"p{number}.csv")
-    with pytest.raises(demur.InputError, match="a --batch of its own"):
+    with refused("each file of the batch to --batch"):
         demur.plan_file("p1.csv", batch="p0.csv", sample=5, output="review.xlsx")
     labelled(truth, "p*.csv")
     with pytest.raises(demur.InputError, match="name all the parts at once"):

@@ -55,7 +55,7 @@ def test_version_1_files_open():
         (lambda text: "", "damaged"),
         (lambda text: "[1, 2]", "not saved by demur"),
         (lambda text: text.replace("0.99", "0.59"), "damaged, or was edited"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*Upgrade"),
         (lambda text: text.replace('"Selector"', '"os.system"'), "which this demur lacks"),
         (lambda text: text.replace('"Selector"', '"Rule"'), "damaged"),
         (lambda text: text.replace('"pets"', '"plants"'), "belongs to the model 'plants'"),

@@ -99,7 +99,7 @@ def test_a_row_with_no_score_gets_every_label():
 
 def test_sets_must_be_asked_for_and_need_probabilities():
     proba, y = calibrated(50)
-    with pytest.raises(demur.InputError, match='sets="lac"'):
+    with pytest.raises(demur.InputError, match="sets='lac'"):
         demur.Selector(proba, y).decide(proba, 0.1, set_alpha=0.1)
     with pytest.raises(demur.InputError, match="every class"):
         demur.Selector(proba[:, 0], y, predicted=y, sets="lac")

@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import demur
-from demur.selection.step_up import StepUp
+from demur.selection.psp import StepUp
 from tests.reference.psp import guarded_psp, psp
 from tests.selection.outputs import calibrated, decide, one_label
 
@@ -190,7 +190,7 @@ def test_counts_from_elsewhere_are_refused():
 
 
 def test_the_step_up_is_exact_where_floats_and_int64_are_not():
-    buckets = one_label(np.arange(19.0), [1] + [0] * 18)._buckets("float64")
+    buckets = one_label(np.arange(19.0), [1] + [0] * 18).holdout.buckets("float64")
     rows = 8 * 10**17  # at alpha 0.08, the first bucket needs exactly five eighths of them
     for chosen, passes in ((5 * 10**17, True), (5 * 10**17 - 1, False)):
         counts = np.array([chosen, rows - chosen, 0, 0])

@@ -41,6 +41,6 @@ def test_sampled_labels_keep_the_guarantee():
 
 
 def test_other_scores_are_refused_and_a_nan_draws_nothing():
-    with pytest.raises(demur.InputError, match=r"Row 1 .* logits=True"):
+    with pytest.raises(demur.InputError, match=r"position 1.* logits=True"):
         demur.sample_labels([[0.5, 0.5], [3.0, -2.0]])
     assert demur.sample_labels([[np.nan, 1], [0, 1]]).tolist() == [None, 1]

@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 
 from demur import SetPredictor
-from demur.inputs.arrays import Matrix
 from demur.inputs.labels import Labels
+from demur.inputs.outputs import ModelOutputs
 from demur.sets import Hierarchy, Ordinal
-from demur.sets.probabilities import Probabilities
+from demur.sets.scorer import SetScorer
+from demur.sets.scores import LAC
 from tests.reference import richer
 from tests.sets.samples import METHODS, calibrated
 
 
 def block_of(values, randomize):
-    matrix = Matrix(values)
-    return Probabilities.of_holdout(matrix, randomize=randomize).block(matrix, slice(None))
+    outputs = ModelOutputs.of_classifier(values, [], None, {})
+    return SetScorer.of(LAC(), randomize).block(outputs, slice(None))
 
 
 @pytest.mark.parametrize("method", METHODS)

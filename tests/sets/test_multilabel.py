@@ -84,7 +84,7 @@ def test_missing_numbers_shift_and_blocks():
         ({"y": [0, 1]}, "a list of labels for each row"),
         ({"y": [[0], ["cat"]]}, "holds 'cat'"),
         ({"y": np.array([[0, 1], [2, 0]])}, "only 0 and 1.*position 1"),
-        ({"y": [[0]]}, "1 rows"),
+        ({"y": [[0]]}, "1 row,"),
         ({"scores": [[0, 1], [np.nan, 0]]}, "position 1"),
         ({"control": "recall"}, "control must be one of"),
     ],

@@ -160,11 +160,11 @@ def with_cell(value):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"scores": np.log(HOLDOUT)}, "position 0 holds -.*logits=True"),
+        ({"scores": np.log(HOLDOUT)}, "holds -.* at position 0.*logits=True"),
         ({"scores": HOLDOUT * 100}, "sums to 100"),
-        ({"scores": with_cell(np.inf)}, "position 7 sums to inf"),
+        ({"scores": with_cell(np.inf)}, "sums to inf at position 7"),
         ({"scores": with_cell(np.nan)}, "missing or infinite.*position 7"),
-        ({"scores": HOLDOUT[:, 0]}, "column_stack"),
+        ({"scores": HOLDOUT[:, 0]}, "every class.*1 - p, p"),
         ({"scores": HOLDOUT[:0], "y": []}, "no rows"),
         ({"y": Y[1:]}, "299 rows"),
         ({"y": Y + 1}, "Pass classes="),
@@ -219,11 +219,10 @@ def test_blocks_add_up_to_the_summary_of_the_whole():
     assert [cell["holdout_rows"] for cell in record["cells"]] == [150, 150]
 
 
-def test_sets_built_by_hand_print_their_own_promise():
-    sets = PredictionSets([[1, 0, 0], [1, 1, 1], [0, 0, 0], [0, 1, 0]], NAMES, "Half are right.")
+def test_sets_built_by_hand_print_no_promise():
+    sets = PredictionSets([[1, 0, 0], [1, 1, 1], [0, 0, 0], [0, 1, 0]], NAMES)
     assert str(sets) == (
         "4 sets, of 1.25 labels on average: 50.0% hold one label, 25.0% none, 25.0% every label."
-        "\n\nHalf are right."
     )
 
 
@@ -257,6 +256,4 @@ def test_a_batch_of_fewer_rows_than_segments_gets_the_same_sets(options):
     ]
     assert 0 < whole.mask.mean() < 1
     assert np.array_equal(np.vstack([pair.mask for pair in pairs]), whole.mask)
-    assert (
-        sum(pair.counts for pair in pairs).findings.outweighed == whole.counts.findings.outweighed
-    )
+    assert sum(pair.counts for pair in pairs).outweighed == whole.counts.outweighed

@@ -47,8 +47,8 @@ def test_no_setting_is_given_that_cannot_be_vouched_for(losses, message):
 @pytest.mark.parametrize(
     ("losses", "alpha", "message"),
     [
-        ([[1, 0], [0, 1]], 0.5, "position 1 rises"),
-        ([[2, 0]], 0.5, "has 2. Pass bound="),
+        ([[1, 0], [0, 1]], 0.5, "never rise.* at position 1"),
+        ([[2, 0]], 0.5, "has 2 at position 0. Pass bound="),
         ([[1, np.nan]], 0.5, "has nan"),
         ([[0, -1]], 0.5, "has -1"),
         ([[1, 0, 0]], 0.5, "3 columns"),

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from demur import InputError, SetPredictor
-from demur.inputs.arrays import Matrix, kernel_form
+from demur.inputs.arrays import kernel_form
+from demur.inputs.outputs import ModelOutputs
 from demur.sets import RAPS, SAPS
-from demur.sets.probabilities import Probabilities
-from demur.sets.scores import score_for
+from demur.sets.scorer import SetScorer
+from demur.sets.scores import LAC, score_for
 from tests.reference import conformal as reference
 from tests.sets.samples import METHODS, calibrated
 
@@ -26,8 +27,8 @@ def awkward_block(classes, randomize, dtype=np.float64):
         np.full((1, classes), 1 / classes),
         np.eye(classes)[-1:] * 1.00001 - np.eye(classes)[:1] * 0.00001,
     ]
-    matrix = Matrix(np.concatenate(rows).astype(dtype))
-    return Probabilities.of_holdout(matrix, randomize=randomize).block(matrix, slice(None))
+    outputs = ModelOutputs.of_classifier(np.concatenate(rows).astype(dtype), [], None, {})
+    return SetScorer.of(LAC(), randomize).block(outputs, slice(None))
 
 
 @pytest.mark.parametrize("randomize", [False, True])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from demur.inputs.sorted_scores import SortedScores
-from demur.shift.histograms import ShiftCheck
+from demur.shift.histograms import Histograms
 
 EVEN = np.linspace(0, 1, 200_000)
 
@@ -19,6 +19,6 @@ EVEN = np.linspace(0, 1, 200_000)
     ],
 )
 def test_a_gap_is_large_from_ten_points_or_from_four_in_a_tail(batch, large):
-    check = ShiftCheck.of(SortedScores.of(EVEN, np.zeros(len(EVEN), np.int32), 1))
-    (finding,) = check.findings(check.count(batch), str)
+    check = Histograms.of(SortedScores.of(EVEN, np.zeros(len(EVEN), np.int32), 1))
+    (finding,) = check.findings(check.count(batch, np.zeros(len(batch), np.int32)), str)
     assert finding.large == large

@@ -1,10 +1,12 @@
-"""The one way that hot loops are compiled."""
+"""How hot loops are compiled, and instructions where LLVM's own choice is many times slower."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numba
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -12,8 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(**options: Any) -> Callable[[Function], Function]: ...
-def kernel(function: Function | None = None, /, **options: Any) -> Any:
+def kernel(**options: object) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: object) -> Any:
     """Compile a function with Numba: without the GIL, and cached wherever that is possible.
 
     Spread the work with `demur.base.threads`. Numba's own `parallel=True` is unsafe under some
@@ -23,6 +25,44 @@ def kernel(function: Function | None = None, /, **options: Any) -> Any:
         return partial(kernel, **options)
     jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
     try:
-        return cast(Function, jit(cache=True)(function))
+        return jit(cache=True)(function)
     except RuntimeError:  # no folder is writable: compile in each process
-        return cast(Function, jit()(function))
+        return jit()(function)
+
+
+def _extreme(name: str, identity: float) -> Any:
+    def typed(_: object, running: Any, value: object) -> tuple[object, object]:
+        def emit(context: object, builder: Any, signature: object, arguments: Any) -> object:
+            from llvmlite.ir import FunctionType
+
+            (so_far, new), kind = arguments, arguments[0].type
+            function = builder.module.declare_intrinsic(
+                name, [kind], FunctionType(kind, [kind] * 2)
+            )
+            # `nnan` is what lets LLVM vectorise, and under it a NaN is undefined behaviour.
+            number = builder.select(builder.fcmp_ordered("ord", new, new), new, kind(identity))
+            return builder.call(function, (so_far, number), fastmath=("nnan", "nsz"))
+
+        return running(running, running), emit
+
+    return intrinsic(typed)
+
+
+# A running `max` of floats is not vectorised, and `larger(running, value)` is. A `value` of NaN is
+# passed over, so `running`, which must not start as NaN, never becomes one.
+larger = _extreme("llvm.maxnum", -math.inf)
+smaller = _extreme("llvm.minnum", math.inf)
+
+
+def _either(_: object, condition: object, if_true: Any, if_false: object) -> object:
+    def generate(context: object, builder: Any, signature: object, arguments: Any) -> object:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return if_true(numba.types.boolean, if_true, if_true), generate
+
+
+#: In a kernel, `a if condition else b` with no branch. In a search LLVM would otherwise make one,
+#: which is mispredicted half the time.
+either = intrinsic(_either)

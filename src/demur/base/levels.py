@@ -1,13 +1,16 @@
-"""Error and confidence levels as exact fractions."""
+"""Checked options: levels as exact fractions, whole numbers and choices."""
 
+import operator
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import numpy as np
 
 from demur.base.errors import InputError
+from demur.base.text import some
 
 Level = float | Fraction
+Choice = TypeVar("Choice", bound=str)
 
 
 def exact_level(value: Any, name: str = "alpha") -> Fraction:
@@ -26,8 +29,28 @@ def exact_level(value: Any, name: str = "alpha") -> Fraction:
             number = float(str(value) if isinstance(value, np.floating) else value)
             level = Fraction(f"{number:.12g}")
     except (TypeError, ValueError):
-        raise InputError(f"{name} must be a number between 0 and 1, not {value!r}.") from None
+        raise InputError.about(name, f"must be a number between 0 and 1, not {value!r}.") from None
     if not 0 < level < 1:
-        hint = f" For {float(level):g}%, write {float(level / 100):g}." if 1 <= level < 100 else ""
-        raise InputError(f"{name} must be above 0 and below 1, not {value}.{hint}")
+        hint = f"For {float(level):g}%, write {float(level / 100):g}." if 1 <= level < 100 else ""
+        raise InputError.about(name, f"must be above 0 and below 1, not {value}.", hint)
     return level
+
+
+def whole_number(value: object, name: str, least: int = 0, most: int | None = None) -> int:
+    """Check a count, a size or a seed."""
+    is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if is_whole and least <= (number := operator.index(value)) <= (most or number):  # type: ignore[arg-type]
+        return number
+    limit = "" if most is None else f" to {most:,}"
+    raise InputError.about(name, f"must be a whole number from {least:,}{limit}, not {value!r}.")
+
+
+def checked_seed(seed: object) -> int:
+    return whole_number(seed, "seed", most=2**63 - 1)
+
+
+def checked_choice(value: Choice, name: str, choices: object) -> Choice:
+    """Check a value against the `Literal` type of its argument."""
+    if value not in get_args(choices):
+        raise InputError.about(name, f"must be one of {some(get_args(choices))}, not {value!r}.")
+    return value

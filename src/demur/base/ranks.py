@@ -2,10 +2,10 @@
 
 import math
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
-
-from demur.inputs.arrays import Integers
+from numpy.typing import NDArray
 
 
 def conformal_rank(rows: int, alpha: Fraction) -> int:
@@ -19,7 +19,9 @@ def conformal_rank(rows: int, alpha: Fraction) -> int:
     return rows + 1 - (int(rows) + 1) * alpha.numerator // alpha.denominator
 
 
-def conformal_ranks(sizes: Integers, alpha: Fraction, risk: Fraction | None = None) -> Integers:
+def conformal_ranks(
+    sizes: NDArray[np.int64], alpha: Fraction, risk: Fraction | None = None
+) -> NDArray[np.int64]:
     """Return the rank for each hold-out size: the conformal rank, unless a `risk` is given.
 
     With `risk`, it is the lowest rank whose coverage falls under 1 − alpha for at most that share
@@ -52,3 +54,8 @@ def rows_needed(alpha: Fraction | float, risk: Fraction | float | None = None) -
     if risk is None:
         return math.ceil(1 / alpha) - 1
     return math.ceil(math.log(risk) / math.log1p(-alpha))
+
+
+def conforms(scores: NDArray[np.floating[Any]], place: int, alpha: Fraction) -> bool:
+    """Tell whether one score is within the conformal threshold of the others. NaN is."""
+    return int(np.count_nonzero(scores < scores[place])) < conformal_rank(len(scores) - 1, alpha)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
 
+from demur.base.wording import Spelling, in_python, spelled
+
 LINE_WIDTH = 100
 MOST_TABLE_ROWS = 30
 
@@ -30,6 +32,13 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def number_text(value: float | None, digits: int = 4) -> str:
+    """Word a measured number in a few digits, but a large one whole."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
 def some(values: Iterable[object], most: int = 5) -> str:
     """List the first few values."""
     first = list(islice(values, most + 1))
@@ -38,7 +47,7 @@ def some(values: Iterable[object], most: int = 5) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """Worded cells under a header. The first `text_columns` are set left, the rest right."""
+    """Texts under a header. The first `text_columns` are set left, the rest right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -70,23 +79,26 @@ class Table:
         return f"<table><thead><tr>{line('th', header)}</tr></thead><tbody>{body}</tbody></table>"
 
 
+Paragraphs = list[str | Table]
+
+
 class Summarised:
     """A result that shows as sentences and tables, on a terminal and in a notebook."""
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         """Return the summary: the answer first, then the promise, then the detail."""
         raise NotImplementedError
 
-    def __str__(self) -> str:
+    def text(self, spelling: Spelling = in_python) -> str:
+        """Return the summary as it is printed."""
+        lines = textwrap.TextWrapper(LINE_WIDTH, break_on_hyphens=False, break_long_words=False)
         return "\n\n".join(
-            part.text()
-            if isinstance(part, Table)
-            else textwrap.fill(part, LINE_WIDTH, break_on_hyphens=False, break_long_words=False)
+            part.text() if isinstance(part, Table) else lines.fill(spelled(part, spelling))
             for part in self.paragraphs()
         )
 
     def __repr__(self) -> str:
-        return str(self)
+        return self.text()
 
     def _repr_html_(self) -> str:
         parts = (

@@ -1,24 +1,12 @@
-"""The demur command: argument parsing and printing, with one module a command."""
+"""The demur command: argument parsing and printing, and errors in its own words."""
 
 import gc
 import sys
-from importlib import import_module
 
 import typer
 
-# Each names a module here, and the function in it. Commands import their work only when run.
-COMMANDS = [
-    "demo",
-    "decide",
-    "sets",
-    "intervals",
-    "rule",
-    "apply",
-    "check",
-    "plan",
-    "review",
-    "merge",
-]
+import demur
+from demur.cli.commands import COMMANDS
 
 app = typer.Typer(
     name="demur",
@@ -27,13 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in COMMANDS:
-    app.command(_name)(getattr(import_module(f"demur.cli.{_name}"), _name))
+for _command in COMMANDS:
+    app.command(_command.__name__)(_command)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print("demur", import_module("importlib.metadata").version("demur"))
+        print("demur", demur.__version__)
         raise typer.Exit
 
 
@@ -52,8 +40,8 @@ def _demur(
 def main() -> None:
     # A short run is mostly start-up: Typer's work on the other commands, and the collector's
     # on the imports, would add a third to it.
-    if (name := "".join(sys.argv[1:2])) in COMMANDS and name != "demo":
-        app.registered_commands = [info for info in app.registered_commands if info.name == name]
+    named = [info for info in app.registered_commands if [info.name] == sys.argv[1:2]]
+    app.registered_commands = named or app.registered_commands
     gc.set_threshold(200_000)
     try:
         app(prog_name="demur")

@@ -1,14 +1,15 @@
-"""Split conformal calibration, for any score: thresholds and p-values in each cell.
+"""Split conformal calibration, for any score: thresholds and p-values in each stratum.
 
-A method supplies scores, where higher means less plausible. Segments, groups of classes, weights
+A method supplies nonconformity scores, where higher means less plausible. Segments, groups of classes, weights
 and `confidence` are all handled here, so each combines with every score.
 """
 
-from collections.abc import Hashable, Iterable
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -16,123 +17,98 @@ from demur.base.errors import InputError
 from demur.base.kernels import kernel
 from demur.base.levels import Level, exact_level
 from demur.base.ranks import conformal_ranks
-from demur.inputs.arrays import Codes, Floats, Integers, Precision, kernel_form, narrowest
-from demur.inputs.labels import Labels
-from demur.inputs.sorted_scores import SortedScores, first_at_least, order_by_cell
-from demur.inputs.strata import Alpha, Groups, Segments
+from demur.inputs.arrays import Array, Codes, Floats, Integers, kernel_form
+from demur.inputs.factorize import tally
+from demur.inputs.outputs import ModelOutputs
+from demur.inputs.sorted_scores import SortedScores, first_at_least, order_by_stratum
+from demur.inputs.strata import Alpha, Strata, StratumName
 
-# The most that rounding to each type changes a number, as a share of it.
-ROUNDING = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 0.0}
-
-
-def named_groups(names: Iterable[Hashable]) -> Groups:
-    """Return groups that are not of classes, such as the tails of an interval."""
-    return Groups(Labels(tuple(names)), np.empty(0, np.int32))
+KernelArrays = tuple[Array, ...]
 
 
 @dataclass(frozen=True)
-class Weighting:
-    """The hold-out's weights, summed along each cell's sorted scores, in that cell's `unit`."""
-
-    mass: Floats
-    units: Floats
-
-    @classmethod
-    def of(cls, weights: Floats, starts: Integers) -> "Weighting":
-        if not weights.any():
-            raise InputError("Every hold-out weight is 0. At least one must be above 0.")
-        return cls(*_accumulate(weights, starts))
-
-
-@kernel
-def _accumulate(weights: Floats, starts: Integers) -> tuple[Floats, Floats]:
-    mass, units = np.empty(len(weights)), np.ones(len(starts) - 1)
-    for cell in range(len(units)):
-        lightest, heaviest = np.inf, 0.0
-        for place in range(starts[cell], starts[cell + 1]):
-            if weights[place] > 0:
-                lightest, heaviest = min(lightest, weights[place]), max(heaviest, weights[place])
-        # Equal weights become exactly 1, and so give the unweighted rank. Others are divided by
-        # a power of two, which rounds nothing and keeps their sum from overflowing.
-        if heaviest > 0:
-            units[cell] = heaviest if lightest == heaviest else 2.0 ** (np.log2(heaviest) // 1 - 1)
-        total = 0.0
-        for place in range(starts[cell], starts[cell + 1]):
-            total += weights[place] / units[cell]
-            mass[place] = total
-    return mass, units
-
-
-@dataclass(frozen=True)
-class Candidates:
+class CandidateColumns:
     """The columns of a batch's scores: the group of each, and its weight under label shift."""
 
     groups: Codes
     weights: Floats
 
     @classmethod
-    def in_groups(cls, groups: Any) -> "Candidates":
+    def in_groups(cls, groups: Sequence[int] | Codes) -> "CandidateColumns":
         return cls(np.array(groups, np.int32), np.ones(len(groups)))
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A hold-out's scores, sorted in each cell. Cell `segment · len(groups) + group`.
+    """A hold-out's nonconformity scores, sorted in each stratum.
 
-    In a batch, the segment `len(segments)` stands for all those that the hold-out lacks.
+    With weights, `mass` is their running sum along each stratum's scores, in that stratum's unit.
+    In a batch, the segment past the last stands for all those that the hold-out lacks.
     """
 
-    groups: Groups
-    segments: Segments
+    strata: Strata
     scores: SortedScores
-    weighting: Weighting | None = None
+    mass: Floats | None = None
+    units: Floats | None = None
 
     @classmethod
     def of(
-        cls,
-        scores: Floats,
-        cells: Codes,
-        groups: Groups,
-        segments: Segments,
-        weights: Floats | None = None,
+        cls, scores: Floats, stratum: Codes, strata: Strata, weights: Floats | None = None
     ) -> "Calibration":
-        cell_count = len(segments) * len(groups)
         if weights is None:
-            return cls(groups, segments, SortedScores.of(scores, cells, cell_count))
-        order = order_by_cell(scores, cells)
-        starts = np.append(0, np.bincount(cells, minlength=cell_count).cumsum())
-        ordered = SortedScores(scores[order], starts)
-        return cls(groups, segments, ordered, Weighting.of(weights[order], starts))
+            return cls(strata, SortedScores.of(scores, stratum, len(strata)))
+        if not weights.any():
+            raise InputError("Every hold-out weight is 0.", "At least one must be above 0.")
+        order = order_by_stratum(scores, stratum)
+        ordered = SortedScores(scores[order], np.append(0, tally(stratum, len(strata)).cumsum()))
+        mass, units = weights[order], np.ones(len(strata))
+        for each in np.flatnonzero(ordered.sizes).tolist():
+            own = mass[ordered.starts[each] : ordered.starts[each + 1]]
+            # Equal weights become exactly 1, and so give the unweighted rank. Others are divided by
+            # a power of two, which rounds nothing and keeps their sum from overflowing.
+            if heaviest := own.max():
+                is_equal = ((own == heaviest) | (own == 0)).all()
+                units[each] = heaviest if is_equal else 2.0 ** (np.log2(heaviest) // 1 - 1)
+            np.cumsum(own / units[each], out=own)
+        return cls(strata, ordered, mass, units)
 
-    def rounding(self, holdout: Precision, batch: Precision) -> float:
-        """Return how far a change of type can move a model's output off a tie with the hold-out.
+    @property
+    def is_weighted(self) -> bool:
+        return self.mass is not None
 
-        Thresholds must allow for it, since tied rows are covered or missed all together.
-        """
-        return ROUNDING[narrowest(holdout, batch)] if holdout != batch and self.has_ties else 0.0
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(map(bytes, self.kernel_arrays))).hexdigest()
 
     @cached_property
     def has_ties(self) -> bool:
         return bool((self.scores.values[1:] == self.scores.values[:-1]).any())
 
+    def segments_of(self, outputs: ModelOutputs) -> tuple[Codes, Counter[StratumName]]:
+        """Return each batch row's segment, and the rows in each that the hold-out lacks."""
+        segments = self.strata.segments
+        codes, new = segments.codes(outputs.inputs.get("segments"), len(outputs))
+        if not new:
+            return kernel_form(codes), Counter()
+        unseen = Counter[StratumName]()
+        for name, rows in zip(new, np.bincount(codes)[len(segments) :].tolist(), strict=True):
+            unseen[None, name] += rows
+        return kernel_form(np.minimum(codes, len(segments))), unseen
+
     @cached_property
-    def kernel_arrays(self) -> tuple[Any, ...]:
-        """Scores, starts, mass and units, with empty cells added for the unseen segment.
+    def kernel_arrays(self) -> KernelArrays:
+        """Scores, starts, mass and units, with empty strata added for the unseen segment.
 
         Without weights the mass is empty, and each row counts as 1.
         """
-        starts, spare = self.scores.starts, len(self.groups)
-        weighting = self.weighting or Weighting(np.empty(0), np.ones(len(starts) - 1))
-        arrays = (
-            self.scores.values,
-            np.append(starts, np.full(spare, starts[-1])),
-            weighting.mass,
-            np.append(weighting.units, np.ones(spare)),
-        )
-        return tuple(map(kernel_form, arrays))
+        spare = np.ones(len(self.strata.groups), np.int64)
+        starts = np.append(self.scores.starts, spare * len(self.scores.values))
+        units = np.append(np.ones(len(self.strata)) if self.units is None else self.units, spare)
+        mass = np.empty(0) if self.mass is None else self.mass
+        return tuple(map(kernel_form, (self.scores.values, starts, mass, units)))
 
     def at_ranks(self, ranks: Integers) -> Floats:
-        """Return the k-th smallest score of each cell: −∞ where k < 1, and +∞ past the last."""
+        """Return the k-th smallest score of each stratum: −∞ where k < 1, and +∞ past the last."""
         values, starts = self.kernel_arrays[:2]
         places = starts[:-1].reshape(ranks.shape) + ranks - 1
         held = (ranks > 0) & (places < starts[1:].reshape(ranks.shape))
@@ -142,13 +118,14 @@ class Calibration:
 
     def thresholds(self, alpha: Alpha, confidence: Level | None = None) -> "Thresholds":
         """Return the thresholds at a level, or at a level for each group."""
-        levels = self.groups.levels(alpha)
+        levels = self.strata.groups.levels(alpha)
         if confidence is None:
             return Thresholds(self, levels)
-        if self.weighting is not None:
-            raise InputError(
-                "confidence cannot be used with weights: no exact bound is known for weighted "
-                "hold-outs. Leave one of them out."
+        if self.is_weighted:
+            raise InputError.about(
+                "confidence",
+                "cannot be used with weights: no exact bound is known for weighted hold-outs.",
+                "Leave one of them out.",
             )
         return Thresholds(self, levels, exact_level(confidence, "confidence"))
 
@@ -156,7 +133,7 @@ class Calibration:
         self,
         scores: Floats,
         segments: Codes,
-        candidates: Candidates,
+        candidates: CandidateColumns,
         weights: Floats | None = None,
         draws: Floats | None = None,
     ) -> Floats:
@@ -169,7 +146,7 @@ class Calibration:
         columns = (scores, segments, *(ones if part is None else part for part in (weights, draws)))
         return _p_values(
             self.kernel_arrays,
-            len(self.groups),
+            len(self.strata.groups),
             kernel_form(candidates.groups),
             kernel_form(candidates.weights),
             *map(kernel_form, columns),
@@ -178,13 +155,13 @@ class Calibration:
 
 @kernel(inline="always")
 def mass_before(mass: Floats, start: int, place: int) -> float:
-    """Return the weight of a cell's scores before `place`."""
+    """Return the weight of a stratum's scores before `place`."""
     return float(place - start) if place == start or len(mass) == 0 else mass[place - 1]
 
 
 @kernel
 def _p_values(
-    arrays: Any,
+    arrays: KernelArrays,
     group_count: int,
     groups: Codes,
     group_weights: Floats,
@@ -197,10 +174,10 @@ def _p_values(
     p_values = np.ones(scores.shape)
     for row in range(len(scores)):
         for column in range(scores.shape[1]):
-            cell, score = segments[row] * group_count + groups[column], scores[row, column]
-            start, stop = starts[cell], starts[cell + 1]
+            stratum, score = segments[row] * group_count + groups[column], scores[row, column]
+            start, stop = starts[stratum], starts[stratum + 1]
             total = mass_before(mass, start, stop)
-            total += weights[row] * group_weights[column] / units[cell]
+            total += weights[row] * group_weights[column] / units[stratum]
             if not (0 < total < np.inf and score == score):
                 continue
             place = first_at_least(values, start, stop, score)
@@ -227,7 +204,7 @@ class Thresholds:
 
     @cached_property
     def risk(self) -> Fraction | None:
-        """Each cell's part of 1 − confidence, so that the promise holds in all cells at once."""
+        """Each stratum's part of 1 − confidence, so that the promise holds in all strata at once."""
         if self.confidence is None:
             return None
         return (1 - self.confidence) / max(1, int(np.count_nonzero(self.calibration.scores.sizes)))
@@ -255,34 +232,34 @@ class Thresholds:
     def any_infinite(self) -> bool:
         return bool((self.table[:-1] == np.inf).any())
 
-    def by_segment(self, candidates: Candidates, segments: Codes | None = None) -> Floats:
-        """Return some segments, or all, × candidates, for rows with no weight of their own."""
-        if self.calibration.weighting is None:
+    def by_segment(
+        self,
+        candidates: CandidateColumns,
+        segments: Codes | None = None,
+        weights: Floats | None = None,
+    ) -> Floats:
+        """Return some rows' segments, or all segments, × candidates.
+
+        A row's own weight, by default 1, is mass at +∞: the weighted quantile of Tibshirani, Barber,
+        Candès and Ramdas (2019).
+        """
+        if not self.calibration.is_weighted:
             table = self.table if segments is None else self.table[segments]
             return kernel_form(table.take(candidates.groups, axis=1))
-        if segments is None:
-            segments = np.arange(len(self.table), dtype=np.int32)
-        return kernel_form(self.weighted(segments, np.ones(len(segments)), candidates))
+        segments = np.arange(len(self.table), dtype=np.int32) if segments is None else segments
+        weights = np.ones(len(segments)) if weights is None else weights
+        columns = map(kernel_form, (candidates.groups, candidates.weights, segments, weights))
+        return kernel_form(_weighted(self.calibration.kernel_arrays, self._coverages, *columns))
 
     @cached_property
     def _coverages(self) -> Floats:
         """1 − alpha as numerator and denominator, so that whole weights compare exactly."""
         return np.array([(1 - level).as_integer_ratio() for level in self.levels], np.float64)
 
-    def weighted(self, segments: Codes, weights: Floats, candidates: Candidates) -> Floats:
-        """Return rows × candidates, where a row's own weight is mass at +∞.
-
-        This is the weighted quantile of Tibshirani, Barber, Candès and Ramdas (2019).
-        """
-        columns = (candidates.groups, candidates.weights, segments, weights)
-        return _weighted(
-            self.calibration.kernel_arrays, self._coverages, *map(kernel_form, columns)
-        )
-
 
 @kernel
 def _weighted(
-    arrays: Any,
+    arrays: KernelArrays,
     coverages: Floats,
     groups: Codes,
     group_weights: Floats,
@@ -293,10 +270,10 @@ def _weighted(
     thresholds = np.full((len(segments), len(groups)), np.inf)
     for row in range(len(segments)):
         for column, group in enumerate(groups):
-            cell = segments[row] * len(coverages) + group
-            start, stop = starts[cell], starts[cell + 1]
+            stratum = segments[row] * len(coverages) + group
+            start, stop = starts[stratum], starts[stratum + 1]
             held = mass_before(mass, start, stop)
-            own = weights[row] * group_weights[column] / units[cell]
+            own = weights[row] * group_weights[column] / units[stratum]
             needed = coverages[group, 0] * (held + own) / coverages[group, 1]
             if 0 < needed <= held:
                 thresholds[row, column] = values[first_at_least(mass, start, stop, needed)]

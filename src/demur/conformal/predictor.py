@@ -1,113 +1,236 @@
 """What every split conformal predictor does around its own score."""
 
+from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, Unpack, cast
 
-from demur.base.errors import InputError
+import numpy as np
+
+from demur.base.errors import InputError, warn
 from demur.base.levels import Level
-from demur.conformal.calibration import Calibration, Thresholds
-from demur.conformal.results import CoverageCounts, CoverageResult, Summary
-from demur.inputs.arrays import Floats
+from demur.base.public import named_keywords
+from demur.base.threads import BLOCK_VALUES, map_blocks
+from demur.conformal.calibration import Calibration, CandidateColumns, Thresholds
+from demur.conformal.results import CoverageResult, CoverageSummary, Origin
+from demur.inputs.arrays import ArrayLike, Codes, Floats, kernel_form
+from demur.inputs.outputs import ModelOutputs, OutputFormat, RowInputs
 from demur.inputs.strata import Alpha
+from demur.protocol.counts import Counts, Procedure, checked_counts
+from demur.protocol.guarantee import Basis, Claim, Guarantee
 from demur.saving.saveable import Saveable
-from demur.shift.check import Reader, judge
-from demur.shift.histograms import verdict
+from demur.shift.check import ReadSignals, ShiftCheck
 
 Result = TypeVar("Result", bound=CoverageResult)
 
 
-class Terms(NamedTuple):
-    """What a level comes to: thresholds, and the promise that they keep."""
+class SplitPredictor(Saveable, Generic[Result]):
+    """Subclasses give `_predict` and `_claim`. There is no `shift_check` where shift is expected."""
 
-    thresholds: Thresholds
-    promise: str
+    result_type: ClassVar[type[CoverageResult]]
+    format: OutputFormat
+    calibration: Calibration
+    shift_check: ShiftCheck | None
+    _last: tuple[object, Any] | None = None
 
+    @abstractmethod
+    def _predict(
+        self, outputs: ModelOutputs, thresholds: Thresholds, stride: int
+    ) -> tuple[Result, ReadSignals]:
+        """Predict some rows. The shift check will first ask for every `stride`-th one's signals."""
 
-class SplitPredictor(Generic[Summary], Saveable):
-    """Its state has a `calibration`, and a `comparison` that is None where shift is expected."""
-
-    _state: Any
-    _summary_type: type[Summary]
-    _last_terms: tuple[object, Terms] | None = None
-
-    @property
-    def calibration(self) -> Calibration:
-        """The hold-out's scores, with their groups and segments."""
-        return self._state.calibration  # type: ignore[no-any-return]
-
-    def threshold(self, alpha: Alpha, *, confidence: Level | None = None) -> Any:
-        """Return the score at the edge of what is kept. It is infinite where rows are too few.
-
-        With groups or segments, return a mapping from group, segment or (group, segment).
-        """
-        calibration = self.calibration
-        if calibration.weighting is not None:
-            raise InputError("With weights, each row or class has a threshold of its own.")
-        table = self._as_documented(self._terms(alpha, confidence).thresholds.table[:-1])
-        values, groups = table.ravel().tolist(), calibration.groups.names.values
-        if calibration.segments.names is None:
-            return dict(zip(groups, values, strict=True)) if len(groups) > 1 else values[0]
-        keys = [calibration.segments.name(code) for code in range(len(table))]
-        if len(groups) > 1:
-            keys = [(group, segment) for segment in keys for group in groups]
-        return dict(zip(keys, values, strict=True))
-
-    def _as_documented(self, scores: Floats) -> Floats:
-        return scores
-
-    def summarise(
-        self,
-        counts: CoverageCounts,
-        alpha: Alpha,
-        *,
-        confidence: Level | None = None,
-        allow_shift: bool = False,
-    ) -> Summary:
-        """Check a whole batch for shift and return its summary, from its blocks' counts."""
-        thresholds, promise = self._terms(alpha, confidence)
-        segments, profile = self.calibration.segments, counts.findings.profile
-        if len(counts.totals) != len(segments) + 1:
-            raise InputError("These counts were made by another predictor. Count with this one.")
-        found = self._state.comparison.findings(profile, segments) if profile else []
-        return self._summary_type(counts, promise, thresholds, verdict(found, allow_shift))
+    @abstractmethod
+    def _claim(self) -> tuple[Claim, Basis]: ...
 
     def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
         return self.calibration.thresholds(alpha, confidence)
 
-    def _promise(self, thresholds: Thresholds) -> str:
-        raise NotImplementedError
+    def _as_documented(self, scores: Floats) -> Floats:
+        return scores
 
-    def _terms(self, alpha: Alpha, confidence: Level | None) -> Terms:
-        """Return the terms at a level. The last are kept: services and streams ask again."""
+    def at(self, alpha: Alpha, confidence: Level | None = None) -> "Conformal[Result]":
+        """Return the procedure at a level. The last is kept: services and streams ask again."""
         plain = type(alpha) is float and (confidence is None or type(confidence) is float)
-        key, last = (alpha, confidence) if plain else object(), self._last_terms
+        key, last = (alpha, confidence) if plain else object(), self._last
         if last is None or last[0] != key:
-            thresholds = self._thresholds(alpha, confidence)
-            self._last_terms = last = key, Terms(thresholds, self._promise(thresholds))
-        return last[1]
+            self._last = last = key, Conformal(self, self._thresholds(alpha, confidence))
+        return cast("Conformal[Result]", last[1])
 
-    def _as_whole(self, result: Result, read: Reader, allow_shift: bool) -> Result:
-        """Finish the result of a whole batch: check it for shift, and warn."""
-        origin = result.origin
-        assert origin is not None
-        if shift := self._judge(read, origin.segments, allow_shift):
-            result = replace(result, shift=shift)
-        if origin.is_troubled:
-            result.summary.warn()
+    def threshold(self, alpha: Alpha, *, confidence: Level | None = None) -> Any:
+        """Return the score at the edge of what is kept. It is infinite where rows are too few.
+
+        Args:
+            alpha, confidence: As for `predict`.
+
+        Returns:
+            A float, or with groups or segments a dict of them by group, segment or both.
+
+        Raises:
+            InputError: If the predictor has weights, so that each row has its own threshold.
+
+        Examples:
+            >>> import demur
+            >>> demur.IntervalPredictor([0] * 9, range(1, 10)).threshold(0.2)
+            8.0
+        """
+        if self.calibration.is_weighted:
+            raise InputError("With weights, each row or class has a threshold of its own.")
+        table, strata = self.at(alpha, confidence).thresholds.table[:-1], self.calibration.strata
+        values = self._as_documented(table).ravel().tolist()
+        if not (strata.is_grouped or strata.is_segmented):
+            return values[0]
+        return dict(zip(strata.keys(by_group=strata.is_grouped), values, strict=True))
+
+    @named_keywords
+    def predict_block(
+        self,
+        outputs: ArrayLike,
+        alpha: Alpha,
+        *,
+        confidence: Level | None = None,
+        **inputs: Unpack[RowInputs],
+    ) -> Result:
+        """Predict part of a batch, with no warning and no verdict on shift.
+
+        Args:
+            outputs, alpha, confidence, inputs: As for `predict`.
+
+        Returns:
+            The block's result. Add up the blocks' `counts`, and pass the sum to `summarise`.
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.IntervalPredictor([0] * 9, range(1, 10))
+            >>> predictor.predict_block([5], 0.1).counts + predictor.predict_block([7], 0.1).counts
+            Counts(rows=2)
+        """
+        return self.at(alpha, confidence).count(self.format.read(outputs, inputs))[1]
+
+    @named_keywords
+    def count(
+        self,
+        outputs: ArrayLike,
+        alpha: Alpha,
+        *,
+        confidence: Level | None = None,
+        **inputs: Unpack[RowInputs],
+    ) -> Counts:
+        """Count part of a batch.
+
+        Args:
+            outputs, alpha, confidence, inputs: As for `predict`.
+
+        Returns:
+            The `counts` of `predict_block`.
+
+        Examples:
+            >>> import demur
+            >>> demur.IntervalPredictor([0] * 9, range(1, 10)).count([5, 7], 0.1).rows
+            2
+        """
+        return self.predict_block(outputs, alpha, confidence=confidence, **inputs).counts
+
+    def summarise(
+        self,
+        counts: Counts,
+        alpha: Alpha,
+        *,
+        confidence: Level | None = None,
+        allow_shift: bool = False,
+    ) -> CoverageSummary:
+        """Check a whole batch for shift, from its blocks' counts.
+
+        Args:
+            counts: The sum of the blocks' counts.
+            alpha, confidence, allow_shift: As for `predict`.
+
+        Returns:
+            The summary that `predict` would give of the whole batch.
+
+        Raises:
+            ShiftError: If the batch is unlike the hold-out.
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.IntervalPredictor([0] * 9, range(1, 10))
+            >>> predictor.summarise(predictor.count([0, 0], 0.1), 0.1).overall
+            {'rows': 2, 'mean_width': 18.0, 'infinite': 0}
+        """
+        return self.at(alpha, confidence).summarise(counts, allow_shift)
+
+
+class Conformal(Procedure[Result, Result, CoverageSummary]):
+    """A predictor at a level. A row's answer does not depend on its batch, but the verdict does."""
+
+    def __init__(self, predictor: SplitPredictor[Result], thresholds: Thresholds) -> None:
+        self.predictor, self.thresholds, self._check = predictor, thresholds, predictor.shift_check
+        (claim, basis), calibration = predictor._claim(), thresholds.calibration
+        basis = "weights" if calibration.is_weighted and basis == "hold-out" else basis
+        levels, confidence = thresholds.levels, thresholds.confidence
+        self.guarantee = Guarantee(claim, levels, calibration.strata, confidence, basis)
+
+    def predict(self, outputs: ModelOutputs, allow_shift: bool) -> Result:
+        """Predict a whole batch in memory, check it for shift, and warn."""
+        check, rows = self._check, len(outputs)
+        result, read = self.predictor._predict(
+            outputs, self.thresholds, check.stride(rows) if check else 1
+        )
+        shift = check.screen(read, rows, allow_shift) if check else None
+        result = replace(result, guarantee=self.guarantee, shift=shift)
+        for note in result.summary.warnings if result.origin and result.origin.may_warn else ():
+            warn(note)
         return result
 
-    def _judge(self, read: Reader, segment: Any, allow_shift: bool) -> str | None:
-        if self._state.comparison is None:
-            return None
-        segments, rows = self.calibration.segments, len(self.calibration.scores.values)
-        return judge(self._state.comparison, read, segment, segments, rows, allow_shift)
+    def count(self, outputs: ModelOutputs) -> tuple[Counts, Result]:
+        result, read = self.predictor._predict(outputs, self.thresholds, 1)
+        assert result.origin is not None
+        origin = replace(result.origin, shift=self._check.count(read(1)) if self._check else ())
+        result = replace(result, guarantee=self.guarantee, origin=origin)
+        return result.counts, result
 
-    def _as_part(self, result: Result, read: Reader) -> Result:
-        """Finish the result of one block: count what the whole batch's shift check will need."""
-        origin = result.origin
-        assert origin is not None
-        if self._state.comparison is None:
-            return result
-        profile = self._state.comparison.count(read(1), origin.segments)
-        findings = replace(origin.findings, profile=profile)
-        return replace(result, origin=replace(origin, findings=findings))
+    def score(self, outputs: ModelOutputs) -> Result:
+        result, _ = self.predictor._predict(outputs, self.thresholds, max(1, len(outputs)))
+        return replace(result, guarantee=self.guarantee)
+
+    def summarise(self, counts: Counts, allow_shift: bool) -> CoverageSummary:
+        counts = checked_counts(counts, self.thresholds.calibration.fingerprint)
+        shift = self._check.judge(counts.shift, allow_shift) if self._check else None
+        return self.predictor.result_type.summary_type(
+            counts, self.guarantee, self.thresholds, shift
+        )
+
+    def apply(self, block: Result, counts: Counts) -> Result:
+        return block
+
+
+def fill_blocks(
+    fill: Callable[[slice, Floats, Codes], int],
+    outputs: ModelOutputs,
+    thresholds: Thresholds,
+    candidates: CandidateColumns,
+    cost: int,
+) -> Origin:
+    """Call `fill(rows, limits, choice)` on each block, where `limits[choice]` are its thresholds.
+
+    It returns how many of those rows had a missing number. `cost` is that of a row, in values read.
+    """
+    calibration, weights = thresholds.calibration, outputs.amounts("weights")
+    (segment, unseen), segments = calibration.segments_of(outputs), len(calibration.strata.segments)
+    # Every segment's thresholds are worked out at once, unless they are more than a block needs.
+    is_small = segments <= min(len(outputs), BLOCK_VALUES // len(candidates.groups))
+    table = thresholds.by_segment(candidates) if is_small and weights is None else None
+
+    def work(rows: slice) -> tuple[int, int]:
+        limits, choice = table, (own := segment[rows])
+        if limits is None:
+            limits = thresholds.by_segment(
+                candidates, own, None if weights is None else weights[rows]
+            )
+            choice = kernel_form(np.arange(len(own), dtype=np.int32))
+        outweighed = 0
+        if calibration.is_weighted:
+            outweighed = int(((limits == np.inf).any(axis=1)[choice] & (own < segments)).sum())
+        return fill(rows, limits, choice), outweighed
+
+    unscored, outweighed = map(sum, zip((0, 0), *map_blocks(work, len(outputs), cost), strict=True))
+    return Origin(thresholds, segment, unseen, unscored, outweighed)

@@ -1,92 +1,40 @@
 """What is counted and said about a batch of sets or intervals."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from demur.base.errors import warn
 from demur.base.ranks import rows_needed
-from demur.base.text import Summarised, Table, counted, percent, some
+from demur.base.text import Paragraphs, Summarised, Table, counted, some
 from demur.conformal.calibration import Thresholds
-from demur.inputs.arrays import Codes, Floats, kernel_form
-from demur.shift.check import Profile
+from demur.inputs.arrays import Array, Codes, Floats, Integers
+from demur.inputs.strata import StratumName, segment_title
+from demur.protocol.counts import Counts
+from demur.protocol.guarantee import Guarantee
 
-
-@dataclass(frozen=True, eq=False)
-class Findings:
-    """What was noticed in some rows while they were predicted. Those of blocks add up.
-
-    `unscored` rows had a missing number, and `outweighed` ones too high a weight for any finite
-    threshold. `profile` is for the shift check.
-    """
-
-    unscored: int = 0
-    outweighed: int = 0
-    new_segments: frozenset[Hashable] = frozenset()
-    profile: Profile = ()
-
-    def __add__(self, other: "Findings") -> "Findings":
-        return Findings(
-            self.unscored + other.unscored,
-            self.outweighed + other.outweighed,
-            self.new_segments | other.new_segments,
-            tuple(np.add(a, b) for a, b in zip_longest(self.profile, other.profile, fillvalue=0)),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class CoverageCounts:
-    """All that a summary needs of some rows. Those of a batch's blocks add up with `+`.
-
-    `totals` is segments × measures, and its first measure is the number of rows.
-    """
-
-    totals: Floats
-    findings: Findings = field(default_factory=Findings)
-
-    @property
-    def rows(self) -> int:
-        return int(self.totals[:, 0].sum())
-
-    def __add__(self, other: Self) -> "CoverageCounts":
-        return CoverageCounts(self.totals + other.totals, self.findings + other.findings)
-
-    def __radd__(self, zero: int) -> Self:  # for sum()
-        return self if zero == 0 else NotImplemented
+Measures = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """How a split conformal result came about, for its summary."""
+    """How a split conformal result came about, for its counts and its summary."""
 
     thresholds: Thresholds
-    segments: Codes
-    findings: Findings
+    segment: Codes
+    unseen: Counter[StratumName]
+    unscored: int
+    outweighed: int
+    shift: tuple[Integers, ...] = ()
 
     @property
-    def is_troubled(self) -> bool:
+    def may_warn(self) -> bool:
         """Whether there may be something to warn of. Unlike the summary, it costs no pass."""
-        found = self.findings
-        noticed = found.unscored or found.outweighed or found.new_segments
-        return bool(noticed) or self.thresholds.any_infinite
-
-
-def promise(thresholds: Thresholds, claim: str, assuming: str | None = None) -> str:
-    """Word the guarantee of a `claim` such as "at least 90% of the sets hold the true label"."""
-    calibration = thresholds.calibration
-    if calibration.segments.names is not None:
-        claim += ", in each segment"
-    if assuming is None and calibration.weighting is not None:
-        assuming = "the weights are the true ratio of the batch's density to the hold-out's"
-    if thresholds.confidence is None:
-        sense = "On average over hold-outs and batches"
-    else:
-        sense = f"For {percent(thresholds.confidence)} of hold-outs, in the long run"
-    return f"{sense}, {claim}, provided that {assuming or 'the batch is drawn like the hold-out'}."
+        return bool(self.unscored or self.outweighed or self.unseen or self.thresholds.any_infinite)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -102,179 +50,180 @@ class CoverageSummary(Summarised):
     # Why a threshold is infinite, if not for too few rows.
     other_cause: ClassVar[str] = "too many of which the model rules out altogether"
 
-    counts: CoverageCounts
-    promise: str = ""
+    counts: Counts
+    guarantee: Guarantee | None = None
     thresholds: Thresholds | None = None
     shift: str | None = None
 
-    def measures(self, totals: Floats) -> dict[str, Any]:
+    @abstractmethod
+    def measures(self, totals: Floats) -> Measures:
         """Name the figures in one row of totals."""
-        raise NotImplementedError
 
-    def headline(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def headline(self) -> str: ...
 
-    def worded(self, measures: dict[str, Any]) -> dict[str, str]:
-        """Return a segment's cells of the table, by heading."""
-        raise NotImplementedError
+    @abstractmethod
+    def table_row(self, measures: Measures) -> dict[str, str]:
+        """Return a segment's figures as text, by heading."""
 
-    def group_words(self, group: Hashable) -> str:
-        return ""
-
-    def shortfall(self, group: Hashable) -> str:
-        """Say what follows from having too few hold-out rows in a group."""
-        return f"every row gets {self.everything}"
+    @property
+    def promise(self) -> str:
+        return self.guarantee.sentence if self.guarantee else ""
 
     @cached_property
-    def overall(self) -> dict[str, Any]:
+    def overall(self) -> Measures:
         """The figures for the whole batch."""
         return self.measures(self.counts.totals.sum(axis=0))
 
     @property
-    def segments(self) -> list[dict[str, Any]]:
+    def segments(self) -> list[Measures]:
         """The figures for each of the hold-out's segments."""
-        if self.thresholds is None or self.thresholds.calibration.segments.names is None:
+        if not self.thresholds or not (strata := self.thresholds.calibration.strata).is_segmented:
             return []
-        name = self.thresholds.calibration.segments.name
         return [
-            {"segment": name(code), **self.measures(totals)}
+            {"segment": strata.segments.name(code), **self.measures(totals)}
             for code, totals in enumerate(self.counts.totals[:-1])
         ]
 
     @property
-    def cells(self) -> list[dict[str, Any]]:
-        """For each group in each segment: its level, and the hold-out rows it has and needs."""
-        if self.thresholds is None:
+    def cells(self) -> list[Measures]:
+        """For each stratum: its group, segment and level, and the hold-out rows it has and needs."""
+        if (thresholds := self.thresholds) is None:
             return []
-        return list(map(self._cell, range(self.thresholds.table[:-1].size)))
-
-    def _cell(self, cell: int) -> dict[str, Any]:
-        assert self.thresholds is not None
-        calibration = self.thresholds.calibration
-        segment, group = divmod(cell, len(calibration.groups))
-        level = self.thresholds.levels[group]
-        return {
-            "segment": calibration.segments.name(segment),
-            "group": calibration.groups.names.values[group],
-            "alpha": float(level),
-            "holdout_rows": len(calibration.scores[cell]),
-            "rows_needed": rows_needed(level, self.thresholds.risk),
-        }
+        return [_needs(thresholds, each) for each in range(len(thresholds.calibration.strata))]
 
     @cached_property
     def warnings(self) -> list[str]:
         """Why some rows got no useful answer."""
-        found = self.counts.findings
-        notes = list(self._too_few_rows())
-        if found.new_segments:
+        counts, notes = self.counts, list(self._too_few_rows())
+        if new := sorted((segment for _, segment in counts.unseen), key=str):
+            fate = counted(counts.unseen.total(), "row gets", "rows get")
             notes.append(
-                f"The hold-out lacks the segment {some(sorted(found.new_segments, key=str))}, so "
-                f"{self._fate(int(self.counts.totals[-1, 0]))}."
+                f"The hold-out lacks the segment {some(new)}, so {fate} {self.everything}."
             )
-        if found.unscored:
-            notes.append(f"A missing number means that {self._fate(found.unscored)}.")
-        if found.outweighed:
+        if counts.unscored:
+            notes.append(self.of_unscored(counts.unscored))
+        if counts.outweighed:
             notes.append(
-                f"Too little of the hold-out's weight lies beside their own, so no finite "
-                f"threshold exists for {counted(found.outweighed, 'row')}. Label more rows that "
-                "are like them."
+                f"Too little of the hold-out's weight lies beside their own, so no finite threshold "
+                f"exists for {counted(counts.outweighed, 'row')}. Label more rows that are like them."
             )
         return notes
 
-    def _fate(self, rows: int) -> str:
-        return f"{counted(rows, 'row gets', 'rows get')} {self.everything}"
+    @classmethod
+    def of_unscored(cls, rows: int) -> str:
+        return (
+            f"A missing number means that {counted(rows, 'row gets', 'rows get')} {cls.everything}."
+        )
 
     def _too_few_rows(self) -> Iterator[str]:
-        if self.thresholds is None or self.thresholds.calibration.weighting is not None:
+        if self.thresholds is None or self.thresholds.calibration.is_weighted:
             return
         short = np.isinf(self.thresholds.table[:-1]) & (self.counts.totals[:-1, :1] > 0)
         if not short.any():
             return
-        cell = self._cell(int(short.argmax()))
-        places = [self.group_words(cell["group"])] * (short.shape[1] > 1)
-        if self.thresholds.calibration.segments.names is not None:
-            places.append(f" in the segment {cell['segment']!r}")
-        holds = f"The hold-out has {counted(cell['holdout_rows'], 'row')}{''.join(places)}"
-        if cell["holdout_rows"] < cell["rows_needed"]:
-            cause = f"and {cell['rows_needed']:,} are needed at this level"
-        else:
-            cause = self.other_cause
-        others = int((short if self.group_words(None) else short.any(axis=1)).sum()) - 1
-        also = f" The same goes for {others:,} more." if others else ""
-        there = " there" if self.thresholds.calibration.segments.names is not None else ""
-        yield f"{holds}, {cause}, so {self.shortfall(cell['group'])}{there}.{also}"
+        strata = self.thresholds.calibration.strata
+        group, segment, _, rows, needed = _needs(self.thresholds, int(short.argmax())).values()
+        where, outcome = "", f"every row gets {self.everything}"
+        if self.kind != "sets":
+            short = short.any(axis=1)
+        elif strata.is_grouped:
+            kind = "class" if strata.groups.by_class else "group"
+            where, outcome = f" of the {kind} {group!r}", "it is in every set"
+        if strata.is_segmented:
+            where, outcome = f"{where} in the segment {segment!r}", f"{outcome} there"
+        cause = f"and {needed:,} are needed at this level" if rows < needed else self.other_cause
+        also = f" The same goes for {short.sum() - 1:,} more." if short.sum() > 1 else ""
+        yield f"The hold-out has {counted(rows, 'row')}{where}, {cause}, so {outcome}.{also}"
 
-    def warn(self) -> None:
-        for note in self.warnings:
-            warn(note)
-
-    def paragraphs(self) -> list[str | Table]:
-        parts: list[str | Table] = [self.headline(), self.promise, self.shift or ""]
+    def paragraphs(self) -> Paragraphs:
         rows = [
-            {
-                "segment": "(blank)" if record["segment"] is None else str(record["segment"]),
-                "rows": f"{record['rows']:,}",
-            }
-            | self.worded(record)
-            for record in self.segments
-            if record["rows"]
+            {"segment": segment_title(each["segment"]), "rows": f"{each['rows']:,}"}
+            | self.table_row(each)
+            for each in self.segments
+            if each["rows"]
         ]
-        if rows:
-            parts.append(Table(list(rows[0]), [list(row.values()) for row in rows]))
-        return [part for part in (*parts, *self.warnings) if part]
+        table = Table(list(rows[0]), [list(row.values()) for row in rows]) if rows else None
+        parts = self.headline(), self.promise, self.shift, table, *self.warnings
+        return [part for part in parts if part]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         confidence = self.thresholds and self.thresholds.confidence
+        named = "promise", "shift", "segments", "cells", "warnings"
         return {
             "kind": self.kind,
             **self.overall,
-            "unscored": self.counts.findings.unscored,
-            "promise": self.promise,
+            "unscored": self.counts.unscored,
             "confidence": float(confidence) if confidence else None,
-            "shift": self.shift,
-            "segments": self.segments,
-            "cells": self.cells,
-            "warnings": self.warnings,
+            **{name: getattr(self, name) for name in named},
         }
 
 
-Summary = TypeVar("Summary", bound=CoverageSummary)
+def _needs(thresholds: Thresholds, stratum: int) -> Measures:
+    strata = thresholds.calibration.strata
+    (group, segment), level = strata.name(stratum), thresholds.levels[strata.split(stratum)[0]]
+    return {
+        "group": group,
+        "segment": segment,
+        "alpha": float(level),
+        "holdout_rows": len(thresholds.calibration.scores[stratum]),
+        "rows_needed": rows_needed(level, thresholds.risk),
+    }
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class CoverageResult(Summarised):
-    """What sets and intervals share: a promise, counts that add up, and a summary."""
+    """What sets and intervals share: a guarantee, counts that add up, and a summary."""
 
+    summary_type: ClassVar[type[CoverageSummary]]
+
+    guarantee: Guarantee | None = None
     origin: Origin | None = None
     shift: str | None = None
 
-    def _summary(self, kind: type[Summary], promise: str) -> Summary:
-        return kind(
-            self.counts,
-            promise,
-            None if self.origin is None else self.origin.thresholds,
-            self.shift,
-        )
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    def __len__(self) -> int:
-        raise NotImplementedError
-
-    def _totals(self, segments: Codes, segment_count: int) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def _measures(self) -> Sequence[Array]:
+        """Return the numbers a row whose totals the summary needs."""
 
     @property
-    def summary(self) -> CoverageSummary:
-        raise NotImplementedError
+    def promise(self) -> str:
+        """The guarantee, as a sentence."""
+        return self.guarantee.sentence if self.guarantee else ""
+
+    @property
+    def nbytes(self) -> int:
+        arrays = (own for own in vars(self).values() if isinstance(own, np.ndarray))
+        return sum(array.nbytes for array in arrays) + 4 * len(self)  # and each row's segment
 
     @cached_property
-    def counts(self) -> CoverageCounts:
+    def counts(self) -> Counts:
         """What these rows add to the summary of a larger batch."""
-        if self.origin is None:
-            return CoverageCounts(self._totals(kernel_form(np.zeros(len(self), np.int32)), 1))
-        segment_count = len(self.origin.thresholds.table)
-        return CoverageCounts(
-            self._totals(self.origin.segments, segment_count), self.origin.findings
-        )
+        origin, columns = self.origin, self._measures()
+        totals = np.zeros((len(origin.thresholds.table) if origin else 1, 1 + len(columns)))
+        if origin is None or not origin.thresholds.calibration.strata.is_segmented:
+            totals[0] = len(self), *map(total, columns)
+        else:
+            totals.T[:] = [
+                np.bincount(origin.segment, one, len(totals)) for one in (None, *columns)
+            ]
+        if origin is None:
+            return Counts(len(self), "", totals)
+        fingerprint = origin.thresholds.calibration.fingerprint
+        counts = Counts(len(self), fingerprint, totals, origin.unseen, origin.shift)
+        return replace(counts, unscored=origin.unscored, outweighed=origin.outweighed)
 
-    def paragraphs(self) -> list[str | Table]:
+    @cached_property
+    def summary(self) -> CoverageSummary:
+        """What `print` shows, with `overall`, `segments`, `warnings`, `shift` and `to_dict()`."""
+        thresholds = self.origin.thresholds if self.origin else None
+        return self.summary_type(self.counts, self.guarantee, thresholds, self.shift)
+
+    def paragraphs(self) -> Paragraphs:
         return self.summary.paragraphs()
+
+
+def total(values: Array) -> float:
+    return float(np.count_nonzero(values) if values.dtype == bool else values.sum())

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from demur.base.text import Summarised, Table, counted, percent, share
+from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share
 from demur.inputs.arrays import Floats, Integers
-from demur.inputs.strata import Groups, Segments
+from demur.inputs.strata import Strata
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class CheckResult(Summarised):
     def __bool__(self) -> bool:
         return self.passed
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"passed": self.passed} | asdict(self)
+    def to_dict(self) -> dict[str, object]:
+        return {"passed": self.passed, **asdict(self)}
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         if not self.records:
             return [f"There is nothing to check: the new labels have no {self.row_name}s."]
         worst = min(self.records, key=lambda record: record.p_value)
@@ -92,14 +92,13 @@ class CheckResult(Summarised):
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The new rows and errors of each cell. `p_value` tests any cells taken together.
+class ErrorsByStratum:
+    """The new rows and errors of each stratum. `p_value` tests any strata taken together.
 
     Where the groups share their rows, as an interval's tails do, they are never taken together.
     """
 
-    groups: Groups
-    segments: Segments
+    strata: Strata
     rows: Integers
     errors: Integers
     alphas: Floats
@@ -108,30 +107,58 @@ class Tally:
 
     def records(self, significance: float) -> Iterator[CheckRecord]:
         """Test each scope at an equal part of `significance`, shared equally among its tests."""
-        cells = np.flatnonzero(self.rows)
-        segment, group = np.divmod(cells, len(self.groups))
-        grouped, segmented = len(self.groups) > 1, self.segments.names is not None
+        strata = np.flatnonzero(self.rows)
+        group, segment = self.strata.split(strata)
+        grouped, segmented = self.strata.is_grouped, self.strata.is_segmented
         scopes = {
-            "all": 0 * cells if not self.groups_share_rows else None,
+            "all": 0 * strata if not self.groups_share_rows else None,
             "group": group if grouped else None,
             "segment": segment if segmented and not self.groups_share_rows else None,
-            "group in segment": cells if grouped and segmented else None,
+            "group in segment": strata if grouped and segmented else None,
         }
-        used = {scope: keys for scope, keys in scopes.items() if keys is not None and len(cells)}
+        used = {scope: keys for scope, keys in scopes.items() if keys is not None and len(strata)}
         for scope, keys in used.items():
             order = np.argsort(keys, kind="stable")
-            unions = np.split(cells[order], np.flatnonzero(np.diff(keys[order])) + 1)
+            unions = np.split(strata[order], np.flatnonzero(np.diff(keys[order])) + 1)
             for union in unions:
                 p_value = min(1.0, self.p_value(union) * len(unions) * len(used))
                 rows = self.rows[union]
-                in_segment, in_group = divmod(int(union[0]), len(self.groups))
+                in_group, in_segment = self.strata.name(int(union[0]))
                 yield CheckRecord(
                     scope,
-                    self.groups.names.values[in_group] if "group" in scope else None,
-                    self.segments.name(in_segment) if "segment" in scope else None,
+                    in_group if "group" in scope else None,
+                    in_segment if "segment" in scope else None,
                     int(rows.sum()),
                     int(self.errors[union].sum()),
                     float(np.average(self.alphas[union], weights=rows)),
                     p_value,
                     p_value > significance,
                 )
+
+
+@dataclass(frozen=True)
+class ErrorCounts:
+    """The errors seen in each stratum, and the chance of each count if all is well."""
+
+    seen: Integers
+    chances: Sequence[Floats]
+
+    @classmethod
+    def under(cls, law: Any, seen: Integers, most: Integers, *shapes: Any) -> "ErrorCounts":
+        """`law` is a discrete SciPy distribution, and `shapes` are its parameters in each stratum."""
+        sizes = most + 1
+        starts = np.cumsum(sizes) - sizes
+        counts = np.arange(sizes.sum()) - np.repeat(starts, sizes)
+        chances = law.pmf(counts, *(np.repeat(shape, sizes) for shape in shapes))
+        chances[starts[most == 0]] = 1
+        return cls(seen, np.split(chances, starts[1:]))
+
+    def p_value(self, strata: Integers) -> float:
+        """Return the chance of at least as many errors as these strata have together."""
+        from scipy.signal import convolve
+
+        parts = [self.chances[stratum] for stratum in strata]
+        while len(parts) > 1:  # in pairs, so that each count is convolved only log(strata) times
+            pairs = zip(parts[::2], parts[1::2], strict=False)
+            parts = [convolve(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
+        return float(np.clip(parts[0][self.seen[strata].sum() :].sum(), 0, 1))

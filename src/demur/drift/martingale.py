@@ -1,6 +1,6 @@
 """A conformal test martingale: wealth from betting that new rows are stranger than earlier ones.
 
-Each row gets a smoothed p-value among all earlier rows of its cell, and then joins them. For
+Each row gets a smoothed p-value among all earlier rows of its stratum, and then joins them. For
 exchangeable rows those are independent and uniform (Vovk, Gammerman and Shafer 2005), so every bet
 is fair, and the wealth ever reaches 1 / δ with probability at most δ (Ville's inequality).
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from demur.base.kernels import kernel
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
-from demur.inputs.sorted_scores import SortedScores, find_places, first_at_least, order_by_cell
+from demur.inputs.sorted_scores import SortedScores, find_places, first_at_least, order_by_stratum
 
 # A bet says that p-values up to `tail` have become `rise` times as common.
 _TAILS, _RISES = np.array(
@@ -32,7 +32,7 @@ MOST_WEALTH = 1e250
 
 @dataclass
 class Martingale:
-    """An account for each cell, which bets on that cell's rows, and a last one for all rows.
+    """An account for each stratum, which bets on that stratum's rows, and a last one for all rows.
 
     The wealth is half the last account's, and half the mean of the others'. Earlier rows are kept
     sorted, but for the few `recent` ones.
@@ -40,7 +40,7 @@ class Martingale:
 
     earlier: SortedScores
     recent_scores: Floats
-    recent_cells: Codes
+    recent_strata: Codes
     stakes: Floats
     rows: Integers
     wealth: Floats
@@ -53,17 +53,17 @@ class Martingale:
 
     @property
     def suspect(self) -> int | None:
-        """The cell whose own account holds most of the wealth, if one does."""
-        cell, cells = int(np.argmax(self.wealth[:-1])), len(self.wealth) - 1
-        return cell if cells > 1 and self.wealth[cell] / cells > self.wealth[-1] else None
+        """The stratum whose own account holds most of the wealth, if one does."""
+        stratum, strata = int(np.argmax(self.wealth[:-1])), len(self.wealth) - 1
+        return stratum if strata > 1 and self.wealth[stratum] / strata > self.wealth[-1] else None
 
-    def update(self, scores: Floats, cells: Codes, draws: Floats) -> Floats:
+    def update(self, scores: Floats, strata: Codes, draws: Floats) -> Floats:
         """Bet on each row in turn, and return the wealth after each. A higher score is stranger."""
         accounts = self.stakes, self.rows, self.wealth
-        p_values = self.p_values(scores, cells, draws)
-        return _bet(p_values, kernel_form(cells), *accounts, _TAILS, _RISES, _FALLS)
+        p_values = self.p_values(scores, strata, draws)
+        return _bet(p_values, kernel_form(strata), *accounts, _TAILS, _RISES, _FALLS)
 
-    def p_values(self, scores: Floats, cells: Codes, draws: Floats) -> Floats:
+    def p_values(self, scores: Floats, strata: Codes, draws: Floats) -> Floats:
         """Rank each row among the earlier ones, which it then joins."""
         p_values, done = np.empty(len(scores)), 0
         while done < len(scores):
@@ -71,8 +71,8 @@ class Martingale:
             room = 64 + 4 * math.isqrt(len(self.earlier.values)) - len(self.recent_scores)
             rows = slice(done, done + room)
             self.recent_scores = np.append(self.recent_scores, scores[rows])
-            self.recent_cells = np.append(self.recent_cells, cells[rows])
-            recent = self.recent_scores, self.recent_cells
+            self.recent_strata = np.append(self.recent_strata, strata[rows])
+            recent = self.recent_scores, self.recent_strata
             _rank(self.earlier.values, self.earlier.starts, *recent, draws[rows], p_values[rows])
             done += room
             if done <= len(scores):
@@ -80,30 +80,30 @@ class Martingale:
         return p_values
 
     def _merge(self) -> None:
-        order = order_by_cell(self.recent_scores, self.recent_cells)
-        scores, cells = self.recent_scores[order], self.recent_cells[order]
+        order = order_by_stratum(self.recent_scores, self.recent_strata)
+        scores, strata = self.recent_scores[order], self.recent_strata[order]
         values, starts = self.earlier.values, self.earlier.starts
-        added = np.append(0, np.bincount(cells, minlength=len(starts) - 1).cumsum())
-        places = np.empty_like(cells)
-        find_places(values, starts, scores, cells, places)
+        added = np.append(0, np.bincount(strata, minlength=len(starts) - 1).cumsum())
+        places = np.empty_like(strata)
+        find_places(values, starts, scores, strata, places)
         self.earlier = SortedScores(np.insert(values, places, scores), starts + added)
-        self.recent_scores, self.recent_cells = scores[:0], cells[:0]
+        self.recent_scores, self.recent_strata = scores[:0], strata[:0]
 
 
 @kernel
 def _rank(
-    values: Floats, starts: Integers, scores: Floats, cells: Codes, draws: Floats, p_values: Floats
+    values: Floats, starts: Integers, scores: Floats, strata: Codes, draws: Floats, p_values: Floats
 ) -> None:
     """Fill in the p-values of the last rows of `scores`."""
     for new in range(len(p_values)):
         row = len(scores) - len(p_values) + new
-        score, cell = scores[row], cells[row]
-        start, stop = starts[cell], starts[cell + 1]
+        score, stratum = scores[row], strata[row]
+        start, stop = starts[stratum], starts[stratum + 1]
         total, at_least = stop - start, stop - first_at_least(values, start, stop, score)
         higher = stop - first_at_least(values, start, stop, np.nextafter(score, np.inf))
         higher = 0 if score == np.inf else higher
         for other in range(row + 1):
-            same = cells[other] == cell
+            same = strata[other] == stratum
             total += same
             at_least += same & (scores[other] >= score)
             higher += same & (scores[other] > score)
@@ -113,7 +113,7 @@ def _rank(
 @kernel
 def _bet(
     p_values: Floats,
-    cells: Codes,
+    strata: Codes,
     stakes: Floats,
     rows: Integers,
     wealth: Floats,
@@ -122,10 +122,10 @@ def _bet(
     falls: Floats,
 ) -> Floats:
     after, last = np.empty(len(p_values)), len(wealth) - 1
-    in_cells = wealth[:last].sum()
+    in_strata = wealth[:last].sum()
     for row, p_value in enumerate(p_values):
-        before = wealth[cells[row]]
-        for account in (np.int64(cells[row]), last):
+        before = wealth[strata[row]]
+        for account in (np.int64(strata[row]), last):
             held = 1 / math.sqrt(1 + (rows[account] + 1) / STAKING_ROWS)
             staked = (1 / math.sqrt(1 + rows[account] / STAKING_ROWS) - held) / len(tails)
             for bet in range(len(tails)):
@@ -134,6 +134,6 @@ def _bet(
                 held += stakes[account, bet]
             wealth[account] = held
             rows[account] += 1
-        in_cells += wealth[cells[row]] - before
-        after[row] = (wealth[last] + max(in_cells, wealth[cells[row]]) / last) / 2
+        in_strata += wealth[strata[row]] - before
+        after[row] = (wealth[last] + max(in_strata, wealth[strata[row]]) / last) / 2
     return after

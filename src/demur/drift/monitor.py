@@ -1,45 +1,31 @@
 """A watch on labels that arrive over time, which may be looked at after every row."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Self, Unpack, cast
 
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.levels import Level, exact_level
-from demur.base.text import Summarised, Table, counted, percent
-from demur.drift.labelled import Checkable, checkable, decided_rows
+from demur.base.levels import Level, checked_seed, exact_level
+from demur.base.public import named_keywords
+from demur.base.text import Paragraphs, Summarised, counted, percent
+from demur.drift.checking import Checkable, checkable
 from demur.drift.martingale import Martingale
-from demur.inputs.arrays import Codes, Floats, Mask, round_to
-from demur.inputs.draws import checked_seed, row_draws
+from demur.inputs.arrays import ArrayLike, Codes, Floats, Mask, round_to
+from demur.inputs.draws import row_draws
+from demur.inputs.outputs import RowInputs
 from demur.inputs.sorted_scores import SortedScores
-from demur.intervals.predictor import IntervalPredictor, IntervalState
+from demur.inputs.strata import Strata
+from demur.intervals.predictor import IntervalPredictor
 from demur.saving.saveable import Saveable
-from demur.selection import Rule, Selector
 from demur.selection.holdout import HoldOut
-from demur.selection.layout import Layout
-from demur.sets.predictor import SetPredictor, SetState
+from demur.selection.rule import Rule
+from demur.selection.selector import Selector
+from demur.sets.predictor import SetPredictor
 
 _STREAM = 201
 
 
-@dataclass
-class MonitorState:
-    """One of `holdout`, `sets` and `intervals` is watched. Separate tails get a martingale each."""
-
-    holdout: HoldOut | None
-    sets: SetState | None
-    intervals: IntervalState | None
-    martingales: list[Martingale]
-    false_alarm: float
-    seed: int
-    rows: int = 0
-    evidence: float = 1.0
-    alarm_row: int | None = None
-
-
-class Monitor(Saveable, Summarised, state=MonitorState):
+class Monitor(Saveable, Summarised):
     """Raises an alarm once newly labelled rows fit the model worse than the hold-out did.
 
     If hold-out and new rows are exchangeable within each group and segment, the chance that it
@@ -57,122 +43,118 @@ class Monitor(Saveable, Summarised, state=MonitorState):
     True
     """
 
-    _state: MonitorState
+    # One of these is watched. Separate tails get a martingale each.
+    holdout: HoldOut | None = None
+    sets: SetPredictor | None = None
+    intervals: IntervalPredictor | None = None
+    martingales: list[Martingale]
+    rows: int = 0
+    evidence: float = 1.0
+    alarm_row: int | None = None
 
     def __init__(self, calibrated: Checkable, *, false_alarm: Level = 0.01, seed: int = 0) -> None:
         calibrated = checkable(calibrated)
-        if isinstance(calibrated, Selector | Rule):
-            holdout = calibrated.holdout
-            watched: Any = holdout, None, None
-            scores, cells = _strangeness(holdout.score, holdout.wrong), holdout.cell
-            count = len(holdout.layout)
-        else:
-            if calibrated.calibration.weighting is not None:
-                raise InputError(
-                    "A weighted predictor expects new rows to differ from its hold-out, so a "
-                    "monitor would always raise an alarm. Use demur.check."
-                )
-            state, known = calibrated._state, calibrated.calibration.scores
-            watched = (None, state, None) if isinstance(state, SetState) else (None, None, state)
-            scores, cells, count = known.values, known.cells, len(known.sizes)
-        level = float(exact_level(false_alarm, "false_alarm"))
-        self._state = MonitorState(
-            watched[0], watched[1], watched[2], [], level, checked_seed(seed)
+        self.false_alarm, self.seed = (
+            float(exact_level(false_alarm, "false_alarm")),
+            checked_seed(seed),
         )
-        lanes = self._lanes
-        for lane in range(lanes):
-            own = cells % lanes == lane
-            earlier = SortedScores.of(scores[own], cells[own] // lanes, count // lanes)
-            self._state.martingales.append(Martingale.of(earlier))
+        if isinstance(calibrated, Selector | Rule):
+            self.holdout = held = calibrated.holdout
+            scores, stratum = _strangeness(held.score, held.wrong), held.stratum
+        elif calibrated.calibration.is_weighted:
+            raise InputError(
+                "A weighted predictor expects new rows to differ from its hold-out, so a monitor "
+                "would always raise an alarm.",
+                "Use demur.check.",
+            )
+        else:
+            setattr(
+                self, "sets" if isinstance(calibrated, SetPredictor) else "intervals", calibrated
+            )
+            scores, stratum = (
+                calibrated.calibration.scores.values,
+                calibrated.calibration.scores.stratum,
+            )
+        lanes = len(self._strata.groups) if self.intervals else 1
+        place, lane = np.divmod(stratum, lanes)
+        self.martingales = [
+            Martingale.of(
+                SortedScores.of(
+                    scores[lane == each], place[lane == each], len(self._strata) // lanes
+                )
+            )
+            for each in range(lanes)
+        ]
 
     @property
     def alarm(self) -> bool:
         """Whether the alarm has been raised. It stays raised."""
-        return self._state.alarm_row is not None
+        return self.alarm_row is not None
 
-    @property
-    def alarm_row(self) -> int | None:
-        """How many rows had come when the alarm was raised."""
-        return self._state.alarm_row
-
-    @property
-    def evidence(self) -> float:
-        """The martingale's value. It starts at 1, and the alarm is raised at 1 / `false_alarm`."""
-        return self._state.evidence
-
-    @property
-    def rows(self) -> int:
-        return self._state.rows
-
-    def update(self, outputs: Any, y: Any, **columns: Any) -> Self:
+    @named_keywords
+    def update(self, outputs: ArrayLike, y: ArrayLike, **inputs: Unpack[RowInputs]) -> Self:
         """Take in one or more labelled rows, oldest first.
 
         `columns` is what else the rows need: `predicted`, `segments`, `extra` or `scale`. Rows
         with no score, or in a segment that the hold-out lacks, are passed over.
         """
-        state, lanes = self._state, self._lanes
-        scores, cells = (column.reshape(lanes, -1) for column in self._scored(outputs, y, columns))
-        known = np.flatnonzero((cells[0] >= 0) & (cells[0] < len(self._layout)))
+        lanes = len(self.martingales)
+        scores, strata = (column.reshape(lanes, -1) for column in self._scored(outputs, y, inputs))
+        known = np.flatnonzero((strata[0] >= 0) & (strata[0] < len(self._strata)))
         # Draws follow the row's number, so that the result does not depend on how rows are batched.
-        numbers = np.column_stack(np.divmod(state.rows + known, 1 << 20))
+        numbers = np.column_stack(np.divmod(self.rows + known, 1 << 20))
         wealth = [
             martingale.update(
                 scores[lane, known],
-                cells[lane, known] // lanes,
-                row_draws(numbers, state.seed, _STREAM + lane),
+                strata[lane, known] // lanes,
+                row_draws(numbers, self.seed, _STREAM + lane),
             )
-            for lane, martingale in enumerate(state.martingales)
+            for lane, martingale in enumerate(self.martingales)
         ]
         if len(known):
             evidence = np.max(wealth, axis=0) / lanes
-            crossed = np.flatnonzero(evidence >= 1 / state.false_alarm)
-            if len(crossed) and state.alarm_row is None:
-                state.alarm_row = state.rows + int(known[crossed[0]]) + 1
-            state.evidence = float(evidence[-1])
-        state.rows += scores.shape[1]
+            crossed = np.flatnonzero(evidence >= 1 / self.false_alarm)
+            if len(crossed) and self.alarm_row is None:
+                self.alarm_row = self.rows + int(known[crossed[0]]) + 1
+            self.evidence = float(evidence[-1])
+        self.rows += scores.shape[1]
         return self
 
-    def paragraphs(self) -> list[str | Table]:
-        state = self._state
-        sureness = (
+    def paragraphs(self) -> Paragraphs:
+        false_alarms = (
             f"If nothing changes, the chance of ever raising one is at most "
-            f"{percent(state.false_alarm)}."
+            f"{percent(self.false_alarm)}."
         )
-        if state.alarm_row is None:
+        if self.alarm_row is None:
             return [
-                f"No alarm after {counted(state.rows, 'labelled row')}: the evidence is "
-                f"{state.evidence:.3g}, and an alarm takes {1 / state.false_alarm:g}. {sureness}"
+                f"No alarm after {counted(self.rows, 'labelled row')}: the evidence is "
+                f"{self.evidence:.3g}, and an alarm takes {1 / self.false_alarm:g}. {false_alarms}"
             ]
-        lane = int(np.argmax([martingale.wealth.max() for martingale in state.martingales]))
-        cell = state.martingales[lane].suspect
-        where = "" if cell is None else self._layout.place_of(cell * self._lanes + lane)
+        lane = int(np.argmax([martingale.wealth.max() for martingale in self.martingales]))
+        stratum = self.martingales[lane].suspect
+        where = (
+            "" if stratum is None else self._strata.where(stratum * len(self.martingales) + lane)
+        )
         return [
-            f"Alarm at labelled row {state.alarm_row:,} of {state.rows:,}: the model does worse"
-            f"{where} than it did on the hold-out. {sureness} Label a fresh random sample, and "
+            f"Alarm at labelled row {self.alarm_row:,} of {self.rows:,}: the model does worse"
+            f"{where} than it did on the hold-out. {false_alarms} Label a fresh random sample, and "
             "calibrate again on that."
         ]
 
-    @cached_property
+    @property
     def _predictor(self) -> SetPredictor | IntervalPredictor:
-        if self._state.sets is not None:
-            return SetPredictor._from_state(self._state.sets)
-        return IntervalPredictor._from_state(self._state.intervals)
-
-    @cached_property
-    def _layout(self) -> Layout:
-        if self._state.holdout is not None:
-            return self._state.holdout.layout
-        return Layout(self._predictor.calibration.groups, self._predictor.calibration.segments)
+        return cast(SetPredictor | IntervalPredictor, self.sets or self.intervals)
 
     @property
-    def _lanes(self) -> int:
-        return 1 if self._state.intervals is None else len(self._layout.groups)
+    def _strata(self) -> Strata:
+        return self.holdout.strata if self.holdout else self._predictor.calibration.strata
 
-    def _scored(self, outputs: Any, y: Any, columns: dict[str, Any]) -> tuple[Floats, Codes]:
-        if self._state.holdout is None:
-            return self._predictor.true_scores(outputs, y, **columns)
-        rows, cell, wrong = decided_rows(self._state.holdout, outputs, y, **columns)
-        return _strangeness(rows.score, wrong), cell
+    def _scored(self, outputs: ArrayLike, y: ArrayLike, inputs: RowInputs) -> tuple[Floats, Codes]:
+        if self.holdout is None:
+            return self._predictor.true_scores(self._predictor.format.read(outputs, inputs), y)
+        placed = self.holdout.place(new := self.holdout.format.read(outputs, inputs))
+        wrong = new.true_classes(y, placed.rows.labels) != placed.rows.predicted
+        return _strangeness(placed.rows.score, wrong), placed.stratum
 
 
 def _strangeness(score: Floats, wrong: Mask) -> Floats:

@@ -1,11 +1,11 @@
 """What every estimator shares: checking the rows, routing their metadata, and plain prediction."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
 from sklearn.model_selection import KFold, LeaveOneOut
@@ -20,19 +20,32 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
 from demur.base.levels import exact_level
-from demur.estimators.folds import draw_folds, fold_of_row
-from demur.estimators.models import Data, is_frozen, probabilities
-from demur.estimators.results import plus_promise
-from demur.estimators.rows import pickable, row_count
+from demur.base.public import Public
+from demur.base.ranks import rows_needed
+from demur.base.text import counted
+from demur.estimators.ensembles import Ensemble
+from demur.estimators.folds import Folds, draw_folds, fold_of_row
+from demur.estimators.models import TrainingRows, is_frozen, probabilities
+from demur.estimators.rows import ModelInput, pickable, row_count
 from demur.estimators.targets import checked_column, checked_labels, checked_numbers
-from demur.inputs.arrays import Floats, Integers
+from demur.inputs.arrays import Array, ArrayLike, Floats, Integers
 from demur.inputs.classes import given_classes
-from demur.inputs.strata import Groups
+from demur.inputs.outputs import OutputFormat
+from demur.inputs.sorted_scores import SortedScores
+from demur.inputs.strata import Alpha, Groups
+from demur.intervals.residuals import UNBOUNDED
+from demur.intervals.result import Intervals, IntervalSummary
+from demur.online.windows import Window
+from demur.protocol.guarantee import Claim, Guarantee
+from demur.saving import schemas
+from demur.saving.convert import check_version, rebuilt, to_state
+from demur.sets.scorer import SetScorer
+from demur.shift.check import ReadSignals, ShiftCheck
 
 
-class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     """An estimator that trains copies of a model. Subclasses give `_fit`."""
 
     # Sample weights are the models' to ask for. The rest are the wrapper's own.
@@ -41,9 +54,26 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     estimator: Any
     alpha: Any
     estimator_: Any
+    # What fitting leaves beside the public attributes, as `schemas.Estimator` pickles it.
+    _fitted: bool = False
+    _grouped: bool
+    _range: tuple[float, float]
+    _format: OutputFormat
+    _scorer: SetScorer
+    _fold_scores: SortedScores
+    _ensemble: Ensemble | None
+    _shift_check: ShiftCheck | None
+    _training: TrainingRows
+    _errors: list[Window]
 
     def fit(
-        self, X: Any, y: Any, *, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: ModelInput,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: object,
     ) -> Self:
         """Train and calibrate.
 
@@ -55,27 +85,26 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 it trained on, unless `cv` is a splitter that ignores groups.
             **params: Passed to the model's `fit`, and sliced where they have one value a row.
         """
-        data = self._start(X, y, sample_weight, groups, params)
-        self.estimator_ = self._fit(data)
+        self._fit(self._start(X, y, sample_weight, groups, params))
+        self._fitted = True
         return self
 
-    def _fit(self, data: Data) -> Any:
-        """Calibrate, and return the model that `predict` uses."""
+    def _fit(self, data: TrainingRows) -> None:
         raise NotImplementedError
 
     def _models(self) -> dict[str, Any]:
         """Return the models to train, by their role."""
         return {"estimator": self.estimator}
 
-    def _labelled(self, X: Any, y: Any) -> Data:
+    def _labelled(self, X: object, y: object) -> TrainingRows:
         """Check the labels, and the options that depend on them."""
         raise NotImplementedError
 
     def _start(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, params: dict[str, Any]
-    ) -> Data:
+        self, X: object, y: object, sample_weight: object, groups: object, params: dict[str, object]
+    ) -> TrainingRows:
         """Refuse what can be refused before a long fit, and return the rows."""
-        self.__dict__.pop("estimator_", None)  # a failed fit must not leave half of the last one
+        self._fitted = False  # a failed fit must not leave half of the last one
         for role, model in self._models().items():
             _check_model(role, model)
         if y is None:
@@ -90,7 +119,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._grouped = groups is not None
         return replace(data, params=self._route(params, groups), groups=groups)
 
-    def _route(self, params: dict[str, Any], groups: Any) -> dict[str, dict[str, Any]]:
+    def _route(self, params: dict[str, object], groups: object) -> dict[str, dict[str, Any]]:
         grouped = params if groups is None else params | {"groups": groups}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(self, "fit", **grouped)
@@ -106,34 +135,61 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(method_mapping=mapping, **self._models())
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: ModelInput) -> Array:
         """Return the model's plain predictions, which carry no guarantee."""
         self._check_fitted()
-        return self.estimator_.predict(X)
+        return cast(Array, self.estimator_.predict(X))
 
-    def _batch(self, X: Any, alpha: Any) -> tuple[Any, Any]:
+    def _batch(self, X: object, alpha: Alpha | None = None) -> tuple[Any, Any]:
         """Return new rows, and the level to use on them."""
         self._check_fitted()
         return pickable(X), self.alpha if alpha is None else alpha
 
-    def _with_leeway(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _allows(self, allow_shift: bool) -> bool:
         """Only report a shift where rows come in groups: the check takes them as independent."""
-        return options | {"allow_shift": True} if self._grouped else options
+        return allow_shift or self._grouped
+
+    def _screen(self, read: ReadSignals, X: object, allow_shift: bool) -> str | None:
+        """Check new rows against the out-of-fold outputs of an estimator that has no hold-out."""
+        check = self._shift_check
+        return (
+            None if check is None else check.screen(read, row_count(X), self._allows(allow_shift))
+        )
 
     def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():  # asking first skips a slow look at the model's tags
+        if not self._fitted:  # asking first skips a slow look at the model's tags
             check_is_fitted(self)
 
     @property
     def n_features_in_(self) -> int:
-        return int(self.estimator_.n_features_in_)
+        return int(self._first_model.n_features_in_)
 
     @property
-    def feature_names_in_(self) -> Any:
-        return self.estimator_.feature_names_in_
+    def feature_names_in_(self) -> Array:
+        return cast(Array, self._first_model.feature_names_in_)
+
+    @property
+    def _first_model(self) -> Any:
+        return self.estimator_ if hasattr(self, "estimator_") else self.estimators_[0]
+
+    def __getstate__(self) -> dict[str, object]:
+        state = dict(vars(self))
+        fields = [name for name in schemas.Estimator.__struct_fields__ if f"_{name}" in state]
+        own = to_state({name: state.pop(f"_{name}") for name in fields}, schemas.Estimator)
+        return state | {"_saved": (schemas.VERSION, {name: own[name] for name in fields})}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_saved" not in state:
+            raise InputError("This pickle is of demur 0.1.0.", "Open it with demur.upgrade(path).")
+        version, own = state.pop("_saved")
+        check_version(version, "The pickle")
+        saved, types = rebuilt(own, schemas.Estimator), get_type_hints(Wrapper)
+        for name in own:
+            state[f"_{name}"] = rebuilt(getattr(saved, name), types.get(f"_{name}", object))
+        vars(self).update(state)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "estimator_" in vars(self)
+        return self._fitted
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -146,9 +202,19 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, Wrapper):  # type: ignore[misc]
-    def _labelled(self, X: Any, y: Any) -> Data:
+    def _labelled(self, X: object, y: object) -> TrainingRows:
         exact_level(self.alpha)
-        return Data(X, checked_numbers(y, row_count(X)))
+        return TrainingRows(X, checked_numbers(y, row_count(X)))
+
+    def _intervals(
+        self, bounds: Floats, guarantee: Guarantee, shift: str | None = None
+    ) -> Intervals:
+        """Return 2 × rows of bounds within the target's known range. NaN rules nothing out."""
+        if (unscored := np.isnan(bounds[0])).any():
+            warn(IntervalSummary.of_unscored(int(unscored.sum())))
+            bounds[:, unscored] = [[-np.inf], [np.inf]]
+        lower, upper = bounds if self._range == UNBOUNDED else bounds.clip(*self._range)
+        return Intervals(lower, upper, guarantee=guarantee, shift=shift)
 
 
 def _gives_probabilities(wrapper: Wrapper) -> bool:
@@ -156,21 +222,23 @@ def _gives_probabilities(wrapper: Wrapper) -> bool:
 
 
 class Classifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
-    classes_: NDArray[Any]
+    classes_: Array
 
-    def _labelled(self, X: Any, y: Any) -> Data:
+    def _labelled(self, X: object, y: object) -> TrainingRows:
         y, found = checked_labels(y, row_count(X))
         # A trained model keeps its classes, and the score layer deals with labels that it lacks.
         models = self._models().values()
         known = [getattr(m, "classes_", found) if is_frozen(m) else found for m in models]
         self.classes_ = np.asarray(known[0]) if len(known) == 1 else np.union1d(*known)
         if len(self.classes_) < 2:
-            raise InputError(f"y holds only one class, {y[:1].tolist()[0]!r}, and two are needed.")
+            raise InputError.about(
+                "y", f"holds only one class, {y[:1].tolist()[0]!r}, and two are needed."
+            )
         Groups.from_by(getattr(self, "by", None), given_classes(self.classes_)).levels(self.alpha)
-        return Data(X, y, self.classes_)
+        return TrainingRows(X, y, self.classes_)
 
     @available_if(_gives_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ModelInput) -> Floats:
         """Return the model's own probabilities, in the order of `classes_`."""
         self._check_fitted()
         return probabilities(self.estimator_, pickable(X), self.classes_)
@@ -179,33 +247,54 @@ class Classifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
 class CrossWrapper(Wrapper):
     """An estimator that trains a model without each fold of `cv`."""
 
-    cv: Any
+    cv: Folds
 
-    def _draw_folds(self, data: Data, rng: np.random.Generator) -> list[Integers]:
+    def _draw_folds(self, data: TrainingRows, rng: np.random.Generator) -> list[Integers]:
         folds = draw_folds(data, self.cv, rng)
-        self.fold_of_row_, self._folds = fold_of_row(folds), len(folds)
         blind = isinstance(self.cv, int | np.integer | KFold | LeaveOneOut)
         self._even = data.groups is None and (blind or len(folds) == len(data))
+        self.fold_of_row_ = fold_of_row(folds)
         return folds
 
-    def _cross_promise(self, noun: str, alpha: Fraction) -> str:
-        return plus_promise(noun, alpha, len(self.fold_of_row_), self._folds, self._even)
+    def _cross_guarantee(self, claim: Claim, alpha: Fraction) -> Guarantee:
+        rows, folds = len(self.fold_of_row_), int(self.fold_of_row_.max()) + 1
+        # Theorem 4 of Barber et al. (2021), rounded up to a tenth of a percent. It is ≤ √(2/n).
+        more = min(2 * (1 - 1 / folds) / (rows / folds + 1), (1 - folds / rows) / (folds + 1))
+        return plus_guarantee(claim, alpha, self._even, Fraction(math.ceil(more * 1000), 1000))
 
 
-def _check_model(role: str, model: Any) -> None:
+def plus_guarantee(
+    claim: Claim, alpha: Fraction, even: bool, more: Fraction | int = 0
+) -> Guarantee:
+    """Return the jackknife+'s bound, which is 2·alpha, and for CV+ a little `more`."""
+    return Guarantee(
+        claim, [alpha], basis="worst case" if even else "uneven folds", slack=alpha + more
+    )
+
+
+def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -> None:
+    if rows < rows_needed(alpha):
+        warn(
+            f"At this level, {rows_needed(alpha):,} rows are needed. With "
+            f"{counted(rows, 'training row')}{group}, {outcome}."
+        )
+
+
+def _check_model(role: str, model: object) -> None:
     if isinstance(model, type) or not hasattr(model, "fit"):
-        raise InputError(
-            f"{role} must be a scikit-learn model, with its brackets as in Ridge(), not {model!r}."
+        raise InputError.about(
+            role, f"must be a scikit-learn model, with its brackets as in Ridge(), not {model!r}."
         )
     tagged = not is_frozen(model) and hasattr(model, "__sklearn_tags__")
     if tagged and get_tags(model).input_tags.pairwise:
-        raise InputError(
-            f"{role} takes a precomputed kernel or distances, whose rows cannot be split. Give it "
-            "the kernel as a function, or train it first and pass FrozenEstimator(model)."
+        raise InputError.about(
+            role,
+            "takes a precomputed kernel or distances, whose rows cannot be split.",
+            "Give it the kernel as a function, or train it first and pass FrozenEstimator(model).",
         )
 
 
-def _unrouted(model: Any, params: dict[str, Any], *, own: bool) -> dict[str, Any]:
+def _unrouted(model: object, params: dict[str, object], *, own: bool) -> dict[str, object]:
     """Return a model's arguments without metadata routing. The main model gets all that are named
     for it, and a second model those that its `fit` names."""
     splitter = getattr(model, "cv", None)

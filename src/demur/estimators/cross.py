@@ -1,68 +1,70 @@
 """Intervals from models that each lack some rows, so that every row trains and calibrates."""
 
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
-from typing import Any
+from typing import cast
 
 import numpy as np
 
 from demur.base.errors import warn
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, exact_level, whole_number
 from demur.base.ranks import conformal_rank
 from demur.base.text import counted
-from demur.estimators.base import CrossWrapper, Regressor
+from demur.estimators.base import CrossWrapper, Regressor, plus_guarantee, warn_if_too_few
 from demur.estimators.ensembles import Ensemble
-from demur.estimators.folds import generator, resample, units
-from demur.estimators.linear import LinearModel
-from demur.estimators.models import Data, refuse_frozen, train
-from demur.estimators.results import intervals_of, plus_promise, warn_if_too_few
-from demur.estimators.split import Range
-from demur.estimators.targets import checked_count
-from demur.estimators.watch import PredictionWatch
-from demur.intervals import Intervals
-from demur.intervals.residuals import checked_bounds
+from demur.estimators.folds import Folds, Seed, generator, resample, units
+from demur.estimators.linear import closed_form
+from demur.estimators.models import Model, TrainingRows, refuse_frozen, train
+from demur.estimators.rows import ModelInput
+from demur.intervals.residuals import Range, checked_bounds
+from demur.intervals.result import Intervals
+from demur.protocol.guarantee import Guarantee
+from demur.shift.check import ShiftCheck
 
 
 class EnsembleRegressor(Regressor):
-    """Subclasses give `_train`, and word their promise."""
+    """Subclasses give `_train`, and their guarantee."""
 
     bounds: Range
 
-    def _train(self, data: Data) -> tuple[Any, Ensemble]:
-        """Return the model of all the rows, and those that lack some."""
-        raise NotImplementedError
+    @abstractmethod
+    def _train(self, data: TrainingRows) -> tuple[Ensemble, ShiftCheck]:
+        """Train the model of all the rows, and return those that lack some."""
 
-    def _promise(self, alpha: Fraction) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _guarantee(self, alpha: Fraction) -> Guarantee: ...
 
-    def _fit(self, data: Data) -> Any:
+    def _fit(self, data: TrainingRows) -> None:
         refuse_frozen(self.estimator, type(self).__name__, "Use SplitConformalRegressor for one.")
         self._range = checked_bounds(self.bounds, data.y)
-        model, self._ensemble = self._train(data)
-        self._watch = PredictionWatch(self._ensemble.own)
-        self.residuals_ = self._ensemble.residuals.residuals
-        return model
+        self._ensemble, self._shift_check = self._train(data)
+        self.residuals_ = self._ensemble.residuals
 
     def predict_interval(
-        self, X: Any, alpha: Level | None = None, *, allow_shift: bool = False
+        self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool = False
     ) -> Intervals:
-        """Return an interval for each row. A batch whose predictions are unlike those of the
-        training rows raises `ShiftError`, unless `allow_shift`."""
         X, level = self._batch(X, alpha)
         level, rows = exact_level(level), len(self.residuals_)
-        predictions, lower, upper = self._ensemble.read(X, level)
-        shift = self._watch.note(predictions, allow_shift or self._grouped)
+        signals, bounds = cast(Ensemble, self._ensemble).read(X, self.n_jobs, level)
+        shift = self._screen(signals, X, allow_shift)
         warn_if_too_few(rows, level, "every interval is infinite")
-        if (scored := len(self._ensemble.own)) < conformal_rank(rows, level) <= rows:
+        if (
+            (scored := int(np.isfinite(self.residuals_).sum()))
+            < conformal_rank(rows, level)
+            <= rows
+        ):
             warn(
                 f"Every model has seen {counted(rows - scored, 'training row')}, so every interval "
                 "is infinite. Raise n_resamples."
             )
         # Above an alpha of 1/2 the ends can cross. Their midpoint only adds coverage.
-        crossed = lower > upper
-        lower[crossed] = upper[crossed] = (lower[crossed] + upper[crossed]) / 2
-        return intervals_of(lower, upper, self._range, self._promise(level), shift)
+        crossed = bounds[0] > bounds[1]
+        bounds[:, crossed] = bounds[:, crossed].mean(axis=0)
+        return self._intervals(bounds, self._guarantee(level), shift)
 
 
+@dataclass(repr=False, eq=False)
 class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
     """CV+ and jackknife+ intervals (Barber, Candès, Ramdas and Tibshirani 2021).
 
@@ -92,34 +94,26 @@ class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
     array([27.])
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Level = 0.1,
-        cv: Any = 5,
-        bounds: Range = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.cv = cv
-        self.bounds = bounds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Level = 0.1
+    cv: Folds = 5
+    bounds: Range = None
+    n_jobs: int | None = None
+    random_state: Seed = None
 
-    def _train(self, data: Data) -> tuple[Any, Ensemble]:
+    def _train(self, data: TrainingRows) -> tuple[Ensemble, ShiftCheck]:
         folds = self._draw_folds(data, generator(self.random_state))
-        model = train(self.estimator, data)
-        if len(folds) == len(data) and (linear := LinearModel.of(model, data)):
-            return model, Ensemble.of_ridge(linear, data.y)
-        return model, Ensemble.of_folds(self.estimator, data, folds, self.n_jobs)
+        self.estimator_ = train(self.estimator, data)
+        if len(folds) == len(data) and (ridge := closed_form(self.estimator_, data)):
+            return Ensemble.of_ridge(self.estimator_, ridge, data.y)
+        return Ensemble.of_folds(self.estimator, data, folds, self.n_jobs)
 
-    def _promise(self, alpha: Fraction) -> str:
-        return self._cross_promise("intervals", alpha)
+    def _guarantee(self, alpha: Fraction) -> Guarantee:
+        return self._cross_guarantee("intervals", alpha)
 
 
+@dataclass(repr=False, eq=False)
 class BootstrapConformalRegressor(EnsembleRegressor):
     """The jackknife+ after a bootstrap (Kim, Xu and Barber 2020): intervals around a bagged model.
 
@@ -142,28 +136,16 @@ class BootstrapConformalRegressor(EnsembleRegressor):
         residuals_: Each training row's absolute error under the mean of the models that lack it.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Level = 0.1,
-        n_resamples: int = 30,
-        bounds: Range = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.n_resamples = n_resamples
-        self.bounds = bounds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Level = 0.1
+    n_resamples: int = 30
+    bounds: Range = None
+    n_jobs: int | None = None
+    random_state: Seed = None
 
-    def _train(self, data: Data) -> tuple[Any, Ensemble]:
-        wanted, rng = (
-            checked_count(self.n_resamples, "n_resamples", 2),
-            generator(self.random_state),
-        )
+    def _train(self, data: TrainingRows) -> tuple[Ensemble, ShiftCheck]:
+        wanted, rng = whole_number(self.n_resamples, "n_resamples", 2), generator(self.random_state)
         unit_of_row, count = units(data)
         # The proof draws from n + 1 rows, and keeps the resamples that happen to lack the new one.
         chance = (1 - 1 / (count + 1)) ** count
@@ -171,8 +153,8 @@ class BootstrapConformalRegressor(EnsembleRegressor):
         self.resamples_ = [resample(unit_of_row, count, rng) for _ in range(drawn)]
         self._even = count == len(data)
         resamples = self.resamples_ or [np.arange(len(data))]  # a draw of 0 gives no finite bound
-        model = train(self.estimator, data)
-        return model, Ensemble.of_resamples(self.estimator, data, resamples, self.n_jobs)
+        self.estimator_ = train(self.estimator, data)
+        return Ensemble.of_resamples(self.estimator, data, resamples, self.n_jobs)
 
-    def _promise(self, alpha: Fraction) -> str:
-        return plus_promise("intervals", alpha, even=self._even)
+    def _guarantee(self, alpha: Fraction) -> Guarantee:
+        return plus_guarantee("intervals", alpha, self._even)

@@ -1,28 +1,80 @@
 """Sets from classifiers that each lack one fold, so that every row trains and calibrates."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from demur.base.errors import warn
 from demur.base.levels import Level, exact_level
-from demur.estimators.base import Classifier, CrossWrapper
-from demur.estimators.folds import cross_fit, generator
-from demur.estimators.models import Data, probabilities, refuse_frozen, train
-from demur.estimators.results import sets_of, warn_if_too_few
-from demur.estimators.rows import chunks, row_count
-from demur.estimators.watch import ClassWatch
-from demur.inputs.arrays import Floats, Matrix
+from demur.base.ranks import conformal_rank
+from demur.estimators.base import Classifier, CrossWrapper, warn_if_too_few
+from demur.estimators.ensembles import partners
+from demur.estimators.folds import Folds, Seed, cross_fit, fold_of_row, generator
+from demur.estimators.models import Model, TrainingRows, probabilities, refuse_frozen, train
+from demur.estimators.rows import ModelInput, chunks, row_count, take
+from demur.inputs.arrays import Array, Floats, Integers, Mask, kernel_form
+from demur.inputs.classes import given_classes
+from demur.inputs.outputs import ModelOutputs, OutputFormat
 from demur.inputs.sorted_scores import SortedScores
-from demur.inputs.strata import Groups
+from demur.inputs.strata import ONE_GROUP, Groups, Strata
+from demur.inputs.top import find_top
+from demur.protocol.guarantee import Guarantee
 from demur.sets import PredictionSets
-from demur.sets.cross import FoldScores
-from demur.sets.predictor import all_scores, holdout_scores
-from demur.sets.probabilities import Probabilities
+from demur.sets.cross import add_lower
+from demur.sets.probabilities import Likeliest
+from demur.sets.result import SetSummary
+from demur.sets.scorer import SetScorer
 from demur.sets.scores import Method, score_for
+from demur.shift.check import Signals
 
 
-class CrossConformalClassifier(Classifier, CrossWrapper):
+class RefittingClassifier(Classifier):
+    """A classifier whose rows all train. Out-of-fold probabilities stand in for a hold-out."""
+
+    def _train_whole(self, data: TrainingRows, rng: np.random.Generator) -> None:
+        seed, classes = int(rng.integers(2**63)), given_classes(self.classes_)
+        self._scorer = SetScorer.of(score_for(self.method), self.randomize, seed)
+        self._format = OutputFormat(
+            "The model's probability", len(classes), None, "float64", (), classes
+        )
+        self.estimator_, self._shift_check = train(self.estimator, data), None
+
+    def _train_folds(
+        self, data: TrainingRows, folds: list[Integers], groups: Groups
+    ) -> ModelOutputs:
+        """Train a model without each fold, and return each row's outputs under the one that lacks it."""
+        chances = partial(wide_probabilities, classes=self.classes_)
+        self.estimators_, own = cross_fit(self.estimator, data, folds, chances, self.n_jobs)
+        self.fold_of_row_, likeliest = fold_of_row(folds), Likeliest(self._format.read(own))
+        likeliest.note(slice(0, len(own)))
+        segment, stratum = np.zeros(len(own), np.int32), groups.of_labels(own.shape[1])[data.codes]
+        self._shift_check = likeliest.shift_check(Strata(groups), segment, stratum)
+        return likeliest.outputs
+
+    def _signals(self, X: object, stride: int) -> Signals:
+        sample = X if stride == 1 else take(X, np.arange(0, row_count(X), stride))
+        top, predicted = np.empty(row_count(sample)), np.empty(row_count(sample), np.int32)
+        for rows, part in chunks(sample, len(self.classes_)):
+            chances = np.empty((row_count(part), len(self.classes_)))
+            folds = self.fold_of_row_[partners(len(self.fold_of_row_), len(chances))]
+            for fold in np.unique(folds):
+                own = np.flatnonzero(folds == fold)
+                chances[own] = probabilities(self.estimators_[fold], take(part, own), self.classes_)
+            find_top(kernel_form(chances), predicted[rows], top[rows])
+        return Signals([top], np.zeros(len(top), np.int32), predicted)
+
+    def _sets(
+        self, mask: Mask, unscored: Mask, guarantee: Guarantee, shift: str | None
+    ) -> PredictionSets:
+        if unscored.any():
+            warn(SetSummary.of_unscored(int(unscored.sum())))
+            mask[unscored] = True
+        return PredictionSets(mask, self.classes_, guarantee=guarantee, shift=shift)
+
+
+@dataclass(repr=False, eq=False)
+class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
     """CV+ and jackknife+ sets (Romano, Sesia and Candès 2020).
 
     The guarantee: if the n rows of `fit` and a new row are i.i.d., its set holds the true label
@@ -45,74 +97,48 @@ class CrossConformalClassifier(Classifier, CrossWrapper):
         fold_of_row_: The fold that each training row was left out in.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Level = 0.1,
-        method: Method = "lac",
-        allow_empty: bool = False,
-        randomize: bool = False,
-        cv: Any = 5,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.method = method
-        self.allow_empty = allow_empty
-        self.randomize = randomize
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Level = 0.1
+    method: Method = "lac"
+    allow_empty: bool = False
+    randomize: bool = False
+    cv: Folds = 5
+    n_jobs: int | None = None
+    random_state: Seed = None
 
-    def _fit(self, data: Data) -> Any:
+    def _fit(self, data: TrainingRows) -> None:
         refuse_frozen(self.estimator, type(self).__name__, "Use SplitConformalClassifier for one.")
-        self._score, rng = score_for(self.method), generator(self.random_state)
-        folds = self._draw_folds(data, rng)
-        model = train(self.estimator, data)
-        outputs = partial(wide_probabilities, classes=self.classes_)
-        self.estimators_, own = cross_fit(self.estimator, data, folds, outputs, self.n_jobs)
-        matrix = Matrix(own, "The model's probability")
-        self._reader = Probabilities.of_holdout(
-            matrix, self.classes_, randomize=self.randomize, seed=int(rng.integers(2**63))
-        )
-        truth = data.codes
-        scores = holdout_scores(matrix, truth, self._reader, self._score)
-        self._scores = FoldScores(SortedScores.of(scores, self.fold_of_row_, len(folds)))
-        compared = ClassWatch.compare(
-            own, truth, self._reader, Groups.from_by(None, self._reader.classes)
-        )
-        self._watch = ClassWatch(compared, self.classes_, self.estimators_, self.fold_of_row_)
-        return model
+        folds = self._draw_folds(data, rng := generator(self.random_state))
+        self._train_whole(data, rng)
+        scores = self._scorer.of_truth(self._train_folds(data, folds, ONE_GROUP), data.codes)
+        self._fold_scores = SortedScores.of(scores, self.fold_of_row_, len(folds))
 
     def predict_set(
-        self, X: Any, alpha: Level | None = None, *, allow_shift: bool = False
+        self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool = False
     ) -> PredictionSets:
-        """Return a set for each row. A batch whose probabilities are unlike those of the training
-        rows raises `ShiftError`, unless `allow_shift`."""
         X, level = self._batch(X, alpha)
-        level, shift = exact_level(level), self._watch.note(X, allow_shift or self._grouped)
+        level, shift = exact_level(level), self._screen(partial(self._signals, X), X, allow_shift)
         warn_if_too_few(len(self.fold_of_row_), level, "every set is full")
         mask = np.empty((row_count(X), len(self.classes_)), bool)
-        unscored = np.zeros(len(mask), bool)
+        unscored, rank = np.zeros(len(mask), bool), conformal_rank(len(self.fold_of_row_), level)
         for rows, part in chunks(X, 4 * len(self.classes_)):
             lower = np.zeros(mask[rows].shape, np.int32)
             for fold, model in enumerate(self.estimators_):
                 chances = wide_probabilities(model, part, self.classes_)
-                scores = all_scores(Matrix(chances), self._reader, self._score)
-                self._scores.add_lower(fold, scores, lower)
+                scores = self._scorer.of_all(self._format.read(chances))
+                add_lower(self._fold_scores[fold], scores, lower)
                 unscored[rows] |= np.isnan(scores[:, 0])
-            mask[rows] = self._scores.mask(lower, level)
+            mask[rows] = lower < rank
             if not self.allow_empty:
                 mask[rows] |= top_classes(probabilities(self.estimator_, part, self.classes_))
-        return sets_of(mask, unscored, self.classes_, self._cross_promise("sets", level), shift)
+        return self._sets(mask, unscored, self._cross_guarantee("sets", level), shift)
 
 
-def wide_probabilities(model: Any, X: Any, classes: Any) -> Floats:
+def top_classes(chances: Floats) -> Mask:
+    return np.asarray(chances == chances.max(axis=1, keepdims=True))
+
+
+def wide_probabilities(model: object, X: object, classes: Array) -> Floats:
     """Return probabilities as float64, so that all the models' are scored alike."""
     return probabilities(model, X, classes).astype(np.float64, copy=False)
-
-
-def top_classes(chances: Floats) -> Any:
-    return chances == chances.max(axis=1, keepdims=True)

@@ -1,31 +1,39 @@
 """Which rows train and which calibrate. Each split is drawn once, without regard to the labels."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, LeaveOneOut
 from sklearn.utils import check_random_state
 
 from demur.base.errors import InputError
-from demur.base.levels import exact_level
+from demur.base.levels import exact_level, whole_number
 from demur.base.text import counted
 from demur.estimators.jobs import run_jobs
-from demur.estimators.models import Data, train
+from demur.estimators.models import TrainingRows, train
 from demur.estimators.rows import take
-from demur.estimators.targets import checked_count
-from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.arrays import Array, Codes, Floats, Integers
 from demur.inputs.factorize import factorize
 
 
-def generator(random_state: Any) -> np.random.Generator:
+class Splitter(Protocol):
+    def split(self, X: Any, y: Any, groups: Any, /) -> Iterable[tuple[Array, Array]]: ...
+
+
+#: A number of folds, a scikit-learn splitter, or the (training, test) positions of each fold.
+Folds = int | Splitter | Iterable[tuple[Array, Array]]
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def generator(random_state: Seed) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
     return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
 
-def units(data: Data) -> tuple[Integers, int]:
+def units(data: TrainingRows) -> tuple[Integers, int]:
     """Return the unit of each row, which is its group or else itself, and how many there are."""
     if data.groups is None:
         return np.arange(len(data)), len(data)
@@ -33,17 +41,17 @@ def units(data: Data) -> tuple[Integers, int]:
     return codes.astype(np.int64), len(distinct)
 
 
-def draw_holdout(data: Data, size: Any, rng: np.random.Generator) -> Integers:
+def draw_holdout(data: TrainingRows, size: float, rng: np.random.Generator) -> Integers:
     """Return a share or a number of the rows, in whole groups."""
     if isinstance(size, int | np.integer):
-        wanted = checked_count(size, "holdout_size", 1)
+        wanted = whole_number(size, "holdout_size", 1)
     else:
         wanted = math.ceil(exact_level(size, "holdout_size") * len(data))
     unit_of_row, count = units(data)
     if wanted >= len(data) or count < 2:
         raise InputError(
-            f"holdout_size={size} leaves nothing to train on, of {_sizes(data, count)}. To "
-            "calibrate a trained model on every row, pass FrozenEstimator(model)."
+            f"holdout_size={size} leaves nothing to train on, of {_sizes(data, count)}.",
+            "To calibrate a trained model on every row, pass FrozenEstimator(model).",
         )
     held = np.zeros(count, bool)
     chosen = min(math.ceil(wanted * count / len(data)), count - 1)
@@ -57,7 +65,7 @@ def resample(unit_of_row: Integers, count: int, rng: np.random.Generator) -> Int
     return np.repeat(np.arange(len(unit_of_row)), times[unit_of_row])
 
 
-def draw_folds(data: Data, cv: Any, rng: np.random.Generator) -> list[Integers]:
+def draw_folds(data: TrainingRows, cv: Any, rng: np.random.Generator) -> list[Integers]:
     """Return the rows that each model is not to see. Every row is in one fold."""
     count = units(data)[1]
     if isinstance(cv, LeaveOneOut):
@@ -65,7 +73,7 @@ def draw_folds(data: Data, cv: Any, rng: np.random.Generator) -> list[Integers]:
             return list(np.arange(count)[:, None])
         cv = max(count, 2)  # one group at a time
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-        if checked_count(cv, "cv", 2) > count:
+        if whole_number(cv, "cv", 2) > count:
             raise InputError(f"cv={cv} is more folds than the {_sizes(data, count)}.")
         if data.groups is None:
             return [np.sort(fold) for fold in np.array_split(rng.permutation(count), cv)]
@@ -75,7 +83,7 @@ def draw_folds(data: Data, cv: Any, rng: np.random.Generator) -> list[Integers]:
     )
 
 
-def _partition(splits: Any, rows: int) -> list[Integers]:
+def _partition(splits: Iterable[tuple[Array, Array]], rows: int) -> list[Integers]:
     folds, times_left_out, numbers = [], np.zeros(rows, np.int64), np.arange(rows)
     for training, fold in splits:
         fold = numbers[fold]
@@ -90,12 +98,13 @@ def _partition(splits: Any, rows: int) -> list[Integers]:
             return folds
     raise InputError(
         "The test folds of cv must partition the rows: each row in just one, and every other row "
-        "in training. Use a number of folds, KFold, GroupKFold or LeaveOneOut; for a time series, "
-        "use EnbPIRegressor."
+        "in training.",
+        "Use a number of folds, KFold, GroupKFold or LeaveOneOut; for a time series, use "
+        "EnbPIRegressor.",
     )
 
 
-def _sizes(data: Data, count: int) -> str:
+def _sizes(data: TrainingRows, count: int) -> str:
     rows = counted(len(data), "sample")
     return rows if data.groups is None else f"{counted(count, 'group')} in {rows}"
 
@@ -108,10 +117,10 @@ def fold_of_row(folds: list[Integers]) -> Codes:
 
 
 def cross_fit(
-    model: Any,
-    data: Data,
+    model: object,
+    data: TrainingRows,
     folds: list[Integers],
-    outputs: Callable[[Any, Any], Floats],
+    outputs: Callable[[object, object], Floats],
     n_jobs: int | None = None,
 ) -> tuple[list[Any], Floats]:
     """Return a model without each fold, and each row's `outputs` under the one that lacks it."""
@@ -124,7 +133,7 @@ def cross_fit(
 
 
 def _without(
-    model: Any, data: Data, fold: Integers, outputs: Callable[[Any, Any], Floats]
+    model: object, data: TrainingRows, fold: Integers, outputs: Callable[[object, object], Floats]
 ) -> tuple[Any, Floats]:
     trained = train(model, data.without(fold))
     return trained, outputs(trained, take(data.X, fold))

@@ -1,31 +1,30 @@
 """Full conformal intervals, for which every row both trains and calibrates."""
 
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from demur.base.levels import Level, exact_level
-from demur.estimators.base import Regressor
+from demur.base.levels import Level, exact_level, whole_number
+from demur.base.ranks import conforms
+from demur.estimators.base import Regressor, warn_if_too_few
 from demur.estimators.ensembles import Ensemble
+from demur.estimators.folds import Seed
 from demur.estimators.jobs import run_jobs
-from demur.estimators.linear import LinearModel
-from demur.estimators.models import Data, numbers, train
+from demur.estimators.linear import closed_form, linear_features
+from demur.estimators.models import Model, TrainingRows, numbers, train
 from demur.estimators.refits import FullWrapper, Joined
-from demur.estimators.results import intervals_of, promise, warn_if_too_few
-from demur.estimators.rows import chunks, row_count
-from demur.estimators.split import Range
-from demur.estimators.targets import checked_count, refuse_rows
-from demur.estimators.watch import PredictionWatch
-from demur.inputs.arrays import Floats, as_numbers
-from demur.intervals import Intervals
+from demur.estimators.rows import ModelInput, chunks, row_count
+from demur.inputs.arrays import ArrayLike, Floats, as_numbers, refuse_rows
 from demur.intervals.full import grid_bounds, ridge_bounds
-from demur.intervals.residuals import checked_bounds
-from demur.sets.full import conforms
+from demur.intervals.residuals import Range, checked_bounds
+from demur.intervals.result import Intervals
+from demur.intervals.ridge import RidgeFit
+from demur.protocol.guarantee import Guarantee
 
-GRID_CAVEAT = "The bounds were searched on a grid, which can miss a narrow or distant part."
 
-
+@dataclass(repr=False, eq=False)
 class FullConformalRegressor(Regressor, FullWrapper):
     """Full conformal intervals: the range of values that conform once the model trains on them.
 
@@ -50,47 +49,37 @@ class FullConformalRegressor(Regressor, FullWrapper):
         exact_: Whether the bounds have a closed form.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Level = 0.1,
-        grid_size: int = 25,
-        bounds: Range = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.grid_size = grid_size
-        self.bounds = bounds
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Level = 0.1
+    grid_size: int = 25
+    bounds: Range = None
+    n_jobs: int | None = None
+    random_state: Seed = None
 
-    def _fit(self, data: Data) -> Any:
-        checked_count(self.grid_size, "grid_size", 2)
+    def _fit(self, data: TrainingRows) -> None:
+        whole_number(self.grid_size, "grid_size", 2)
         self._range = checked_bounds(self.bounds, data.y)
         folds = self._keep(data, "SplitConformalRegressor")[1]
-        model = train(self.estimator, data)
+        self.estimator_, self._ensemble, self._shift_check = train(self.estimator, data), None, None
         # A row of weight 0 may lie outside the span that the closed form is written in.
         weighed = np.all(data.params["estimator"].get("sample_weight", 1))
-        self._linear = LinearModel.of(model, data) if weighed else None
-        self.exact_, self._ensemble = self._linear is not None, None
-        if self._linear:
-            self._ensemble = Ensemble.of_ridge(self._linear, data.y)
+        if ridge := closed_form(self.estimator_, data) if weighed else None:
+            self._ensemble, self._shift_check = Ensemble.of_ridge(self.estimator_, ridge, data.y)
         elif folds:
-            self._ensemble = Ensemble.of_folds(self.estimator, data, folds, self.n_jobs)
-        self._watch = self._ensemble and PredictionWatch(self._ensemble.own)
-        return model
+            self._ensemble, self._shift_check = Ensemble.of_folds(
+                self.estimator, data, folds, self.n_jobs
+            )
+        self.exact_ = ridge is not None
 
     def predict_interval(
         self,
-        X: Any,
+        X: ModelInput,
         alpha: Level | None = None,
         *,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         allow_shift: bool = False,
-        **params: Any,
+        **params: object,
     ) -> Intervals:
         """Return an interval for each row.
 
@@ -100,11 +89,11 @@ class FullConformalRegressor(Regressor, FullWrapper):
         """
         X, level = self._batch(X, alpha)
         level, given, shift = exact_level(level), self._row_params(X, sample_weight, params), None
-        if self._ensemble and self._watch:
-            shift = self._watch.note(self._ensemble.read(X)[0], allow_shift)
-        warn_if_too_few(len(self._data), level, "every interval is infinite")
-        if self._linear:
-            lower, upper = _exact(self._linear, X, level, given.get("sample_weight"))
+        if self._ensemble:
+            shift = self._screen(self._ensemble.read(X, self.n_jobs)[0], X, allow_shift)
+        warn_if_too_few(len(self._training), level, "every interval is infinite")
+        if self._ensemble and (ridge := self._ensemble.ridge):
+            bounds = _exact(self.estimator_, ridge, X, level, given.get("sample_weight"))
         else:
             jobs = (
                 (self.estimator, joined, centre, level, self.grid_size, self._range)
@@ -113,25 +102,28 @@ class FullConformalRegressor(Regressor, FullWrapper):
                 )
             )
             found = run_jobs(_searched, jobs, row_count(X), self.n_jobs, "Refitting")
-            lower, upper = np.reshape(found, (-1, 2)).T
-        promised = promise("intervals", 1 - level, "" if self.exact_ else GRID_CAVEAT)
-        return intervals_of(lower, upper, self._range, promised, shift)
+            bounds = np.reshape(found, (-1, 2)).T
+        guarantee = Guarantee(
+            "intervals", [level], basis="training rows" if self.exact_ else "grid"
+        )
+        return self._intervals(bounds, guarantee, shift)
 
 
-def _exact(linear: LinearModel, X: Any, alpha: Fraction, weights: Any) -> Floats:
+def _exact(model: object, ridge: RidgeFit, X: object, alpha: Fraction, weights: Any) -> Floats:
     if weights is not None:
         weights = as_numbers(weights, "sample_weight")
-        fault = "sample_weight is negative or not finite"
-        refuse_rows(~np.isfinite(weights) | (weights < 0), fault, "Give each a weight from 0.")
+        refuse_rows(
+            ~np.isfinite(weights) | (weights < 0), "sample_weight", "is negative or not finite."
+        )
     found = np.empty((2, row_count(X)))
-    for rows, part in chunks(X, 4 * len(linear.fit.origin)):
+    for rows, part in chunks(X, 4 * len(ridge.origin)):
         own = None if weights is None else weights[rows]
-        found[:, rows] = ridge_bounds(linear.fit, linear.features(part), alpha, own)
+        found[:, rows] = ridge_bounds(ridge, linear_features(model, part), alpha, own)
     return found
 
 
 def _searched(
-    model: Any,
+    model: object,
     joined: Joined,
     centre: float,
     alpha: Fraction,

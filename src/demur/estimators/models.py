@@ -1,10 +1,9 @@
 """Training the user's model on some rows, and reading its outputs."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
@@ -12,27 +11,34 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from demur.base.errors import InputError, warn
-from demur.estimators.rows import one_a_row, row_count, take
-from demur.inputs.arrays import Codes, Floats, Integers, as_numbers, to_numpy
+from demur.base.public import Public
+from demur.estimators.rows import ModelInput, one_a_row, row_count, take
+from demur.inputs.arrays import Array, Codes, Floats, Integers, as_numbers, to_numpy
+
+
+class Model(Protocol):
+    """A scikit-learn estimator, or any that follows its conventions."""
+
+    def fit(self, X: Any, y: Any, /) -> object: ...
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingRows:
     """Labelled rows, with the arguments of `fit` for each role that a model has.
 
     `classes` is None for regression.
     """
 
     X: Any
-    y: NDArray[Any]
-    classes: NDArray[Any] | None = None
+    y: Array
+    classes: Array | None = None
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
-    groups: NDArray[Any] | None = None
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Integers) -> "Data":
+    def __getitem__(self, rows: Integers) -> "TrainingRows":
         params = {
             role: {
                 name: take(value, rows) if one_a_row(value, len(self)) else value
@@ -41,7 +47,7 @@ class Data:
             for role, given in self.params.items()
         }
         groups = None if self.groups is None else self.groups[rows]
-        return Data(take(self.X, rows), self.y[rows], self.classes, params, groups)
+        return TrainingRows(take(self.X, rows), self.y[rows], self.classes, params, groups)
 
     @property
     def codes(self) -> Codes:
@@ -49,27 +55,27 @@ class Data:
         assert self.classes is not None
         return np.searchsorted(self.classes, self.y).astype(np.int32)
 
-    def without(self, rows: Integers) -> "Data":
+    def without(self, rows: Integers) -> "TrainingRows":
         kept = np.ones(len(self), bool)
         kept[rows] = False
         return self[np.flatnonzero(kept)]
 
 
-def is_frozen(model: Any) -> bool:
+def is_frozen(model: object) -> bool:
     """Tell whether a model is trained already. In a pipeline, every step must be."""
     if isinstance(model, Pipeline):
         return all(is_frozen(step) for _, step in model.steps if step not in (None, "passthrough"))
     return isinstance(model, FrozenEstimator)
 
 
-def refuse_frozen(model: Any, method: str, mend: str) -> None:
+def refuse_frozen(model: object, method: str, hint: str) -> None:
     if is_frozen(_last_step(model)):
         raise InputError(
-            f"{method} trains the model many times, so it cannot take a FrozenEstimator. {mend}"
+            f"{method} trains the model many times, so it cannot take a FrozenEstimator.", f"{hint}"
         )
 
 
-def warn_if_trained(role: str, model: Any) -> None:
+def warn_if_trained(role: str, model: object) -> None:
     """Someone who hands over a trained model may have given only the rows to calibrate it on."""
     last = _last_step(model)
     if not is_frozen(last) and vars(last).keys() & {"n_features_in_", "classes_"}:
@@ -83,7 +89,7 @@ def _last_step(model: Any) -> Any:
     return _last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
-def train(model: Any, data: Data, role: str = "estimator") -> Any:
+def train(model: Any, data: TrainingRows, role: str = "estimator") -> Any:
     """Return a copy of the model, trained on the rows."""
     params = data.params.get(role, {})
     trained = clone(model)
@@ -98,32 +104,46 @@ def train(model: Any, data: Data, role: str = "estimator") -> Any:
         if len(present) == 1:
             return DummyClassifier().fit(data.X, data.y)
         numbers = np.searchsorted(present, data.y)
-        return _Renumbered(clone(model).fit(data.X, numbers, **params), present)
+        return RenumberedClassifier(clone(model).fit(data.X, numbers, **params), present)
     return trained
 
 
 @dataclass(frozen=True)
-class _Renumbered:
-    """A classifier that was trained on the positions of its classes."""
+class RenumberedClassifier(Public):
+    """Stands among an estimator's fitted models for one that refused a gap in its class numbers.
+
+    Attributes:
+        model: The model, trained on the positions of the classes that its rows had.
+        classes_: Those classes, of shape (classes,).
+
+    Examples:
+        >>> import demur, numpy as np
+        >>> from sklearn.dummy import DummyClassifier
+        >>> model = DummyClassifier().fit([[0]] * 3, [0, 1, 1])
+        >>> demur.RenumberedClassifier(model, np.array([0, 2])).predict([[0]])
+        array([2])
+    """
 
     model: Any
-    classes_: NDArray[Any]
+    classes_: Array
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        labels: NDArray[Any] = self.classes_[self.model.predict(X)]
+    def predict(self, X: ModelInput) -> Array:
+        """Return the model's labels, as the classes that they stand for."""
+        labels: Array = self.classes_[self.model.predict(X)]
         return labels
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ModelInput) -> Floats:
+        """Return rows × `classes_` of probabilities."""
         return _own_probabilities(self.model, X)
 
 
-def numbers(model: Any, X: Any) -> Floats:
+def numbers(model: Any, X: object) -> Floats:
     """Return a regressor's predictions."""
     rows = row_count(X)
     return as_numbers(model.predict(X), "The model's prediction", rows) if rows else np.empty(0)
 
 
-def probabilities(model: Any, X: Any, classes: NDArray[Any]) -> Floats:
+def probabilities(model: object, X: object, classes: Array) -> Floats:
     """Return rows × classes, with 0 for a class that the model did not meet in training."""
     if not row_count(X):
         return np.empty((0, len(classes)))
@@ -142,13 +162,14 @@ def probabilities(model: Any, X: Any, classes: NDArray[Any]) -> Floats:
     return aligned
 
 
-def _own_probabilities(model: Any, X: Any) -> Floats:
+def _own_probabilities(model: object, X: object) -> Floats:
     if hasattr(model, "predict_proba"):
         return to_numpy(model.predict_proba(X), "predict_proba")
     if not hasattr(model, "decision_function"):
         raise InputError(
             f"{type(model).__name__} has neither predict_proba nor decision_function, so it gives "
-            "no scores. Use a model that has one; SelectiveClassifier also takes it as scorer=."
+            "no scores.",
+            "Use a model that has one; SelectiveClassifier also takes it as scorer=.",
         )
     # The guarantees hold for any score, so these need not be calibrated.
     margins = np.asarray(model.decision_function(X), np.float64)

@@ -1,7 +1,8 @@
 """Conformalised quantile regression (Romano, Patterson and Candès 2019), for any model."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -9,59 +10,27 @@ from sklearn.base import clone
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
 from demur.estimators.base import Regressor
+from demur.estimators.folds import Seed
 from demur.estimators.jobs import run_jobs
-from demur.estimators.models import is_frozen, train
-from demur.estimators.rows import row_count
-from demur.estimators.split import Range, Split, WeighableSplit
-from demur.inputs.arrays import Floats, as_floats
-from demur.intervals import IntervalPredictor, Intervals
+from demur.estimators.models import Model, is_frozen, train
+from demur.estimators.rows import ModelInput, row_count
+from demur.estimators.split import Split, WeighableSplit
+from demur.inputs.arrays import ArrayLike, Floats, as_floats
+from demur.intervals.predictor import IntervalPredictor
+from demur.intervals.residuals import Range
+from demur.intervals.result import Intervals
 
 ROLES = ("lower", "upper", "median")
 # What libraries call the setting that makes a model aim at a quantile.
 LOSS_NAMES = ("loss", "objective", "strategy")
 
 
-@dataclass(frozen=True)
-class QuantileModels:
-    """Trained models for the low end, the high end and perhaps the middle, or one for them all."""
-
-    models: list[Any]
-
-    def band(self, X: Any) -> Floats:
-        """Return rows × 2. Where the two quantiles cross, they change places."""
-        if not row_count(X):
-            return np.empty((0, 2))
-        columns = _columns(self.models[:2], X)
-        if len(columns) < 2:
-            raise InputError(
-                f"{type(self.models[0]).__name__} predicts one number a row, and has no quantile "
-                "setting that is in use. Give it a quantile loss, as in "
-                'HistGradientBoostingRegressor(loss="quantile"); or name the setting with '
-                "quantile_param=; or pass a pair of models, for a low and a high quantile."
-            )
-        band = np.empty((2, row_count(X)))
-        np.minimum(columns[0], columns[-1], out=band[0])
-        np.maximum(columns[0], columns[-1], out=band[1])
-        return band.T
-
-    def predict(self, X: Any) -> Floats:
-        """Return the middle quantile, or else the middle of the band."""
-        return np.asarray(np.median(_columns(self.models[2:] or self.models, X), axis=0))
-
-    @property
-    def n_features_in_(self) -> int:
-        return int(self.models[0].n_features_in_)
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self.models[0].feature_names_in_
-
-
-def _columns(models: list[Any], X: Any) -> list[Floats]:
+def _columns(models: list[Any], X: object) -> list[Floats]:
     outputs = (as_floats(model.predict(X), "The model's prediction") for model in models)
     return [column for output in outputs for column in np.atleast_2d(output.T)]
 
 
+@dataclass(repr=False, eq=False)
 class QuantileConformalRegressor(Regressor, WeighableSplit):
     """Intervals whose width follows the noise: a quantile model's band, widened until it covers.
 
@@ -86,26 +55,15 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
         holdout_rows_: The positions of the rows that calibrated it.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Level = 0.1,
-        quantile_param: str | None = None,
-        symmetric: bool = True,
-        bounds: Range = None,
-        holdout_size: float = 0.25,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.quantile_param = quantile_param
-        self.symmetric = symmetric
-        self.bounds = bounds
-        self.holdout_size = holdout_size
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Model | Sequence[Model]
+    _: KW_ONLY
+    alpha: Level = 0.1
+    quantile_param: str | None = None
+    symmetric: bool = True
+    bounds: Range = None
+    holdout_size: float = 0.25
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def _models(self) -> dict[str, Any]:
         if not isinstance(self.estimator, list | tuple):
@@ -117,7 +75,7 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
             )
         return dict(zip(ROLES, self.estimator, strict=False))
 
-    def _calibrate(self, split: Split) -> Any:
+    def _calibrate(self, split: Split) -> None:
         fits = [(model, split.training, role) for role, model in self._models().items()]
         if len(fits) == 1 and (name := self._setting()):
             tail = exact_level(self.alpha) / 2
@@ -126,28 +84,60 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
                 for level in (tail, 1 - tail, 0.5)
             ]
         self.estimators_ = run_jobs(train, fits, len(fits), self.n_jobs)
-        models = QuantileModels(self.estimators_)
         self.predictor_ = IntervalPredictor(
-            models.band(split.holdout.X),
+            self._band(split.holdout.X),
             split.holdout.y,
             symmetric=self.symmetric,
             bounds=self.bounds,
             **split.options,
         )
-        return models
 
     def _setting(self) -> str | None:
         if is_frozen(self.estimator):
             return None
-        return self.quantile_param or quantile_setting(self.estimator.get_params())
+        return self.quantile_param or quantile_setting(cast(Any, self.estimator).get_params())
 
-    def predict_interval(self, X: Any, **options: Any) -> Intervals:
-        """Return an interval for each row. `options` are those of `IntervalPredictor.predict`:
-        `segments`, `weights`, `confidence` and `allow_shift`."""
-        if "alpha" in options:
-            raise InputError("The quantiles were trained for one alpha. Fit again for another.")
-        X, level = self._batch(X, None)
-        return self.predictor_.predict(self.estimator_.band(X), level, **self._with_leeway(options))
+    def _band(self, X: object) -> Floats:
+        """Return rows × 2. Where the two quantiles cross, they change places."""
+        if not row_count(X):
+            return np.empty((0, 2))
+        columns = _columns(self.estimators_[:2], X)
+        if len(columns) < 2:
+            raise InputError(
+                f"{type(self.estimators_[0]).__name__} predicts one number a row, and has no quantile "
+                "setting that is in use.",
+                'Give it a quantile loss, as in HistGradientBoostingRegressor(loss="quantile"); '
+                "or name the setting with quantile_param=; or pass a pair of models, for a low "
+                "and a high quantile.",
+            )
+        band = np.empty((2, row_count(X)))
+        np.minimum(columns[0], columns[-1], out=band[0])
+        np.maximum(columns[0], columns[-1], out=band[1])
+        return band.T
+
+    def predict(self, X: ModelInput) -> Floats:
+        """Return each row's middle quantile, or else the middle of its band, with no guarantee."""
+        self._check_fitted()
+        return np.asarray(np.median(_columns(self.estimators_[2:] or self.estimators_, X), axis=0))
+
+    def predict_interval(
+        self,
+        X: ModelInput,
+        *,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        confidence: Level | None = None,
+        allow_shift: bool = False,
+    ) -> Intervals:
+        X, level = self._batch(X)
+        return self.predictor_.predict(
+            self._band(X),
+            level,
+            segments=segments,
+            weights=weights,
+            confidence=confidence,
+            allow_shift=self._allows(allow_shift),
+        )
 
 
 def quantile_setting(params: dict[str, Any]) -> str | None:

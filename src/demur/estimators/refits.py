@@ -9,24 +9,24 @@ import numpy as np
 from demur.base.errors import InputError
 from demur.base.text import some
 from demur.estimators.base import Wrapper
-from demur.estimators.folds import draw_folds, generator
-from demur.estimators.models import Data, refuse_frozen
+from demur.estimators.folds import Seed, draw_folds, generator
+from demur.estimators.models import TrainingRows, refuse_frozen
 from demur.estimators.rows import one_a_row, pickable, row_count, stack, take
 from demur.estimators.targets import check_rows, checked_column
 from demur.inputs.arrays import Integers
 
 # The shift check needs predictions for unseen rows. They cost less than the refits for one row.
-WATCH_FOLDS, FEWEST_ROWS_TO_WATCH = 5, 25
+CHECK_FOLDS, FEWEST_ROWS_TO_CHECK = 5, 25
 
 
 @dataclass(frozen=True)
 class Joined:
     """The training rows and one new row, which stands at `place`."""
 
-    data: Data
+    data: TrainingRows
     place: int
 
-    def labelled(self, candidate: Any) -> Data:
+    def labelled(self, candidate: object) -> TrainingRows:
         y = self.data.y.copy()
         y[self.place] = candidate
         return replace(self.data, y=y)
@@ -35,28 +35,32 @@ class Joined:
 class FullWrapper(Wrapper):
     """An estimator that keeps its training rows, to train on them again with each new row."""
 
-    random_state: Any
+    random_state: Seed
 
-    def _keep(self, data: Data, alternative: str) -> tuple[np.random.Generator, list[Integers]]:
+    def _keep(
+        self, data: TrainingRows, alternative: str
+    ) -> tuple[np.random.Generator, list[Integers]]:
         """Keep the rows, and return the folds for the shift check: none if rows are too few."""
         refuse_frozen(self.estimator, type(self).__name__, f"Use {alternative} for one.")
         if data.groups is not None:
             raise InputError(
-                "Full conformal cannot keep groups apart, since it trains on every row. Pass "
-                f"groups to {alternative} instead."
+                "Full conformal cannot keep groups apart, since it trains on every row.",
+                f"Pass groups to {alternative} instead.",
             )
         rng = generator(self.random_state)
         # A model may depend on the order of its rows. In a random one, no row is special.
         self._order = rng.permutation(len(data) + 1)
-        self._data = data[np.arange(len(data))]  # a copy, as the user may go on to change X
-        return rng, draw_folds(data, WATCH_FOLDS, rng) if len(data) >= FEWEST_ROWS_TO_WATCH else []
+        self._training = data[np.arange(len(data))]  # a copy, as the user may go on to change X
+        return rng, draw_folds(data, CHECK_FOLDS, rng) if len(data) >= FEWEST_ROWS_TO_CHECK else []
 
-    def _row_params(self, X: Any, sample_weight: Any, params: dict[str, Any]) -> dict[str, Any]:
+    def _row_params(
+        self, X: object, sample_weight: object, params: dict[str, object]
+    ) -> dict[str, Any]:
         """Return the new rows' own values of the arguments that `fit` had for each row."""
         if sample_weight is not None:
             params["sample_weight"] = checked_column(sample_weight, "sample_weight", row_count(X))
-        given, fitted = self._route(params, None)["estimator"], self._data.params["estimator"]
-        needed = {name for name, value in fitted.items() if one_a_row(value, len(self._data))}
+        given, fitted = self._route(params, None)["estimator"], self._training.params["estimator"]
+        needed = {name for name, value in fitted.items() if one_a_row(value, len(self._training))}
         if differing := sorted(needed ^ given.keys()):
             raise InputError(
                 f"Give {some(differing)} both to fit and for the new rows, or to neither: full "
@@ -66,12 +70,12 @@ class FullWrapper(Wrapper):
             check_rows(pickable(value, name), name, row_count(X))
         return given
 
-    def _each_joined(self, X: Any, given: dict[str, Any]) -> Iterator[Joined]:
-        data, place = self._data, int(self._order.argmax())
+    def _each_joined(self, X: object, given: dict[str, object]) -> Iterator[Joined]:
+        data, place = self._training, int(self._order.argmax())
         fitted, y = data.params["estimator"], np.append(data.y, data.y[:1])
         for row in np.arange(row_count(X))[:, None]:
             params = {name: stack(fitted[name], take(value, row)) for name, value in given.items()}
-            rows = Data(
+            rows = TrainingRows(
                 stack(data.X, take(X, row)), y, data.classes, {"estimator": fitted | params}
             )
             yield Joined(rows[self._order], place)

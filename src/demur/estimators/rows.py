@@ -1,7 +1,7 @@
 """Rows of any X that a model takes, picked and joined without changing their type."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +9,18 @@ from sklearn.utils import indexable
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.inputs.arrays import Integers, is_a, is_frame
+from demur.inputs.arrays import ArrayLike, Integers, is_a, is_frame
 
 CHUNK_VALUES = 1 << 22
+
+
+class HasShape(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+#: Whatever the model takes, with a row for each example: frames, texts and sparse matrices too.
+ModelInput = ArrayLike | HasShape
 
 
 def pickable(X: Any, name: str = "X") -> Any:
@@ -19,11 +28,11 @@ def pickable(X: Any, name: str = "X") -> Any:
     if sparse.issparse(X):
         return X if X.format == "csc" else X.tocsr()
     if X is None or isinstance(X, str | bytes | Mapping) or np.isscalar(X):
-        raise InputError(
-            f"{name} must hold rows, as an array, a frame or a list does, not {type(X).__name__}."
+        raise InputError.about(
+            name, f"must hold rows, as an array, a frame or a list does, not {type(X).__name__}."
         )
     if is_a(X, "polars", "LazyFrame"):
-        raise InputError(f"{name} is a lazy frame. Call .collect() on it first.")
+        raise InputError.about(name, "is a lazy frame.", "Call .collect() on it first.")
     return indexable(list(X) if isinstance(X, Iterator) else X)[0]
 
 

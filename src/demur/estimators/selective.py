@@ -1,16 +1,24 @@
 """A classifier that answers where it can be trusted, and abstains elsewhere."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self, Unpack
 
+from demur.base.public import named_keywords
 from demur.estimators.base import Classifier
-from demur.estimators.models import probabilities, train
-from demur.estimators.rows import row_count
+from demur.estimators.folds import Seed
+from demur.estimators.models import Model, probabilities, train
+from demur.estimators.rows import ModelInput, row_count
 from demur.estimators.split import Split, SplitWrapper
+from demur.inputs.arrays import Array, ArrayLike, Floats
+from demur.inputs.outputs import SideInputs
 from demur.inputs.strata import Alpha, By
-from demur.selection import Counts, Decisions, Selector
+from demur.protocol.counts import Counts
+from demur.selection.decisions import Decisions
+from demur.selection.selector import DecideOptions, Selector
 from demur.sets.scores import Method
 
 
+@dataclass(repr=False, eq=False)
 class SelectiveClassifier(Classifier, SplitWrapper):
     """Trains a classifier, and calibrates a `Selector` (PSP) on rows that it did not train on.
 
@@ -37,40 +45,29 @@ class SelectiveClassifier(Classifier, SplitWrapper):
 
     __metadata_request__fit: ClassVar = {"extra": True}
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Alpha = 0.05,
-        scorer: Any = None,
-        by: By = None,
-        refine: bool = False,
-        sets: Method | None = None,
-        holdout_size: float = 0.25,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.scorer = scorer
-        self.by = by
-        self.refine = refine
-        self.sets = sets
-        self.holdout_size = holdout_size
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Alpha = 0.05
+    scorer: Model | None = None
+    by: By = None
+    refine: bool = False
+    sets: Method | None = None
+    holdout_size: float = 0.25
+    random_state: Seed = None
 
     def _models(self) -> dict[str, Any]:
         return super()._models() | ({} if self.scorer is None else {"scorer": self.scorer})
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: ModelInput,
+        y: ArrayLike,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        segments: Any = None,
-        extra: Any = None,
-        **params: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
+        extra: ArrayLike | None = None,
+        **params: object,
     ) -> Self:
         """Split the rows at random, train on one part, and calibrate on the other.
 
@@ -79,12 +76,12 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         data = self._start(X, y, sample_weight, groups, params)
         return self._fit_split(data, segments=segments, extra=extra)
 
-    def _calibrate(self, split: Split) -> Any:
-        model = train(self.estimator, split.training)
+    def _calibrate(self, split: Split) -> None:
+        self.estimator_ = train(self.estimator, split.training)
         self.scorer_ = None if self.scorer is None else train(self.scorer, split.training, "scorer")
         # A model's label need not be its likeliest class, as after threshold tuning.
         self._suggests = self.scorer is not None or not self.refine
-        scores, predicted = self._outputs(model, split.holdout.X)
+        scores, predicted = self._outputs(split.holdout.X)
         self.selector_ = Selector(
             scores,
             split.holdout.y,
@@ -96,25 +93,25 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             sets=self.sets,
             **split.options,
         )
-        return model
 
-    def _outputs(self, model: Any, X: Any) -> tuple[Any, Any]:
-        scores = probabilities(model if self.scorer_ is None else self.scorer_, X, self.classes_)
+    def _outputs(self, X: object) -> tuple[Floats, Array | None]:
+        scores = probabilities(
+            self.estimator_ if self.scorer_ is None else self.scorer_, X, self.classes_
+        )
         if not self._suggests:
             return scores, None
-        return scores, model.predict(X) if row_count(X) else self.classes_[:0]
+        return scores, self.estimator_.predict(X) if row_count(X) else self.classes_[:0]
 
-    def decide(self, X: Any, alpha: Alpha | None = None, **options: Any) -> Decisions:
-        """Decide one whole batch. `options` are those of `Selector.decide`: `segments`, `extra`,
-        `guard`, `allow_shift`, `set_alpha`, and `counts` for a batch in blocks."""
+    @named_keywords
+    def decide(
+        self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[DecideOptions]
+    ) -> Decisions:
         X, level = self._batch(X, alpha)
-        scores, predicted = self._outputs(self.estimator_, X)
-        return self.selector_.decide(
-            scores, level, predicted=predicted, **self._with_leeway(options)
-        )
+        options["allow_shift"] = self._allows(options.get("allow_shift", False))
+        scores, predicted = self._outputs(X)
+        return self.selector_.decide(scores, level, predicted=predicted, **options)
 
-    def count(self, X: Any, **options: Any) -> Counts:
-        """Count one block of a batch, as `Selector.count` does."""
-        X = self._batch(X, None)[0]
-        scores, predicted = self._outputs(self.estimator_, X)
-        return self.selector_.count(scores, predicted=predicted, **options)
+    @named_keywords
+    def count(self, X: ModelInput, **inputs: Unpack[SideInputs]) -> Counts:
+        scores, predicted = self._outputs(self._batch(X)[0])
+        return self.selector_.count(scores, predicted=predicted, **inputs)

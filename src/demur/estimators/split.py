@@ -1,23 +1,33 @@
 """Split conformal estimators: train on some rows, and hand the others to the score layer."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from demur.base.levels import Level
 from demur.estimators.base import Classifier, Regressor, Wrapper
-from demur.estimators.folds import cross_fit, draw_folds, draw_holdout, generator, units
-from demur.estimators.models import Data, is_frozen, numbers, probabilities, train, warn_if_trained
-from demur.estimators.rows import one_a_row, pickable, take
+from demur.estimators.folds import Seed, cross_fit, draw_folds, draw_holdout, generator, units
+from demur.estimators.models import (
+    Model,
+    TrainingRows,
+    is_frozen,
+    numbers,
+    probabilities,
+    train,
+    warn_if_trained,
+)
+from demur.estimators.rows import ModelInput, one_a_row, pickable, take
 from demur.estimators.targets import check_rows
-from demur.inputs.arrays import Floats, Integers
+from demur.inputs.arrays import ArrayLike, Floats, Integers
 from demur.inputs.strata import Alpha, By
-from demur.intervals import IntervalPredictor, Intervals
+from demur.intervals.predictor import IntervalPredictor
+from demur.intervals.residuals import Range
+from demur.intervals.result import Intervals
 from demur.sets import PredictionSets, SetPredictor
 from demur.sets.scores import Method, score_for
-
-Range = tuple[float | None, float | None] | None
 
 SCALE_FOLDS = 3
 # This share of the mean error is added to each learned scale. The scale model errs too, and a scale
@@ -29,8 +39,8 @@ LEAST_SCALE = 0.25
 class Split:
     """The rows to train on, and those to calibrate on with their own keyword arguments."""
 
-    training: Data
-    holdout: Data
+    training: TrainingRows
+    holdout: TrainingRows
     options: dict[str, Any]
     rng: np.random.Generator
 
@@ -43,11 +53,11 @@ class SplitWrapper(Wrapper):
 
     __metadata_request__fit: ClassVar = {"segments": True}
 
-    holdout_size: Any
-    random_state: Any
+    holdout_size: float
+    random_state: Seed
     holdout_rows_: Integers
 
-    def _fit_split(self, data: Data, **columns: Any) -> Self:
+    def _fit_split(self, data: TrainingRows, **columns: Any) -> Self:
         """`columns` are the score layer's arguments that may hold one value a row."""
         rng = generator(self.random_state)
         for name, column in columns.items():
@@ -62,12 +72,12 @@ class SplitWrapper(Wrapper):
             rows = draw_holdout(data, self.holdout_size, rng)
             held = {k: take(v, rows) if one_a_row(v, len(data)) else v for k, v in columns.items()}
             split = Split(data.without(rows), data[rows], held, rng)
-        self.estimator_, self.holdout_rows_ = self._calibrate(split), rows
+        self._calibrate(split)
+        self.holdout_rows_, self._fitted = rows, True
         return self
 
-    def _calibrate(self, split: Split) -> Any:
-        """Train and calibrate, and return the model that `predict` uses."""
-        raise NotImplementedError
+    @abstractmethod
+    def _calibrate(self, split: Split) -> None: ...
 
 
 class WeighableSplit(SplitWrapper):
@@ -75,14 +85,14 @@ class WeighableSplit(SplitWrapper):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: ModelInput,
+        y: ArrayLike,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        segments: Any = None,
-        weights: Any = None,
-        **params: Any,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | Mapping[Any, float] | None = None,
+        **params: object,
     ) -> Self:
         """Split the rows at random, train on one part, and calibrate on the other.
 
@@ -99,6 +109,7 @@ class WeighableSplit(SplitWrapper):
         return self._fit_split(data, segments=segments, weights=weights)
 
 
+@dataclass(repr=False, eq=False)
 class SplitConformalClassifier(Classifier, WeighableSplit):
     """Sets of labels from any classifier, at the cost of one fit.
 
@@ -127,31 +138,20 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
     [[0]]
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Alpha = 0.1,
-        method: Method = "lac",
-        by: By = None,
-        allow_empty: bool = False,
-        randomize: bool = False,
-        holdout_size: float = 0.25,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.method = method
-        self.by = by
-        self.allow_empty = allow_empty
-        self.randomize = randomize
-        self.holdout_size = holdout_size
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Alpha = 0.1
+    method: Method = "lac"
+    by: By = None
+    allow_empty: bool = False
+    randomize: bool = False
+    holdout_size: float = 0.25
+    random_state: Seed = None
 
-    def _calibrate(self, split: Split) -> Any:
-        score, model = score_for(self.method), train(self.estimator, split.training)
+    def _calibrate(self, split: Split) -> None:
+        score, self.estimator_ = score_for(self.method), train(self.estimator, split.training)
         self.predictor_ = SetPredictor(
-            probabilities(model, split.holdout.X, self.classes_),
+            probabilities(self.estimator_, split.holdout.X, self.classes_),
             split.holdout.y,
             classes=self.classes_,
             method=score,
@@ -161,22 +161,45 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
             seed=split.seed(),
             **split.options,
         )
-        return model
 
-    def predict_set(self, X: Any, alpha: Alpha | None = None, **options: Any) -> PredictionSets:
+    def predict_set(
+        self,
+        X: ModelInput,
+        alpha: Alpha | None = None,
+        *,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        confidence: Level | None = None,
+        allow_shift: bool = False,
+    ) -> PredictionSets:
         """Return a set for each row. `options` are those of `SetPredictor.predict`: `segments`,
         `weights`, `confidence` and `allow_shift`."""
         X, level = self._batch(X, alpha)
         scores = probabilities(self.estimator_, X, self.classes_)
-        return self.predictor_.predict(scores, level, **self._with_leeway(options))
+        return self.predictor_.predict(
+            scores,
+            level,
+            segments=segments,
+            weights=weights,
+            confidence=confidence,
+            allow_shift=self._allows(allow_shift),
+        )
 
-    def p_values(self, X: Any, **options: Any) -> Floats:
+    def p_values(
+        self,
+        X: ModelInput,
+        *,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        smooth: bool = False,
+    ) -> Floats:
         """Return rows × classes of conformal p-values, as `SetPredictor.p_values` does."""
-        X = self._batch(X, None)[0]
+        X = self._batch(X)[0]
         scores = probabilities(self.estimator_, X, self.classes_)
-        return self.predictor_.p_values(scores, **options)
+        return self.predictor_.p_values(scores, segments=segments, weights=weights, smooth=smooth)
 
 
+@dataclass(repr=False, eq=False)
 class SplitConformalRegressor(Regressor, WeighableSplit):
     """Intervals from any regressor, at the cost of one fit.
 
@@ -199,44 +222,33 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
         holdout_rows_: The positions of the rows that calibrated it.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        alpha: Alpha = 0.1,
-        scale: Any = None,
-        symmetric: bool = True,
-        bounds: Range = None,
-        holdout_size: float = 0.25,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.alpha = alpha
-        self.scale = scale
-        self.symmetric = symmetric
-        self.bounds = bounds
-        self.holdout_size = holdout_size
-        self.random_state = random_state
+    estimator: Model
+    _: KW_ONLY
+    alpha: Alpha = 0.1
+    scale: Model | None = None
+    symmetric: bool = True
+    bounds: Range = None
+    holdout_size: float = 0.25
+    random_state: Seed = None
 
     def _models(self) -> dict[str, Any]:
         return super()._models() | ({} if self.scale is None else {"scale": self.scale})
 
-    def _calibrate(self, split: Split) -> Any:
-        model = train(self.estimator, split.training)
+    def _calibrate(self, split: Split) -> None:
+        self.estimator_ = train(self.estimator, split.training)
         self.scale_, self._least_scale = self.scale, 0.0
         if self.scale is not None and not is_frozen(self.scale):
             errors = replace(split.training, y=self._training_errors(split))
             self.scale_ = train(self.scale, errors, "scale")
             self._least_scale = LEAST_SCALE * errors.y.mean() or 1.0
         self.predictor_ = IntervalPredictor(
-            numbers(model, split.holdout.X),
+            numbers(self.estimator_, split.holdout.X),
             split.holdout.y,
             scale=self._scale(split.holdout.X),
             symmetric=self.symmetric,
             bounds=self.bounds,
             **split.options,
         )
-        return model
 
     def _training_errors(self, split: Split) -> Floats:
         """Return errors on unseen rows: a flexible model makes almost none on its own."""
@@ -247,18 +259,31 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
             found = cross_fit(self.estimator, data, draw_folds(data, folds, split.rng), numbers)[1]
         return np.asarray(np.abs(data.y - found))
 
-    def _scale(self, X: Any) -> Floats | None:
-        return (
-            None
-            if self.scale_ is None
-            else np.maximum(numbers(self.scale_, X), 0) + self._least_scale
-        )
+    def _scale(self, X: object) -> Floats | None:
+        if self.scale_ is None:
+            return None
+        return np.maximum(numbers(self.scale_, X), 0) + self._least_scale
 
-    def predict_interval(self, X: Any, alpha: Alpha | None = None, **options: Any) -> Intervals:
+    def predict_interval(
+        self,
+        X: ModelInput,
+        alpha: Alpha | None = None,
+        *,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        confidence: Level | None = None,
+        allow_shift: bool = False,
+    ) -> Intervals:
         """Return an interval for each row. `options` are those of `IntervalPredictor.predict`:
         `segments`, `weights`, `confidence` and `allow_shift`."""
         X, level = self._batch(X, alpha)
         predictions = numbers(self.estimator_, X)
         return self.predictor_.predict(
-            predictions, level, scale=self._scale(X), **self._with_leeway(options)
+            predictions,
+            level,
+            scale=self._scale(X),
+            segments=segments,
+            weights=weights,
+            confidence=confidence,
+            allow_shift=self._allows(allow_shift),
         )

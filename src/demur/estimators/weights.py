@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,11 +11,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from demur.base.errors import InputError
-from demur.base.text import Summarised, Table, counted, share
+from demur.base.levels import whole_number
+from demur.base.text import Paragraphs, Summarised, counted, share
 from demur.estimators.folds import cross_fit
-from demur.estimators.models import Data, probabilities, refuse_frozen
-from demur.estimators.rows import pickable, row_count, stack
-from demur.estimators.targets import checked_count
+from demur.estimators.models import Model, TrainingRows, probabilities, refuse_frozen
+from demur.estimators.rows import ModelInput, pickable, row_count, stack
 from demur.inputs.arrays import Floats
 
 SOURCES = np.array([0, 1])  # the hold-out, the batch
@@ -39,7 +38,7 @@ class ShiftWeights(Summarised):
         """(Σw)² / Σw²: the number of unweighted rows that the weighted hold-out is worth."""
         return float(self.holdout.sum() ** 2 / (self.holdout**2).sum())
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         rows, size = len(self.holdout), self.effective_size
         return [
             f"Weighted to resemble the batch, the {counted(rows, 'hold-out row')} are worth about "
@@ -50,12 +49,12 @@ class ShiftWeights(Summarised):
 
 
 def estimate_weights(
-    X_holdout: Any,
-    X_batch: Any,
-    classifier: Any = None,
+    X_holdout: ModelInput,
+    X_batch: ModelInput,
+    classifier: Model | None = None,
     *,
     cv: int = 5,
-    random_state: Any = 0,
+    random_state: int | None = 0,
     n_jobs: int | None = None,
 ) -> ShiftWeights:
     """Estimate the weights for weighted conformal prediction (Tibshirani et al. 2019).
@@ -80,20 +79,20 @@ def estimate_weights(
     """
     X_holdout, X_batch = pickable(X_holdout, "X_holdout"), pickable(X_batch, "X_batch")
     sizes = row_count(X_holdout), row_count(X_batch)
-    if min(sizes) < checked_count(cv, "cv", 2):
+    if min(sizes) < whole_number(cv, "cv", 2):
         raise InputError(
             f"With {cv} folds, X_holdout and X_batch need {cv} rows each, but they have "
             f"{sizes[0]:,} and {sizes[1]:,}."
         )
-    data = Data(stack(X_holdout, X_batch), np.repeat(SOURCES, sizes))
+    data = TrainingRows(stack(X_holdout, X_batch), np.repeat(SOURCES, sizes))
     if classifier is None:
         scaler = StandardScaler(with_mean=not sparse.issparse(data.X))
         classifier = make_pipeline(scaler, LogisticRegression(max_iter=1000))
     refuse_frozen(classifier, "estimate_weights", "Pass an untrained classifier.")
     if not hasattr(classifier, "predict_proba"):
         raise InputError(
-            f"Weights need probabilities, and {type(classifier).__name__} has no predict_proba. "
-            "Wrap it in CalibratedClassifierCV."
+            f"Weights need probabilities, and {type(classifier).__name__} has no predict_proba.",
+            "Wrap it in CalibratedClassifierCV.",
         )
     splitter = StratifiedKFold(cv, shuffle=True, random_state=random_state)
     folds = [fold for _, fold in splitter.split(data.y, data.y)]

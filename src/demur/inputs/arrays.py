@@ -3,20 +3,34 @@
 import sys
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from demur.base.errors import InputError
+from demur.base.text import counted
 
+Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+
+class SupportsArray(Protocol):
+    def __array__(self) -> Array: ...
+
+
+#: A list, a NumPy array, a pandas or Polars frame or column, or a torch or JAX tensor.
+ArrayLike = SupportsArray | Sequence[object]
+
 Precision = Literal["bfloat16", "float16", "float32", "float64"]
 NARROW_TO_WIDE: tuple[Precision, ...] = get_args(Precision)
+
+
+# The most that rounding to each type changes a number, as a share of it.
+ROUNDING = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 0.0}
 
 
 def is_a(value: object, library: str, *types: str) -> bool:
@@ -31,7 +45,7 @@ def is_frame(value: object) -> bool:
     return is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame")
 
 
-def to_numpy(values: Any, name: str) -> NDArray[Any]:
+def to_numpy(values: Any, name: str) -> Array:
     """Return any array-like as an array, without a copy where that is possible."""
     if is_a(values, "torch", "Tensor"):
         if str(values.dtype) == "torch.bfloat16":  # NumPy has no such type
@@ -45,45 +59,67 @@ def to_numpy(values: Any, name: str) -> NDArray[Any]:
         raise InputError(f"The rows of {name} differ in length.") from None
 
 
-def kernel_form(values: NDArray[Any], dtype: Any = None) -> NDArray[Any]:
+def kernel_form(values: Array, dtype: DTypeLike | None = None) -> Array:
     """Return a contiguous, read-only view or copy: each other form would compile anew."""
     view = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 
 
-def one_per_row(values: NDArray[Any], name: str, rows: int | None = None) -> NDArray[Any]:
+def one_per_row(values: Array, name: str, rows: int | None = None) -> Array:
     """Flatten an n × 1 column, and refuse any other shape or a length that is not `rows`."""
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise InputError(f"{name} must hold one value a row, but its shape is {values.shape}.")
+        raise InputError.about(name, f"must hold one value a row, but its shape is {values.shape}.")
     check_length(len(values), name, rows)
     return values
 
 
-def check_length(length: int, name: str, rows: int | None) -> None:
+def check_length(
+    length: int, name: str, rows: int | None, of: str = "the model's outputs have"
+) -> None:
     if rows is not None and length != rows:
-        raise InputError(f"{name} has {length:,} rows, but the model's outputs have {rows:,}.")
+        raise InputError.about(name, f"has {counted(length, 'row')}, but {of} {rows:,}.")
 
 
-def as_floats(values: Any, name: str, dtype: Any = np.float64) -> Floats:
+def as_floats(values: object, name: str, dtype: DTypeLike = np.float64) -> Floats:
     """Return numbers of any shape in kernel form, with NaN for the missing ones."""
     array = to_numpy(values, name)
     if array.dtype.kind in "cmM":
-        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+        raise InputError.about(name, f"must hold real numbers, not {array.dtype}.")
     if array.dtype == object and (pandas := sys.modules.get("pandas")):
         array = np.where(pandas.isna(array), np.nan, array)
     try:
         with np.errstate(over="ignore"):
             return kernel_form(array, dtype).reshape(array.shape)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold only numbers: {error}.") from None
+        raise InputError.about(name, f"must hold only numbers: {error}.") from None
 
 
-def as_numbers(values: Any, name: str, rows: int | None = None) -> Floats:
+def as_numbers(values: object, name: str, rows: int | None = None) -> Floats:
     """Return one float64 a row, in kernel form."""
     return one_per_row(as_floats(values, name), name, rows)
+
+
+def refuse_rows(bad: Mask, name: str, problem: str, hint: str = "", first: int = 0) -> None:
+    """Refuse an argument if any entry is `bad`. Its rows are numbered from `first`."""
+    if bad.any():
+        raise InputError.about(name, problem, hint, row=first + np.argwhere(bad)[0, 0])
+
+
+def refuse_unlabelled(missing: Mask, problem: str = "has no true label") -> None:
+    hint = "Every row needs its truth: leaving out the hard ones would break the guarantee."
+    refuse_rows(
+        missing, "y", f"{problem} in {counted(int(missing.sum()), 'row')}, the first.", hint
+    )
+
+
+def check_finite(values: Floats, name: str, first: int = 0) -> None:
+    """Refuse a hold-out with a missing or infinite number."""
+    if not (finite := np.isfinite(values)).all():
+        hint = "Fill it in: leaving out the hard rows would break the guarantee."
+        refuse_rows(~finite, name, "is missing or infinite in the hold-out row.", hint, first)
 
 
 def narrowest(*precisions: Precision) -> Precision:
@@ -106,7 +142,7 @@ def _precision_of(dtype: object) -> Precision:
     return next((known for known in NARROW_TO_WIDE if known in name), "float64")
 
 
-def _pandas_arrays(frame: Any) -> NDArray[Any] | list[NDArray[Any]]:
+def _pandas_arrays(frame: Any) -> Array | list[Array]:
     """Return a frame's one matrix or, where it is stored by column, its columns: both views.
 
     Slicing the frame itself takes pandas some microseconds a column, for every block.
@@ -135,16 +171,17 @@ class Matrix:
                 values = to_numpy(values, name)
             dtypes = {values.dtype}
         if len(values.shape) not in (1, 2):
-            raise InputError(
-                f"{name} must be rows × columns or one number a row, but its shape is "
-                f"{tuple(values.shape)}."
+            raise InputError.about(
+                name,
+                "must be rows × columns or one number a row, but its shape is "
+                f"{tuple(values.shape)}.",
             )
         self._values = values
         self._order: list[int] | None = None
         self.rows: int = values.shape[0]
         self.width: int = values.shape[1] if len(values.shape) == 2 else 1
         if self.rows and not self.width:
-            raise InputError(f"{name} has no columns.")
+            raise InputError.about(name, "has no columns.")
         if is_a(values, "pandas", "DataFrame") and self.width:
             self._values = _pandas_arrays(values)
         self.precision = narrowest("float64", *map(_precision_of, dtypes))
@@ -154,7 +191,7 @@ class Matrix:
         self._order = None if list(order) == list(range(self.width)) else list(order)
         self.width = len(order)
 
-    def block(self, rows: slice, dtype: Any = None) -> Floats:
+    def block(self, rows: slice, dtype: DTypeLike | None = None) -> Floats:
         """Return rows × width in kernel form: float64 or float32, by default as `precision`."""
         dtype = dtype or (np.float64 if self.precision == "float64" else np.float32)
         values = self._values

@@ -1,18 +1,10 @@
 """Random draws that depend on the seed and a row's numbers, never on where the row stands."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 
-from demur.base.errors import InputError
 from demur.base.kernels import kernel
 from demur.inputs.arrays import Floats, kernel_form
-
-
-def checked_seed(seed: Any) -> int:
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-        raise InputError(f"seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
-    return int(seed)
 
 
 def row_draws(block: Floats, seed: int, stream: int = 0) -> Floats:
@@ -27,7 +19,7 @@ def row_draws(block: Floats, seed: int, stream: int = 0) -> Floats:
 
 
 @kernel
-def _hash_rows(words: Any, keys: Any) -> Floats:
+def _hash_rows(words: NDArray[np.uint32], keys: NDArray[np.uint64]) -> Floats:
     draws = np.empty(len(words))
     for row in range(len(words)):
         # A sum of products with random keys is a universal hash, and it vectorises.

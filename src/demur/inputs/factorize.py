@@ -3,14 +3,26 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
-from demur.inputs.arrays import Codes, check_length, is_a, kernel_form, one_per_row, to_numpy
+from demur.inputs.arrays import (
+    Array,
+    Codes,
+    Integers,
+    check_length,
+    is_a,
+    kernel_form,
+    one_per_row,
+    to_numpy,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
 
 WIDEST_DIRECT_RANGE = 1 << 16
 
@@ -41,7 +53,7 @@ def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, l
 
 
 @kernel
-def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
+def look_up(table: Array, codes: Codes) -> Array:
     """Return `table[codes]` for codes in range, without NumPy's copy of them as int64."""
     found = np.empty(len(codes), table.dtype)
     for row, code in enumerate(codes):
@@ -49,11 +61,24 @@ def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
     return found
 
 
+def tally(codes: Codes, size: int) -> Integers:
+    """Return `np.bincount` of codes under `size`, in one pass where NumPy makes three."""
+    counts = np.zeros(size, np.int64)
+    _tally(kernel_form(codes), counts)
+    return counts
+
+
+@kernel
+def _tally(codes: Codes, counts: Integers) -> None:
+    for code in codes:
+        counts[np.uint32(code)] += 1
+
+
 def _not_labels(name: str) -> InputError:
-    return InputError(f"{name} must hold one label a row, such as a number or a text.")
+    return InputError.about(name, "must hold one label a row, such as a number or a text.")
 
 
-def _factorize_polars(series: Any) -> tuple[Codes, list[Hashable]]:
+def _factorize_polars(series: "pl.Series") -> tuple[Codes, list[Hashable]]:
     import polars as pl
 
     distinct = series.drop_nulls().unique(maintain_order=True)
@@ -66,7 +91,7 @@ def _factorize_polars(series: Any) -> tuple[Codes, list[Hashable]]:
     return codes.fill_null(len(distinct)).to_numpy(writable=True), distinct.to_list() + missing
 
 
-def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hashable]]:
+def _factorize_array(values: Array, name: str) -> tuple[Codes, list[Hashable]]:
     if values.dtype == "datetime64[ns]":  # as Python values, these would be bare integers
         values = values.astype("datetime64[us]")
     codes = np.empty(len(values), np.int32)
@@ -74,14 +99,14 @@ def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hasha
         return codes, []
     if values.dtype.kind in "iub" and values.dtype != np.uint64:
         numbers = kernel_form(values, np.int64)
-        low, high = _lowest_and_highest(numbers)
+        low, high = int(numbers.min()), int(numbers.max())
         if high - low < WIDEST_DIRECT_RANGE:
             return codes, values[_code_small_range(numbers, low, high, codes)].tolist()
     if values.dtype.kind in "iufU" and values.itemsize % 4 == 0:
         words = kernel_form(values).view(np.uint32).reshape(len(values), -1)
         return codes, values[_code_by_hash(words, codes)].tolist()
 
-    numbering: defaultdict[Any, int] = defaultdict(count().__next__)
+    numbering: defaultdict[Hashable, int] = defaultdict(count().__next__)
     try:
         codes = np.fromiter(map(numbering.__getitem__, values.tolist()), np.int32, len(values))
     except TypeError:
@@ -90,15 +115,7 @@ def _factorize_array(values: NDArray[Any], name: str) -> tuple[Codes, list[Hasha
 
 
 @kernel
-def _lowest_and_highest(numbers: NDArray[np.int64]) -> tuple[int, int]:
-    lowest = highest = numbers[0]
-    for row in range(len(numbers)):
-        lowest, highest = min(lowest, numbers[row]), max(highest, numbers[row])
-    return lowest, highest
-
-
-@kernel
-def _code_small_range(numbers: NDArray[np.int64], low: int, high: int, codes: Codes) -> Any:
+def _code_small_range(numbers: Integers, low: int, high: int, codes: Codes) -> Integers:
     """Fill `codes`, and return the first row of each code."""
     code_of = np.full(high - low + 1, -1, np.int32)
     first_rows = np.empty(high - low + 1, np.int64)
@@ -113,8 +130,7 @@ def _code_small_range(numbers: NDArray[np.int64], low: int, high: int, codes: Co
     return first_rows[:found]
 
 
-@kernel
-def _code_by_hash(words: NDArray[np.uint32], codes: Codes) -> Any:
+def _code_by_hash(words: NDArray[np.uint32], codes: Codes) -> Integers:
     """Fill `codes`, and return the first row of each code."""
     size = 1024
     while True:  # start again with a larger table whenever this one is half full
@@ -126,7 +142,7 @@ def _code_by_hash(words: NDArray[np.uint32], codes: Codes) -> Any:
 
 
 @kernel
-def _fill_table(words: NDArray[np.uint32], codes: Codes, table: Codes, first_rows: Any) -> int:
+def _fill_table(words: NDArray[np.uint32], codes: Codes, table: Codes, first_rows: Integers) -> int:
     found = 0
     for row in range(len(words)):
         state = np.uint64(0)

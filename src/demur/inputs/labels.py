@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from demur.inputs.arrays import Codes
+from demur.inputs.arrays import Array, Codes
 from demur.inputs.factorize import factorize, look_up
+
+if TYPE_CHECKING:
+    import polars as pl
 
 UNKNOWN = -1
 MISSING = -2
@@ -22,7 +23,7 @@ _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0*")
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Tell None, NaN, pandas' NA and blank text from labels. The text "NA" is a label."""
     if isinstance(value, str):
         return not value.strip()
@@ -59,7 +60,6 @@ def _natural_order(value: Any) -> tuple[bool, Any]:
     return (False, value) if isinstance(value, int | float) else (True, str(value))
 
 
-@dataclass(frozen=True)
 class Labels:
     """Distinct labels, numbered by position.
 
@@ -70,7 +70,8 @@ class Labels:
     array([ 0,  1, -1, -2], dtype=int32)
     """
 
-    values: tuple[Hashable, ...]
+    def __init__(self, values: Iterable[Hashable]) -> None:
+        self.values = tuple(values)
 
     @classmethod
     def found_in(cls, *columns: Collection[Any]) -> "Labels":
@@ -80,7 +81,7 @@ class Labels:
         as with the characters "a" and "A", or the codes "250" and "250.0".
         """
         if all(type(value) is int for column in columns for value in column):  # one spelling each
-            return cls(tuple(sorted(set().union(*columns))))
+            return cls(sorted(set().union(*columns)))
         spellings: dict[str, list[dict[str, Hashable]]] = defaultdict(lambda: [{} for _ in columns])
         for position, column in enumerate(columns):
             for value in sorted((v for v in column if not is_missing(v)), key=_natural_order):
@@ -94,13 +95,13 @@ class Labels:
             else:
                 tidiest = min((column for column in by_column if column), key=len)
                 labels.append(by_spelling[next(iter(tidiest))])
-        return cls(tuple(sorted(labels, key=_natural_order)))
+        return cls(sorted(labels, key=_natural_order))
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
-    def array(self) -> NDArray[Any]:
+    def array(self) -> Array:
         """The labels as a read-only array, of objects where their types differ."""
         kinds = {type(value) for value in self.values}
         if len(kinds) == 1 and kinds <= {bool, int, float, str}:
@@ -140,7 +141,7 @@ class Labels:
             codes[at] = self.code(distinct[at])
         return codes
 
-    def encode(self, values: Any, name: str, rows: int | None = None) -> Codes:
+    def encode(self, values: object, name: str, rows: int | None = None) -> Codes:
         """Return `code` of every row of a column."""
         codes, distinct = factorize(values, name, rows)
         return look_up(self.codes(distinct), codes)
@@ -150,8 +151,16 @@ class Labels:
         new = Labels.found_in([value for value in distinct if self.code(value) == UNKNOWN])
         return Labels(self.values + new.values) if new else self
 
-    def decode(self, codes: Codes) -> NDArray[Any]:
+    def decode(self, codes: Codes) -> Array:
         """Return the label of each code, with None for the negative ones."""
         if codes.min(initial=0) >= 0:
             return self.array[codes]
         return np.fromiter((*self.values, None), object)[np.maximum(codes, -1)]
+
+
+def gather(values: "Iterable[object] | pl.Series", positions: Array) -> "pl.Series":
+    """Return the value at each position as a Polars column, with null at a negative one."""
+    import polars as pl
+
+    indices = pl.Series(positions)
+    return pl.Series(values, strict=False).gather(indices.set(indices < 0, None))

@@ -1,11 +1,9 @@
-"""The likeliest class of each row."""
-
-from typing import Any
+"""One value of each row of a matrix: the largest, or that of a given column."""
 
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.inputs.arrays import Codes, Floats
+from demur.inputs.arrays import Array, Codes, Floats
 
 # From this many columns, two vectorised passes over a row beat one scalar pass.
 WIDE = 32
@@ -33,7 +31,7 @@ def _find_top_narrow(block: Floats, columns: Codes, scores: Floats) -> None:
 
 
 @kernel
-def _find_top_wide(block: Floats, bits: Any, columns: Codes, scores: Floats) -> None:
+def _find_top_wide(block: Floats, bits: Array, columns: Codes, scores: Floats) -> None:
     # LLVM vectorises a maximum of integers, but not of floats. Floats that are not negative are in
     # the order of their bits, and negative ones in the reverse order.
     width = block.shape[1]
@@ -47,3 +45,8 @@ def _find_top_wide(block: Floats, bits: Any, columns: Codes, scores: Floats) -> 
             first = min(first, np.int32(-1) if np.isnan(block[row, other]) else place)
         columns[row] = first
         scores[row] = np.nan if first < 0 else block[row, first]
+
+
+def pick(block: Array, columns: Codes) -> Array:
+    """Return one value of each row. What a negative column gives means nothing."""
+    return block.take(np.arange(0, block.size, block.shape[1]) + columns, mode="clip")

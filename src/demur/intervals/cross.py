@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ Bounds = tuple[Floats, Floats]
 FEWEST_ROWS_TO_SEARCH = 24
 # A value this near an end of the candidates is reached one step at a time.
 MOST_STEPS = 12
-ROUNDING = 1e-13
+SLACK = 1e-13
 
 
 def unbounded(rows: int) -> Bounds:
@@ -36,8 +35,8 @@ def around(centres: Floats, below: Floats, above: Floats) -> Bounds:
     """Return bounds with room for rounding, which would shut out the values that tie with one."""
     size = np.abs(centres)
     return (
-        centres - below - ROUNDING * (size + np.abs(below)),
-        centres + above + ROUNDING * (size + np.abs(above)),
+        centres - below - SLACK * (size + np.abs(below)),
+        centres + above + SLACK * (size + np.abs(above)),
     )
 
 
@@ -179,7 +178,13 @@ def _select_across(
 
 @kernel(inline="always")
 def _select(
-    values: Floats, shifts: Floats, low: Any, high: Any, cut: Any, rank: int, pivot: float
+    values: Floats,
+    shifts: Floats,
+    low: Integers,
+    high: Integers,
+    cut: Integers,
+    rank: int,
+    pivot: float,
 ) -> float:
     """Quickselect among the candidates `low:high` of each list, with pivots by interpolation."""
     candidates = len(values)
@@ -205,7 +210,9 @@ def _select(
 
 
 @kernel(inline="always")
-def _cut_below(values: Floats, shifts: Floats, low: Any, high: Any, cut: Any, pivot: float) -> int:
+def _cut_below(
+    values: Floats, shifts: Floats, low: Integers, high: Integers, cut: Integers, pivot: float
+) -> int:
     """Put each list's first place that is not below the pivot in `cut`, and count those before."""
     longest = below = 0
     for fold in range(len(shifts)):
@@ -226,7 +233,9 @@ def _cut_below(values: Floats, shifts: Floats, low: Any, high: Any, cut: Any, pi
 
 
 @kernel(inline="always")
-def _walk(values: Floats, shifts: Floats, at: Any, end: Any, steps: int, way: int) -> float:
+def _walk(
+    values: Floats, shifts: Floats, at: Integers, end: Integers, steps: int, way: int
+) -> float:
     """Merge the lists from one end, upwards or downwards, and return the last value taken."""
     nearest = np.inf
     for _ in range(steps):

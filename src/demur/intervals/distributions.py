@@ -4,36 +4,54 @@ A row's distribution is the hold-out's signed errors, scaled and moved to its pr
 question is a look-up in those sorted errors, so no rows × hold-out matrix is ever built.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from demur.base.errors import InputError, warn
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, checked_choice, checked_seed, exact_level
 from demur.base.ranks import rows_needed
-from demur.base.text import Summarised, Table, counted, percent, some
+from demur.base.text import Paragraphs, Summarised, counted, some
 from demur.base.threads import map_blocks
-from demur.conformal.batch import Batch
-from demur.conformal.calibration import Calibration, Candidates
-from demur.inputs.arrays import Codes, Floats, Matrix, as_floats, as_numbers, kernel_form
-from demur.inputs.draws import checked_seed, row_draws
+from demur.conformal.calibration import Calibration, CandidateColumns
+from demur.inputs.arrays import (
+    ArrayLike,
+    Codes,
+    Floats,
+    Integers,
+    Matrix,
+    as_floats,
+    as_numbers,
+    kernel_form,
+)
+from demur.inputs.draws import row_draws
+from demur.inputs.outputs import OutputFormat, RowInputs
 from demur.inputs.sorted_scores import find_places
 from demur.inputs.strata import Alpha
-from demur.intervals.predictor import IntervalPredictor, IntervalState
-from demur.intervals.residuals import UNBOUNDED, compared, fill_bounds, unchecked_tail_scores
+from demur.intervals.predictor import IntervalPredictor
+from demur.intervals.residuals import (
+    UNBOUNDED,
+    band_rounding,
+    band_signals,
+    fill_bounds,
+    read_scale,
+    unchecked_tail_scores,
+)
 from demur.intervals.result import Intervals
+from demur.protocol.guarantee import Guarantee
 from demur.saving.saveable import Saveable
-from demur.shift.check import judge
+from demur.shift.check import ShiftCheck
 
 # The groups of a calibration with separate tails. The upper one holds the signed errors.
 LOWER, UPPER = range(2)
 SMOOTHING_STREAM = 13
+Side = Literal["upper", "lower"]
 
 
-class DistributionPredictor(Saveable, state=IntervalState):
+class DistributionPredictor(Saveable):
     """Turns point predictions into distributions whose quantiles are calibrated.
 
     If hold-out and batch are exchangeable, a true value is at most its q-quantile with probability
@@ -44,45 +62,52 @@ class DistributionPredictor(Saveable, state=IntervalState):
     (array([  9., 109.]), array([0.45, 0.05]))
     """
 
-    _state: IntervalState
+    format: OutputFormat
+    calibration: Calibration
+    shift_check: ShiftCheck
 
     def __init__(
-        self, predictions: Any, y: Any, *, scale: Any = None, segments: Any = None
+        self,
+        predictions: ArrayLike,
+        y: ArrayLike,
+        *,
+        scale: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
     ) -> None:
         if Matrix(predictions, "predictions").width != 1:
             raise InputError("Distributions need predictions of one number a row.")
         tails = IntervalPredictor(predictions, y, scale=scale, segments=segments, symmetric=False)
         if not np.isfinite(tails.calibration.scores.values).all():
-            raise InputError("scale is 0 in a hold-out row that has an error. Keep it above 0.")
-        self._state = tails._state
+            raise InputError.about(
+                "scale", "is 0 in a hold-out row that has an error.", "Keep it above 0."
+            )
+        assert tails.shift_check is not None
+        self.format, self.calibration = tails.format, tails.calibration
+        self.shift_check = tails.shift_check
 
     def predict(
         self,
-        predictions: Any,
+        predictions: ArrayLike,
         *,
-        scale: Any = None,
-        segments: Any = None,
+        scale: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
         allow_shift: bool = False,
     ) -> "Distributions":
-        """Return each row's distribution. A batch unlike the hold-out raises `ShiftError`."""
-        state = self._state
-        assert state.comparison is not None
-        matrix, calibration = state.outputs.batch(predictions), state.calibration
-        batch = Batch.of(matrix, calibration, segments)
-        scale = state.outputs.scale(scale, matrix.rows)
-        read, held = partial(compared, matrix, scale), len(calibration.scores.values)
-        shift = judge(
-            state.comparison, read, batch.segments, calibration.segments, held, allow_shift
-        )
+        outputs = self.format.read(predictions, RowInputs(scale=scale, segments=segments))
+        (segment, unseen), units = self.calibration.segments_of(outputs), read_scale(outputs)
+        read = partial(band_signals, outputs.matrix, units, segment)
+        shift = self.shift_check.screen(read, len(outputs), allow_shift)
         # Copies, because the answers come later, when the caller's arrays may have changed.
-        centres = kernel_form(matrix.block(slice(None), np.float64).copy())
-        scale = kernel_form(scale.copy())
-        if batch.new_segments:
-            warn(f"The hold-out lacks the segment {some(batch.new_segments)}. {_NO_ANSWER}")
-        if not (np.isfinite(centres).all() and np.isfinite(scale).all()):
+        centres = kernel_form(outputs.matrix.block(slice(None), np.float64).copy())
+        if unseen:
+            warn(f"The hold-out lacks the segment {some(name for _, name in unseen)}. {_NO_ANSWER}")
+        if not (np.isfinite(centres).all() and np.isfinite(units).all()):
             warn(f"Some rows have a missing number. {_NO_ANSWER}")
-        rounding = calibration.rounding(state.outputs.precision, matrix.precision)
-        return Distributions(calibration, centres, scale, batch.segments, rounding, shift)
+        units, rounding = (
+            kernel_form(units.copy()),
+            band_rounding(outputs, self.calibration.has_ties),
+        )
+        return Distributions(self.calibration, centres, units, segment, rounding, shift)
 
 
 _NO_ANSWER = "Those rows get infinite quantiles, and NaN for the rest."
@@ -102,39 +127,39 @@ class Distributions(Summarised):
     def __len__(self) -> int:
         return len(self.centres)
 
-    def paragraphs(self) -> list[str | Table]:
-        where = "" if self.calibration.segments.names is None else ", in each segment"
-        held = len(self.calibration.scores.values) // 2
-        return [
-            f"{counted(len(self), 'distribution')}, from the errors of {counted(held, 'row')}.",
-            f"On average over hold-outs and batches, at least a share q of the true values are at "
-            f"most their q-quantile{where}, provided that the batch is drawn like the hold-out.",
-            *([self.shift] if self.shift else []),
-        ]
+    @property
+    def guarantee(self) -> Guarantee:
+        """What is promised of the quantiles."""
+        return Guarantee("quantiles", [], self.calibration.strata)
 
-    def quantile(self, q: Any, *, side: Literal["upper", "lower"] = "upper") -> Floats:
+    def paragraphs(self) -> Paragraphs:
+        held = counted(len(self.calibration.scores.values) // 2, "row")
+        headline = f"{counted(len(self), 'distribution')}, from the errors of {held}."
+        return [part for part in (headline, self.guarantee.sentence, self.shift) if part]
+
+    def quantile(self, q: Level | Sequence[Level], *, side: Side = "upper") -> Floats:
         """Return the q-quantile, or rows × levels for a list of levels.
 
         A finite hold-out leaves a little doubt. With `side="upper"`, P(y ≤ quantile) ≥ q. With
         "lower", P(y < quantile) ≤ q, which is what a lower bound needs.
         """
-        if side not in ("upper", "lower"):
-            raise InputError(f'side must be "upper" or "lower", not {side!r}.')
-        levels = [exact_level(one, "q") for one in (q if np.ndim(q) else [q])]
+        checked_choice(side, "side", Side)
+        is_list = np.ndim(cast(Any, q)) > 0
+        levels = [exact_level(one, "q") for one in (cast(Any, q) if is_list else [q])]
         found, spare = np.empty((len(levels), len(self))), np.empty(len(self))
         for level, quantiles in zip(levels, found, strict=True):
             if side == "upper":
                 self._fill(1 - level, [UPPER], spare, quantiles)
             else:
                 self._fill(level, [LOWER], quantiles, spare)
-        return found.T if np.ndim(q) else found[0]
+        return found.T if is_list else found[0]
 
     def interval(self, alpha: Level) -> Intervals:
         """Return the central intervals, which miss at most `alpha` / 2 of the time on each side."""
         level, (lower, upper) = exact_level(alpha), np.empty((2, len(self)))
         self._fill(level / 2, [LOWER, UPPER], lower, upper)
-        claim = f"On average, at least {percent(1 - level)} of the intervals hold the true value."
-        return Intervals(lower, upper, claim, shift=self.shift)
+        guarantee = Guarantee("intervals", [level / 2] * 2, self.calibration.strata)
+        return Intervals(lower, upper, guarantee=guarantee, shift=self.shift)
 
     def _fill(self, level: Alpha, tails: list[int], lower: Floats, upper: Floats) -> None:
         thresholds = self.calibration.thresholds(level)
@@ -150,7 +175,7 @@ class Distributions(Summarised):
 
         map_blocks(fill, len(self), 4)
 
-    def cdf(self, value: Any, *, smooth: bool = False, seed: int = 0) -> Floats:
+    def cdf(self, value: float | ArrayLike, *, smooth: bool = False, seed: int = 0) -> Floats:
         """Return P(y ≤ value), for one value or one a row: (errors at most its + ½) / (n + 1).
 
         With `smooth`, the row and its ties count for a random share, a hash of `seed`, the
@@ -164,13 +189,13 @@ class Distributions(Summarised):
                 return np.asarray((at_most + 0.5) / (sizes[self.segments[rows]] + 1))
             pairs = np.column_stack([self.centres[rows], values[rows]])
             draws = row_draws(pairs, checked_seed(seed), SMOOTHING_STREAM)
-            upper = Candidates.in_groups([UPPER])
+            upper = CandidateColumns.in_groups([UPPER])
             parts = errors[:, None], self.segments[rows], upper, None, draws
             return np.asarray(1 - self.calibration.p_values(*parts)[:, 0])
 
         return self._by_block(values, answer)
 
-    def crps(self, y: Any) -> Floats:
+    def crps(self, y: float | ArrayLike) -> Floats:
         """Return each row's continuous ranked probability score, in y's units. Lower is better."""
         y = self._values(y, "y")
         sums, half_spreads = self._sums
@@ -203,25 +228,26 @@ class Distributions(Summarised):
             with np.errstate(all="ignore"):
                 found[rows] = answer(rows, errors)
             known = np.isfinite(centres[:, 0]) & ~np.isnan(values[rows])
-            known &= self.segments[rows] < len(self.calibration.segments)
+            known &= self.segments[rows] < len(self.calibration.strata.segments)
             found[rows][~(known & np.isfinite(scale) if len(scale) else known)] = np.nan
 
         map_blocks(fill, len(self), 16)
         return found
 
-    def _places(self, rows: slice, errors: Floats) -> Any:
+    def _places(self, rows: slice, errors: Floats) -> Integers:
         """Count the hold-out errors under each of these, in its segment."""
         values, starts = self.calibration.kernel_arrays[:2]
-        cells, places = 2 * self.segments[rows] + UPPER, np.empty(len(errors), np.int32)
-        find_places(values, starts, errors, cells, places)
-        return places - starts[cells]
+        strata = self.calibration.strata.number(UPPER, self.segments[rows])
+        places = np.empty(len(errors), np.int32)
+        find_places(values, starts, errors, strata, places)
+        return places - starts[strata]
 
     @cached_property
-    def _sizes(self) -> Any:
-        return np.append(self.calibration.scores.sizes[UPPER::2], 0)
+    def _sizes(self) -> Integers:
+        return np.append(self.calibration.strata.table(self.calibration.scores.sizes)[:, UPPER], 0)
 
     @cached_property
-    def _firsts(self) -> Any:
+    def _firsts(self) -> Integers:
         return self._sizes.cumsum() - self._sizes
 
     @cached_property
@@ -229,7 +255,7 @@ class Distributions(Summarised):
         """Each segment's running sum of errors from 0, end to end, and half their mean distance."""
         sums, half_spreads = [], []
         for segment, size in enumerate(self._sizes[:-1]):
-            errors = self.calibration.scores[2 * segment + UPPER]
+            errors = self.calibration.scores[self.calibration.strata.number(UPPER, segment)]
             sums += [[0.0], errors.cumsum()]
             half_spreads.append((errors * np.arange(1 - size, size, 2)).sum() / size**2)
         return np.concatenate([*sums, [0.0]]), np.append(half_spreads, np.nan)

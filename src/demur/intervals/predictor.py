@@ -1,48 +1,35 @@
 """Split conformal intervals from any regressor's predictions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from demur.base.errors import InputError, check_both_have
+from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
-from demur.base.text import percent
-from demur.base.threads import map_blocks
-from demur.conformal.batch import Batch, checked_amounts
-from demur.conformal.calibration import Calibration, Candidates, Thresholds, named_groups
-from demur.conformal.predictor import SplitPredictor, Terms
-from demur.conformal.results import CoverageCounts, Findings, Origin, promise
-from demur.inputs.arrays import Codes, Floats, Matrix, as_numbers
-from demur.inputs.limits import check_holdout_rows
-from demur.inputs.strata import REST, Alpha, Segments
+from demur.conformal.calibration import Calibration, CandidateColumns, Thresholds
+from demur.conformal.predictor import SplitPredictor, fill_blocks
+from demur.inputs.arrays import ArrayLike, Codes, Floats, as_numbers
+from demur.inputs.outputs import ModelOutputs, RowInputs
+from demur.inputs.strata import ONE_GROUP, Alpha, Groups, Strata
 from demur.intervals.residuals import (
-    Outputs,
+    Range,
+    band_rounding,
+    band_signals,
     checked_bounds,
-    compared,
-    comparison,
     fill_bounds,
+    read_bands,
+    read_scale,
     tail_scores,
 )
-from demur.intervals.result import Intervals, IntervalSummary
-from demur.shift.check import ColumnComparison, Reader
+from demur.intervals.result import Intervals
+from demur.protocol.guarantee import Basis, Claim
+from demur.shift.check import ReadSignals, ShiftCheck
 
-TAILS = ("lower", "upper")
-
-
-@dataclass(frozen=True)
-class IntervalState:
-    """All that an interval predictor keeps. Separate tails are the calibration's two groups."""
-
-    outputs: Outputs
-    bounds: tuple[float, float]
-    calibration: Calibration
-    comparison: ColumnComparison | None
+TAILS = Groups.named(["lower", "upper"])
 
 
-class IntervalPredictor(SplitPredictor[IntervalSummary], state=IntervalState):
+class IntervalPredictor(SplitPredictor[Intervals]):
     """Gives each row an interval that holds the true value with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable.
@@ -64,160 +51,106 @@ class IntervalPredictor(SplitPredictor[IntervalSummary], state=IntervalState):
     (array([ 0., 91.]), array([ 14., 109.]))
     """
 
-    _state: IntervalState
-    _summary_type = IntervalSummary
+    result_type = Intervals
 
     def __init__(
         self,
-        predictions: Any,
-        y: Any,
+        predictions: ArrayLike,
+        y: ArrayLike,
         *,
-        scale: Any = None,
-        segments: Any = None,
-        weights: Any = None,
+        scale: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
         symmetric: bool = True,
-        bounds: tuple[float | None, float | None] | None = None,
+        bounds: Range = None,
     ) -> None:
-        matrix = Matrix(predictions, "predictions")
-        check_holdout_rows(matrix.rows)
-        if matrix.width not in (1, 2):
-            raise InputError(
-                "predictions must be one number a row, or two columns with a low and a high "
-                f"quantile, but it has {matrix.width:,} columns."
-            )
-        outputs = Outputs.of_holdout(matrix, scale)
-        y = as_numbers(y, "y", matrix.rows)
-        scale = outputs.scale(scale, matrix.rows, holdout=True)
-        groups = named_groups((REST,) if symmetric else TAILS)
-        found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
-        scores, cells = _scores_and_cells(matrix, y, scale, segment, symmetric)
-        if weights is not None:
-            weights = checked_amounts(weights, "weights", matrix.rows, holdout=True)
-            weights = np.tile(weights, len(groups))
-        self._state = IntervalState(
-            outputs,
-            checked_bounds(bounds, y),
-            Calibration.of(scores, cells, groups, found, weights),
-            comparison(matrix, scale, segment, found) if weights is None else None,
+        outputs = read_bands(
+            predictions, RowInputs(scale=scale, segments=segments, weights=weights)
         )
+        values, units = as_numbers(y, "y", len(outputs)), read_scale(outputs)
+        strata, segment = Strata.of(ONE_GROUP if symmetric else TAILS, segments, len(outputs))
+        scores = _scores(tail_scores(outputs.matrix, values, units), strata, segment)
+        self.format, self.bounds = outputs.format, checked_bounds(bounds, values)
+        if (mass := outputs.amounts("weights")) is not None:
+            self.calibration = Calibration.of(*scores, strata, np.tile(mass, len(strata.groups)))
+            self.shift_check = None
+            return
+        self.calibration = Calibration.of(*scores, strata)
+        signals = band_signals(outputs.matrix, units, segment)
+        names = ["predictions", "scales" if len(units) else "band widths"][: len(signals.values)]
+        self.shift_check = ShiftCheck.of(Strata(segments=strata.segments), names, signals)
 
     @property
     def symmetric(self) -> bool:
-        return len(self.calibration.groups) == 1
+        """Whether both tails share one threshold."""
+        return not self.calibration.strata.is_grouped
+
+    @property
+    def score_name(self) -> str:
+        return "residuals" if self.format.width == 1 else "CQR scores"
 
     def __repr__(self) -> str:
-        rows = len(self.calibration.scores.values) // len(self.calibration.groups)
-        kind = "residuals" if self._state.outputs.width == 1 else "CQR scores"
-        return f"<IntervalPredictor: {kind} of {rows:,} rows>"
+        rows = len(self.calibration.scores.values) // len(self.calibration.strata.groups)
+        return f"<IntervalPredictor: {self.score_name} of {rows:,} rows>"
 
     def predict(
         self,
-        predictions: Any,
+        predictions: ArrayLike,
         alpha: Alpha,
         *,
-        scale: Any = None,
-        segments: Any = None,
-        weights: Any = None,
+        scale: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> Intervals:
-        """Return an interval for each row, which misses the true value at most `alpha` of the time.
+        inputs = RowInputs(scale=scale, segments=segments, weights=weights)
+        return self.at(alpha, confidence).predict(
+            self.format.read(predictions, inputs), allow_shift
+        )
 
-        That is on average over hold-outs. With `confidence`, it is so for that share of i.i.d.
-        hold-outs, in all segments at once. With separate tails, `alpha` may be a mapping such as
-        `{"lower": 0.01, "upper": 0.09}`. A batch unlike the hold-out raises `ShiftError`, unless
-        `allow_shift`.
-        """
-        terms = self._terms(alpha, confidence)
-        found = self._predict(terms, predictions, scale, segments, weights)
-        return self._as_whole(*found, allow_shift)
-
-    def predict_block(
-        self,
-        predictions: Any,
-        alpha: Alpha,
-        *,
-        scale: Any = None,
-        segments: Any = None,
-        weights: Any = None,
-        confidence: Level | None = None,
-    ) -> Intervals:
-        """Predict part of a batch, with no warning and no verdict on shift.
-
-        Add up the results' `counts` and pass them to `summarise`.
-        """
-        terms = self._terms(alpha, confidence)
-        return self._as_part(*self._predict(terms, predictions, scale, segments, weights))
-
-    def count(self, predictions: Any, alpha: Alpha, **options: Any) -> CoverageCounts:
-        """Return the `counts` of `predict_block`."""
-        return self.predict_block(predictions, alpha, **options).counts
-
-    def true_scores(
-        self, predictions: Any, y: Any, *, scale: Any = None, segments: Any = None
-    ) -> tuple[Floats, Codes]:
-        """Score labelled rows as the hold-out's were, and return their cells of `calibration`.
+    def true_scores(self, outputs: ModelOutputs, y: ArrayLike) -> tuple[Floats, Codes]:
+        """Score labelled rows as the hold-out's were, and return their strata too.
 
         With separate tails, all rows' lower scores come first and then their upper ones. A new
-        segment is past the last cell.
+        segment is past the last stratum.
         """
-        batch = Batch.of(self._state.outputs.batch(predictions), self.calibration, segments)
-        rows = batch.outputs.rows
-        y, scale = as_numbers(y, "y", rows), self._state.outputs.scale(scale, rows, holdout=True)
-        scores, cells = _scores_and_cells(batch.outputs, y, scale, batch.segments, self.symmetric)
-        precisions = self._state.outputs.precision, batch.outputs.precision
-        if rounding := self.calibration.rounding(*precisions):  # as `predict` allows for
-            slack = rounding * np.abs(batch.outputs.block(slice(None), np.float64)).max(axis=1)
-            slack /= np.where(scale > 0, scale, np.inf) if len(scale) else 1
-            scores = scores - np.resize(slack, len(scores))
-        return scores, cells
+        scale, calibration = read_scale(outputs, finite=True), self.calibration
+        tails = tail_scores(outputs.matrix, as_numbers(y, "y", len(outputs)), scale)
+        if rounding := band_rounding(outputs, calibration.has_ties):  # as `predict` allows for
+            slack = rounding * np.abs(outputs.matrix.block(slice(None), np.float64)).max(axis=1)
+            tails -= slack / (np.where(scale > 0, scale, np.inf) if len(scale) else 1)
+        return _scores(tails, calibration.strata, calibration.segments_of(outputs)[0])
 
     def _predict(
-        self, terms: Terms, predictions: Any, scale: Any, segments: Any, weights: Any
-    ) -> tuple[Intervals, Reader]:
-        outputs, bounds, thresholds = self._state.outputs, self._state.bounds, terms.thresholds
-        check_both_have("weights", self.calibration.weighting is not None, weights is not None)
-        matrix = outputs.batch(predictions)
-        batch = Batch.of(matrix, self.calibration, segments, weights)
-        scale = outputs.scale(scale, matrix.rows)
-        rounding = self.calibration.rounding(outputs.precision, matrix.precision)
-        tails = Candidates.in_groups(range(len(thresholds.levels)))
-        table = batch.table(thresholds, tails)
-        lower, upper = np.empty((2, matrix.rows))
+        self, outputs: ModelOutputs, thresholds: Thresholds, stride: int
+    ) -> tuple[Intervals, ReadSignals]:
+        scale, rounding = read_scale(outputs), band_rounding(outputs, self.calibration.has_ties)
+        lower, upper = np.empty((2, len(outputs)))
 
-        def fill(rows: slice) -> Findings:
-            limits, choice, outweighed = batch.limits(rows, thresholds, tails, table)
-            bands = matrix.block(rows, np.float64)
-            unscored = fill_bounds(
-                bands, scale[rows], limits, choice, rounding, bounds, lower[rows], upper[rows]
-            )
-            return Findings(unscored, outweighed)
+        def fill(rows: slice, limits: Floats, choice: Codes) -> int:
+            given = outputs.matrix.block(rows, np.float64), scale[rows], limits, choice
+            return fill_bounds(*given, rounding, self.bounds, lower[rows], upper[rows])
 
-        found = sum(map_blocks(fill, matrix.rows, 4), Findings(new_segments=batch.new_segments))
-        origin = Origin(thresholds, batch.segments, found)
-        intervals = Intervals(lower, upper, terms.promise, origin=origin)
-        return intervals, partial(compared, matrix, scale)
+        tails = CandidateColumns.in_groups(range(len(thresholds.levels)))
+        origin = fill_blocks(fill, outputs, thresholds, tails, 4)
+        signals = partial(band_signals, outputs.matrix, scale, origin.segment)
+        return Intervals(lower, upper, origin=origin), signals
 
     def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
         if not (self.symmetric or isinstance(alpha, Mapping)):
             alpha = exact_level(alpha) / 2
         thresholds = self.calibration.thresholds(alpha, confidence)
         if sum(thresholds.levels) >= 1:
-            raise InputError("The levels of the two tails must add up to less than 1.")
+            raise InputError.about("alpha", "must add up to less than 1 over the two tails.")
         return thresholds
 
-    def _promise(self, thresholds: Thresholds) -> str:
-        levels = thresholds.levels
-        claim = f"at least {percent(1 - sum(levels))} of the intervals hold the true value"
-        if not self.symmetric:
-            claim += f" (at most {percent(levels[0])} lie under, and {percent(levels[1])} over)"
-        return promise(thresholds, claim)
+    def _claim(self) -> tuple[Claim, Basis]:
+        return "intervals", "hold-out"
 
 
-def _scores_and_cells(
-    predictions: Matrix, y: Floats, scale: Floats, segment: Codes, symmetric: bool
-) -> tuple[Floats, Codes]:
-    tails = tail_scores(predictions, y, scale)
-    if symmetric:
+def _scores(tails: Floats, strata: Strata, segment: Codes) -> tuple[Floats, Codes]:
+    """Return a score and a stratum for each row or, where they are separate, each tail of each."""
+    if not strata.is_grouped:
         return np.maximum(tails[0], tails[1], out=tails[0]), segment
-    return tails.ravel(), np.concatenate([2 * segment, 2 * segment + 1])
+    return tails.ravel(), np.concatenate([strata.number(tail, segment) for tail in (0, 1)])

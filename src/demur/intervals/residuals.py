@@ -5,101 +5,85 @@ Patterson and Candès 2019): how many units of `scale` the true value lies beyon
 """
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from demur.base.errors import InputError, check_both_have
-from demur.base.intrinsics import either, larger, smaller
-from demur.base.kernels import kernel
+from demur.base.errors import InputError
+from demur.base.kernels import either, kernel, larger, smaller
 from demur.base.threads import map_blocks
-from demur.conformal.batch import check_finite, checked_amounts
-from demur.inputs.arrays import Codes, Floats, Matrix, Precision, as_floats, kernel_form
-from demur.inputs.classes import align_columns
-from demur.inputs.labels import Labels
-from demur.inputs.strata import Segments
-from demur.shift.check import ColumnComparison, Columns
+from demur.inputs.arrays import (
+    ROUNDING,
+    ArrayLike,
+    Codes,
+    Floats,
+    Matrix,
+    as_floats,
+    check_finite,
+    kernel_form,
+    refuse_rows,
+)
+from demur.inputs.outputs import ModelOutputs, RowInputs
+from demur.shift.check import Signals
 
 NO_SCALE = kernel_form(np.empty(0))
 UNBOUNDED = (-math.inf, math.inf)
+#: The lowest and highest possible value. None leaves an end open.
+Range = tuple[float | None, float | None] | None
 
 
-@dataclass(frozen=True)
-class Outputs:
-    """How the hold-out's predictions were read, and so how a batch's must be."""
-
-    width: int
-    columns: tuple[Hashable, ...] | None
-    precision: Precision
-    scaled: bool
-
-    @classmethod
-    def of_holdout(cls, predictions: Matrix, scale: Any) -> "Outputs":
-        names = predictions.columns
-        columns = tuple(names) if names and len(names) > 1 else None
-        return cls(predictions.width, columns, predictions.precision, scale is not None)
-
-    def batch(self, predictions: Any) -> Matrix:
-        """Return a batch's predictions, a frame's columns in the hold-out's order."""
-        matrix = Matrix(predictions, "predictions")
-        if matrix.rows == 0:
-            return Matrix(np.empty((0, self.width)), matrix.name)
-        if self.columns or matrix.width != self.width:
-            names = Labels(self.columns or tuple(range(self.width)))
-            if not self.columns:
-                matrix.columns = None
-            align_columns(matrix, names, self.columns)
-        return matrix
-
-    def scale(self, scale: Any, rows: int, *, holdout: bool = False) -> Floats:
-        """Return each row's scale, or an empty array where all are 1."""
-        check_both_have("a scale", self.scaled, scale is not None)
-        return NO_SCALE if scale is None else checked_amounts(scale, "scale", rows, holdout=holdout)
+def read_bands(
+    predictions: ArrayLike, inputs: RowInputs, fewest: int = 1, hint: str = ""
+) -> ModelOutputs:
+    """Read a hold-out's predictions: one number a row, or a low and a high quantile."""
+    outputs = ModelOutputs.of_numbers(predictions, inputs, fewest=fewest)
+    if (width := outputs.format.width) not in (1, 2):
+        problem = "must be one number a row, or two columns with a low and a high quantile"
+        raise InputError.about("predictions", f"{problem}, but it has {width:,} columns.", hint)
+    return outputs
 
 
-def compared(predictions: Matrix, scale: Floats, stride: int = 1) -> Columns:
+def read_scale(outputs: ModelOutputs, *, finite: bool = False) -> Floats:
+    """Return each row's scale, or an empty array where all are 1."""
+    return NO_SCALE if (scale := outputs.amounts("scale", finite=finite)) is None else scale
+
+
+def band_rounding(outputs: ModelOutputs, has_ties: bool) -> float:
+    """Return how far a change of type can move a prediction off a tie with the hold-out.
+
+    Thresholds must allow for it, since tied rows are covered or missed all together.
+    """
+    differs = outputs.matrix.precision != outputs.format.precision
+    return ROUNDING[outputs.precision] if differs and has_ties else 0.0
+
+
+def band_signals(predictions: Matrix, scale: Floats, segment: Codes, stride: int = 1) -> Signals:
     """Return what the shift check compares, for every `stride`-th row: a centre and any spread."""
     # A width is a small difference of large numbers, so bands must be rounded alike first.
-    bands = predictions.block(
-        slice(None, None, stride), np.float32 if predictions.width > 1 else None
-    )
+    is_band, rows = predictions.width > 1, slice(None, None, stride)
+    low, *high = predictions.block(rows, np.float32 if is_band else None).T
     with np.errstate(all="ignore"):
-        centre = bands[:, 0] if bands.shape[1] == 1 else bands[:, 0] / 2 + bands[:, 1] / 2
-        if scale is not NO_SCALE:
-            return centre, scale[::stride]
-        return (centre,) if bands.shape[1] == 1 else (centre, bands[:, 1] - bands[:, 0])
+        values = [low / 2 + high[0] / 2, high[0] - low] if is_band else [low]
+    return Signals(values if scale is NO_SCALE else [values[0], scale[rows]], segment[rows])
 
 
-def comparison(
-    predictions: Matrix, scale: Floats, segment: Codes, segments: Segments
-) -> ColumnComparison:
-    columns = compared(predictions, scale)
-    names = ["predictions", "scales" if len(scale) else "band widths"]
-    return ColumnComparison.of(names[: len(columns)], columns, segment, segments)
-
-
-def checked_bounds(bounds: Any, y: Floats) -> tuple[float, float]:
+def checked_bounds(bounds: Range, y: Floats) -> tuple[float, float]:
     """Return the known range of the target, which the hold-out must keep to."""
     if bounds is None:
         return UNBOUNDED
     ends = as_floats(bounds, "bounds")  # None becomes NaN
     if ends.shape != (2,) or ends[0] > ends[1]:
-        raise InputError(
-            f"bounds must be the lowest and highest possible value, such as (0, None), "
-            f"not {bounds!r}."
+        problem = f"must be the lowest and then the highest possible value, not {bounds!r}."
+        raise InputError.about("bounds", problem)
+    lowest, highest = np.where(np.isnan(ends), UNBOUNDED, ends).tolist()
+    if (outside := (y < lowest) | (y > highest)).any():
+        problem = (
+            f"must lie within the bounds {lowest:g} to {highest:g}, but holds {y[outside][0]:g}."
         )
-    lowest, highest = np.where(np.isnan(ends), [-math.inf, math.inf], ends).tolist()
-    if len(outside := np.flatnonzero((y < lowest) | (y > highest))):
-        raise InputError(
-            f"y holds {y[outside[0]]:g} at position {outside[0]}, outside the bounds {lowest:g} "
-            f"to {highest:g}. Widen them, or mend the value."
-        )
+        refuse_rows(outside, "y", problem, "Widen them, or correct the value.")
     return lowest, highest
 
 
-def tail_scores(predictions: Matrix, y: Floats, scale: Floats) -> Floats:
+def tail_scores(predictions: Matrix, y: Floats, scale: Floats = NO_SCALE) -> Floats:
     """Return 2 × rows: how far each true value lies under the low end, and over the high end."""
     bands = predictions.block(slice(None), np.float64)
     check_finite(bands, predictions.name)
@@ -208,6 +192,6 @@ def _widened(
     if low > high:  # a negative threshold made the ends cross
         low = high = low / 2 + high / 2
     # An infinite threshold times a scale of 0 is NaN.
-    lower = smaller(low, bounds[1]) if known & (low > bounds[0]) else bounds[0]
-    upper = larger(high, bounds[0]) if known & (high < bounds[1]) else bounds[1]
+    lower = smaller(bounds[1], low) if known & (low > bounds[0]) else bounds[0]
+    upper = larger(bounds[0], high) if known & (high < bounds[1]) else bounds[1]
     return lower, upper, known

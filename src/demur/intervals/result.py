@@ -1,16 +1,16 @@
 """Prediction intervals, and their summary."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.kernels import kernel
-from demur.base.text import counted, share
-from demur.conformal.results import CoverageResult, CoverageSummary
-from demur.inputs.arrays import Codes, Floats, kernel_form
+from demur.base.text import counted, number_text, share
+from demur.conformal.results import CoverageResult, CoverageSummary, Measures
+from demur.inputs.arrays import Array, Floats
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +20,7 @@ class IntervalSummary(CoverageSummary):
     kind = "intervals"
     everything = "an infinite interval"
 
-    def measures(self, totals: Floats) -> dict[str, Any]:
+    def measures(self, totals: Floats) -> Measures:
         """`mean_width` is that of the finite intervals."""
         rows, infinite = int(totals[0]), int(totals[1])
         mean = float(totals[2]) / (rows - infinite) if rows > infinite else None
@@ -31,19 +31,13 @@ class IntervalSummary(CoverageSummary):
         if mean is None:
             return f"{counted(rows, 'infinite interval')}." if rows else "No rows, so no intervals."
         apart = f", apart from {counted(infinite, 'infinite one')}" if infinite else ""
-        return f"{counted(rows, 'interval')}, {width_text(mean)} wide on average{apart}."
+        return f"{counted(rows, 'interval')}, {number_text(mean)} wide on average{apart}."
 
-    def worded(self, measures: dict[str, Any]) -> dict[str, str]:
-        cells = {"mean width": width_text(measures["mean_width"])}
+    def table_row(self, measures: Measures) -> dict[str, str]:
+        texts = {"mean width": number_text(measures["mean_width"])}
         if self.overall["infinite"]:
-            cells["infinite"] = share(measures["infinite"], measures["rows"])
-        return cells
-
-
-def width_text(width: float | None) -> str:
-    if width is None:
-        return "-"
-    return f"{width:,.0f}" if 1e3 <= width < 1e15 else f"{width:.4g}"
+            texts["infinite"] = share(measures["infinite"], measures["rows"])
+        return texts
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,9 +48,9 @@ class Intervals(CoverageResult):
     array([2., 4.])
     """
 
+    summary_type = IntervalSummary
     lower: Floats
     upper: Floats
-    promise: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "lower", np.asarray(self.lower, np.float64))
@@ -72,32 +66,17 @@ class Intervals(CoverageResult):
 
     @cached_property
     def widths(self) -> Floats:
-        widths = np.zeros(len(self))
-        return np.subtract(self.upper, self.lower, out=widths, where=self.lower < self.upper)
+        """The width of each interval: 0 for an empty one."""
+        with np.errstate(invalid="ignore"):  # both ends may be the same infinity
+            widths = self.upper - self.lower
+        return np.fmax(widths, 0, out=widths)
+
+    def _measures(self) -> Sequence[Array]:
+        infinite = np.isinf(self.widths)
+        return infinite, np.where(infinite, 0, self.widths) if infinite.any() else self.widths
 
     def to_frame(self) -> "pl.DataFrame":
         """Return a Polars frame with the columns `lower` and `upper`."""
         import polars as pl
 
         return pl.DataFrame({"lower": self.lower, "upper": self.upper})
-
-    def _totals(self, segments: Codes, segment_count: int) -> Floats:
-        return _totals(kernel_form(self.lower), kernel_form(self.upper), segments, segment_count)
-
-    @cached_property
-    def summary(self) -> IntervalSummary:
-        return self._summary(IntervalSummary, self.promise)
-
-
-@kernel
-def _totals(lower: Floats, upper: Floats, segments: Codes, segment_count: int) -> Floats:
-    totals = np.zeros((segment_count, 3))
-    for row in range(len(lower)):
-        segment = np.uint64(segments[row])
-        width = upper[row] - lower[row] if lower[row] < upper[row] else 0.0
-        totals[segment, 0] += 1
-        if width == np.inf:
-            totals[segment, 1] += 1
-        else:
-            totals[segment, 2] += width
-    return totals

@@ -38,7 +38,9 @@ def arrange(cells: pl.DataFrame, schema: Schema, *, cast: bool = True) -> pl.Dat
         return cells
     own = match_names(list(schema), cells.columns)
     if lost := set(cells.columns) - set(own.values()):
-        raise InputError(f"The column {lost.pop()!r} is spelled in several ways. Spell it in one.")
+        raise InputError(
+            f"The column {lost.pop()!r} is spelled in several ways.", "Spell it in one."
+        )
     nulls = pl.repeat(None, cells.height, eager=True)
     columns = {name: cells[own[name]] if name in own else nulls for name in schema}
     return pl.DataFrame({n: _cast(c, schema[n]) if cast else c for n, c in columns.items()})
@@ -50,8 +52,9 @@ def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
     to_float = dtype.is_float() and column.dtype.is_integer()
     if to_float and (column.cast(pl.Float64).abs() >= EXACT_IN_A_FLOAT).any():
         raise InputError(
-            f"The column {column.name!r} holds fractions in some rows and long whole numbers "
-            "in others, and no one type keeps both. Write .csv or .jsonl instead."
+            f"The column {column.name!r} holds fractions in some rows and long whole numbers in "
+            "others, and no one type keeps both.",
+            "Write .csv or .jsonl instead.",
         )
     return column.cast(dtype)
 
@@ -84,3 +87,11 @@ def json_text(column: pl.Series) -> pl.Series:
 
 def json_key(name: str) -> str:
     return json.dumps(name, ensure_ascii=False) + ":"
+
+
+def as_text(cells: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({column.name: flat(column).cast(pl.String) for column in cells})
+
+
+def has_text(cells: pl.DataFrame) -> bool:
+    return any((column.str.strip_chars() != "").any() for column in as_text(cells))

@@ -14,22 +14,15 @@ import polars as pl
 from demur.base.errors import InputError
 from demur.io.header import SAMPLE_ROWS, column_names, header_row
 from demur.io.numbers import shows_decimal_point
-from demur.io.source import (
-    LONGEST_ROW_BYTES,
-    Block,
-    Chunk,
-    Needed,
-    TextSource,
-    lines_of,
-    without_empty_rows,
-)
+from demur.io.source import Block, Chunk, Needed, without_empty_rows
+from demur.io.text_files import LONGEST_ROW_BYTES, TextSource, lines_of
 
 SEPARATORS = ",;\t|"
 SAMPLE_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvDialect:
     separator: str
     names: list[str]
     header_bytes: int  # up to the end of the header
@@ -40,7 +33,7 @@ class Layout:
 
 class Delimited(TextSource):
     @cached_property
-    def layout(self) -> Layout:
+    def dialect(self) -> CsvDialect:
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW_BYTES))
         with self.reading():
             with self.opened() as (stream, _):
@@ -57,7 +50,7 @@ class Delimited(TextSource):
         separator, header, header_lines = self._find_header(text)
         names = column_names(header, self.name)
         header_bytes = sum(map(len, lines[:header_lines]))
-        return Layout(separator, names, header_bytes, header_lines, newline, marked)
+        return CsvDialect(separator, names, header_bytes, header_lines, newline, marked)
 
     def _find_header(self, lines: list[str]) -> tuple[str, list[str], int]:
         """Take the separator under which the most rows have as many fields as the header."""
@@ -82,7 +75,7 @@ class Delimited(TextSource):
         return max(readings, key=lambda reading: reading[0])[1]
 
     def _runs(self) -> Iterator[tuple[bytes, float]]:
-        return self.runs(self.layout.header_bytes, self.layout.newline, quoted=True)
+        return self.runs(self.dialect.header_bytes, self.dialect.newline, quoted=True)
 
     @cached_property
     def head(self) -> pl.DataFrame:
@@ -94,7 +87,7 @@ class Delimited(TextSource):
 
     def doubts_points(self, numbers: Sequence[str]) -> bool:
         # Spreadsheets write semicolons in the countries where a point marks thousands.
-        if self.layout.separator != ";" or self.decimal or self.decimal_comma(numbers):
+        if self.dialect.separator != ";" or self.decimal or self.decimal_comma(numbers):
             return False
         return not shows_decimal_point(self.head[name] for name in numbers)
 
@@ -122,7 +115,7 @@ class Delimited(TextSource):
     def _polars(
         self, chunk: bytes, numbers: Sequence[str] = (), rows: int | None = None
     ) -> pl.DataFrame:
-        names, separator = self.layout.names, self.layout.separator
+        names, separator = self.dialect.names, self.dialect.separator
         # From a chunk's first row Polars would guess the width, and even a compression.
         first_row = separator.join("0" * len(names)).encode() + b"\n"
         schema = dict.fromkeys(names, pl.String()) | dict.fromkeys(numbers, pl.Float64())
@@ -132,37 +125,40 @@ class Delimited(TextSource):
 
     def _carefully(self, chunk: bytes, index: int) -> pl.DataFrame:
         """Read what Polars refuses: a stray quote is text, and a fault is named by its line."""
-        width = len(self.layout.names)
+        width = len(self.dialect.names)
         rows = []
         for line, row in self._rows(chunk, index):
             if len(row) > width:
                 raise InputError(
-                    f"{self.name}, line {self._lines_before(index) + line}: the row has "
-                    f"{len(row):,} fields, but the header has {width:,}. A cell that holds "
-                    f"{self.layout.separator!r} must be in quotes."
+                    f"the row has {len(row):,} fields, but the header has {width:,}.",
+                    f"A cell that holds {self.dialect.separator!r} must be in quotes.",
+                    source=self.name,
+                    place=f"line {self._lines_before(index) + line}",
                 )
             rows.append([cell or None for cell in row] + [None] * (width - len(row)))
-        return pl.DataFrame(rows, dict.fromkeys(self.layout.names, pl.String), orient="row")
+        return pl.DataFrame(rows, dict.fromkeys(self.dialect.names, pl.String), orient="row")
 
     def _rows(self, chunk: bytes, index: int) -> Iterator[tuple[int, list[str]]]:
         """Yield each row of a chunk, after the line of the chunk that it starts on."""
         lines = io.StringIO(chunk.decode(), newline="")
-        reader = csv.reader(lines, delimiter=self.layout.separator, strict=True)
+        reader = csv.reader(lines, delimiter=self.dialect.separator, strict=True)
         line = 1
         try:
             for row in reader:
                 yield line, row
                 line = reader.line_num + 1
         except csv.Error:
-            raise InputError(
-                f"{self.name}, line {self._lines_before(index) + line}: a cell starts with a quote "
-                "but does not end with one. Close it, and double any quote inside."
-            ) from None
+            problem, place = (
+                "a cell starts with a quote but does not end with one.",
+                f"line {self._lines_before(index) + line}",
+            )
+            hint = "Close it, and double any quote inside."
+            raise InputError(problem, hint, source=self.name, place=place) from None
 
     def _lines_before(self, index: int) -> int:
         """Count lines only when a message needs them, which spares every good run a pass."""
         earlier = islice(self._runs(), index)
-        return self.layout.header_lines + sum(chunk.count(b"\n") for chunk, _ in earlier)
+        return self.dialect.header_lines + sum(chunk.count(b"\n") for chunk, _ in earlier)
 
     def _place(self, index: int, row: int) -> str:
         chunk, _ = next(islice(self._runs(), index, None))

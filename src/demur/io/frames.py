@@ -9,8 +9,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from demur.inputs.arrays import is_a
-from demur.io.source import Block, Chunk, Needed, Source
-from demur.pipeline.options import Options
+from demur.io.source import Block, Chunk, Needed, ReadOptions, Source
 
 BLOCK_BYTES = 1 << 24
 ADDED_ROW_BYTES = 64
@@ -69,7 +68,7 @@ class Parquet(Scanned):
 class Frame(Scanned):
     """A frame, or one partition of a Dask frame."""
 
-    def __init__(self, name: str, options: Options, frame: Any, meta: Any = None) -> None:
+    def __init__(self, name: str, options: ReadOptions, frame: Any, meta: Any = None) -> None:
         super().__init__(name, options)
         self.frame, self.meta = frame, meta  # Dask's empty frame with the partitions' types
 

@@ -59,7 +59,9 @@ def column_names(header: Sequence[str], source: str) -> list[str]:
         for position, name in enumerate(header, 1)
     ]
     if repeated := [name for name, times in Counter(map(str.strip, names)).items() if times > 1]:
-        raise InputError(f"{source} has more than one column named {some(repeated)}. Rename one.")
+        raise InputError(
+            f"{source} has more than one column named {some(repeated)}.", "Rename one."
+        )
     return names
 
 

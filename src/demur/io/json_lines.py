@@ -13,7 +13,8 @@ import polars as pl
 
 from demur.base.errors import InputError
 from demur.io.header import SAMPLE_ROWS
-from demur.io.source import Block, Chunk, Needed, TextSource, lines_of
+from demur.io.source import Block, Chunk, Needed
+from demur.io.text_files import TextSource, lines_of
 
 EXACT_IN_A_FLOAT = 2**53
 
@@ -58,10 +59,8 @@ class JsonLines(TextSource):
             with suppress(json.JSONDecodeError, RecursionError):
                 row = json.loads(line.decode())
             if not isinstance(row, dict):
-                raise InputError(
-                    f"{self.name}, {self._place(index, len(objects))}: each line must be "
-                    f"one JSON object, not {line.decode().strip()[:60]!r}."
-                )
+                problem = f"each line must be one JSON object, not {line.decode().strip()[:60]!r}."
+                raise InputError(problem, source=self.name, place=self._place(index, len(objects)))
             objects.append(row)
         return objects
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
@@ -45,7 +44,8 @@ class Parts:
         if self._files():
             raise InputError(
                 f"The folder {self.folder} is not empty, and new parts would mix with what is "
-                "there. Name a new folder, or a file such as decisions.csv."
+                "there.",
+                "Name a new folder, or a file such as decisions.csv.",
             )
 
     @contextmanager
@@ -61,7 +61,7 @@ class Parts:
             raise
         self._remove(r"\.part-\d+\..*\.partial")
 
-    def write_manifest(self, sources: Sequence[str], rows: Sequence[int], summary: Any) -> None:
+    def write_manifest(self, sources: Sequence[str], rows: Sequence[int], summary: object) -> None:
         parts = [
             {"file": Path(self.path(number)).name, "source": source, "rows": count}
             for number, (source, count) in enumerate(zip(sources, rows, strict=True))

@@ -39,7 +39,7 @@ def remote(url: str) -> Any:
     try:
         return import_module("fsspec").url_to_fs(url)[0]
     except (ImportError, ValueError) as error:
-        raise InputError(f"Cannot reach {url}: {error}. URLs need {DASK}.") from None
+        raise InputError(f"Cannot reach {url}: {error}.", f"URLs need {DASK}.") from None
 
 
 def extension(path: FilePath) -> str:
@@ -85,7 +85,9 @@ def expand(path: FilePath) -> list[str]:
         if place.is_file():  # also "b[1].csv", which is no pattern
             return [str(place)]
         if place.exists() and not place.is_dir():
-            raise InputError(f"{name} is a pipe or a device. Save it as a file: it is read twice.")
+            raise InputError(
+                f"{name} is a pipe or a device.", "Save it as a file: it is read twice."
+            )
         pattern = f"{glob.escape(str(place))}/**" if place.is_dir() else str(place)
         matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (Path.glob takes no root)
         found = {
@@ -127,17 +129,10 @@ def is_file(path: FilePath) -> bool:
     return bool(remote(name).isfile(name)) if is_url(name) else Path(name).expanduser().is_file()
 
 
-def refuse_overwrite(output: FilePath | None, inputs: Iterable[FilePath]) -> None:
-    if output is not None and identity(output) in map(identity, inputs):
-        raise InputError(f"The output {output} is also an input. Choose another name.")
-    from demur.pipeline.safeguards import holds_answers  # which reads tables, through this module
-
-    if output is not None and holds_answers(output):
-        raise InputError(f"{output} holds a reviewer's work. Choose another name, or delete it.")
-
-
-def check_folder_of(output: FilePath) -> None:
-    """Refuse now what would otherwise fail after a long pass."""
+def check_writable(output: FilePath, inputs: Iterable[FilePath] = ()) -> None:
+    """Refuse now what would otherwise fail after a long pass, or destroy an input."""
+    if identity(output) in map(identity, inputs):
+        raise InputError(f"The output {output} is also an input.", "Choose another name.")
     if not is_url(output) and not (folder := Path(output).expanduser().parent).is_dir():
         raise InputError(f"Cannot write {output}: the folder {folder} does not exist.")
 

@@ -2,35 +2,41 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
+from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.inputs.arrays import is_a, is_frame
 from demur.io import paths
 from demur.io.delimited import Delimited
 from demur.io.frames import Frame, Parquet
 from demur.io.json_lines import JsonLines
-from demur.io.source import Source
+from demur.io.source import ReadOptions, Source
 from demur.io.workbook import Workbook
-from demur.pipeline.options import Options
 
-# A path, folder, pattern or URL; a frame of Polars (lazy too), pandas or Dask; or a list of these.
-Tables = Any
+
+class HasColumns(Protocol):
+    @property
+    def columns(self) -> object: ...
+
+
+#: A path, folder, pattern or URL; a frame of Polars (lazy too), pandas or Dask; or a list of these.
+Tables = FilePath | HasColumns | Sequence[FilePath | HasColumns]
 
 JSON_ROWS = "Rows in JSON go in a .jsonl file, one object a line."
 SOURCES = {"csv": Delimited, "parquet": Parquet, "jsonl": JsonLines, "excel": Workbook}
 
 
-def is_dask(tables: Tables) -> bool:
-    return is_a(tables, "dask.dataframe", "DataFrame")
-
-
-def open_tables(tables: Tables, options: Options, role: str = "batch") -> list[Source]:
+def open_tables(
+    tables: Tables, options: ReadOptions | None = None, role: str = "batch"
+) -> list[Source]:
     """Return the sources, in the order of their rows."""
     listed = tables if isinstance(tables, list | tuple) else [tables]
-    sources = [source for table in listed for source in _open(table, options, role)]
+    sources = [
+        source for table in listed for source in _open(table, options or ReadOptions(), role)
+    ]
     if not sources:
         raise InputError(f"The {role} names no file.")
     seen = set()
@@ -45,10 +51,10 @@ def files_of(sources: Sequence[Source]) -> list[str]:
     return [source.name for source in sources if not isinstance(source, Frame)]
 
 
-def _open(table: Any, options: Options, role: str) -> list[Source]:
+def _open(table: Any, options: ReadOptions, role: str) -> list[Source]:
     if isinstance(table, str | os.PathLike):
         return [_open_file(file, os.fspath(table), options) for file in paths.expand(table)]
-    if is_dask(table):
+    if is_a(table, "dask.dataframe", "DataFrame"):
         parts = enumerate(table.to_delayed())
         return [
             Frame(f"partition {number} of the {role}", options, part, table._meta)
@@ -59,13 +65,12 @@ def _open(table: Any, options: Options, role: str) -> list[Source]:
     raise InputError(f"The {role} must be a path or a frame, not {type(table).__name__}.")
 
 
-def _open_file(file: str, named: str, options: Options) -> Source:
+def _open_file(file: str, named: str, options: ReadOptions) -> Source:
     if (kind := paths.FORMATS.get(paths.extension(file))) is None:
+        hint = "Its name must end in .csv, .tsv, .parquet, .jsonl or .xlsx, and text may add .gz."
+        is_json = paths.extension(file) == ".json"
         raise InputError(
-            f"Cannot tell the format of {file}. Its name must end in .csv, .tsv, .parquet, "
-            ".jsonl or .xlsx, and text may add .gz."
-            + f" {JSON_ROWS}"
-            * (paths.extension(file) == ".json")
+            f"Cannot tell the format of {file}.", f"{hint} {JSON_ROWS}" if is_json else hint
         )
     source = SOURCES[kind](file, options)
     if isinstance(source, Parquet):

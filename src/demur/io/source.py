@@ -1,6 +1,5 @@
 """A table of any format, as blocks of rows."""
 
-import io
 import lzma
 import re
 import zlib
@@ -8,12 +7,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO
+from typing import Literal, NamedTuple
 
 import polars as pl
 
 from demur.base.errors import InputError
+from demur.base.levels import checked_choice
 from demur.base.text import some
+from demur.base.wording import one_of, option
 from demur.io import paths
 from demur.io.header import match_names
 from demur.io.numbers import (
@@ -23,13 +24,35 @@ from demur.io.numbers import (
     shows_decimal_comma,
     shows_decimal_point,
 )
-from demur.pipeline.options import Options
 
-CHUNK_BYTES = 1 << 22
-LONGEST_ROW_BYTES = 1 << 26
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., ]\d{3})+")
-_NO_NUMBER = "is not a number. Correct it, or leave the cell empty."
-_UNCLEAR = "can be read in two ways. Name the decimal mark: --decimal point or --decimal comma."
+_NO_NUMBER = "is not a number", "Correct it, or leave the cell empty."
+_UNCLEAR = (
+    "can be read in two ways",
+    "Name the decimal mark: "
+    + one_of(option("decimal", mark) for mark in ("point", "comma"))
+    + ".",
+)
+
+
+DecimalMark = Literal["point", "comma"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How a file was saved, where it does not tell."""
+
+    encoding: str = "utf-8"
+    decimal: DecimalMark | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        checked_choice("point" if self.decimal is None else self.decimal, "decimal", DecimalMark)
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            hint = "Common ones are cp1252 and utf-16."
+            raise InputError.about("encoding", f"{self.encoding} is not known.", hint) from None
 
 
 @dataclass(frozen=True)
@@ -52,9 +75,7 @@ class Needed:
 class Block:
     cells: pl.DataFrame
     place: Callable[[int], str]  # words where a row stands in the file, such as "line 7"
-    is_lines: bool = (
-        False  # whether each line is a row with all its cells, so that it can be copied
-    )
+    is_lines: bool = False  # whether each line is a whole row, so that it can be copied
 
 
 @dataclass(frozen=True)
@@ -80,7 +101,7 @@ class Source:
     # Whether a later row may bring a column or a type that `head` lacks.
     columns_vary = False
 
-    def __init__(self, name: str, options: Options) -> None:
+    def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
         self.encoding, self.decimal, self.sheet = options.encoding, options.decimal, options.sheet
 
@@ -104,8 +125,8 @@ class Source:
             return {name: name for name in names}
         if lacking := [name for name in names if name not in found]:
             raise InputError(
-                f"{self.name} has no column {some(lacking)}. Its columns are "
-                f"{some(self.head.columns, 12)}."
+                f"{self.name} has no column {some(lacking)}.",
+                f"Its columns are {some(self.head.columns, 12)}.",
             )
         return found
 
@@ -125,15 +146,19 @@ class Source:
             yield
         except UnicodeError:
             raise InputError(
-                f"{self.name} is not {self.encoding} text. Name its encoding, as in --encoding "
-                "cp1252 (Excel on Windows) or --encoding utf-16."
+                f"{self.name} is not {self.encoding} text.",
+                "Name its encoding, as in "
+                + option("encoding", "cp1252")
+                + " (Excel on Windows) or "
+                + option("encoding", "utf-16")
+                + ".",
             ) from None
         except (pl.exceptions.PolarsError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"Cannot read {self.name}: {reason}") from error
 
 
-class Reader:
+class ColumnReader:
     """Takes a job's columns from the blocks of one source, under the job's names for them."""
 
     def __init__(self, source: Source, needed: Needed) -> None:
@@ -178,77 +203,10 @@ class Reader:
             if row is not None:
                 cell = cells[row : row + 1].to_list()[0]
                 unclear = not self.source.decimal and _GROUPED.fullmatch(str(cell).strip())
-                raise InputError(
-                    f"{self.source.name}, {block.place(row)}: {cell!r:.80} in the column "
-                    f"{cells.name!r} {_UNCLEAR if unclear else _NO_NUMBER}"
-                )
+                fault, hint = _UNCLEAR if unclear else _NO_NUMBER
+                problem = f"{cell!r:.80} in the column {cells.name!r} {fault}."
+                raise InputError(problem, hint, source=self.source.name, place=block.place(row))
         return block, pl.DataFrame(values)
-
-
-class TextSource(Source):
-    """A file of lines, which may be compressed."""
-
-    @contextmanager
-    def opened(self, newline: str | None = "") -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """Yield the text as UTF-8, and the file under it."""
-        with paths.open_bytes(self.name) as file:
-            packer = paths.compression(self.name)
-            stream = packer.open(file) if packer else file
-            if self.encoding != "utf-8" or newline is None:
-                text = io.TextIOWrapper(stream, self.encoding, newline=newline)
-                stream = io.BufferedReader(_AsUtf8(text))
-            yield stream, file
-
-    def runs(
-        self, skip: int = 0, newline: str | None = "", quoted: bool = False
-    ) -> Iterator[tuple[bytes, float]]:
-        """Yield runs of whole rows after the first `skip` bytes, each with its share."""
-        size, done = max(1, paths.stamp(self.name)[0]), 0
-        with self.opened(newline) as (stream, file):
-            stream.read(skip)
-            chunk = self._whole_rows(stream, quoted)
-            while True:
-                position = file.tell()
-                following = self._whole_rows(stream, quoted)
-                if not following and chunk[-2:].strip() == b"":  # blank lines end the file
-                    chunk = chunk.rstrip(b"\r\n")
-                yield chunk + b"\n" if chunk[-1:] not in b"\n" else chunk, (position - done) / size
-                if not following:
-                    return
-                chunk, done = following, position
-
-    def _whole_rows(self, stream: IO[bytes], quoted: bool) -> bytes:
-        pieces = [stream.read(CHUNK_BYTES), stream.readline(LONGEST_ROW_BYTES)]
-        if len(pieces[1]) == LONGEST_ROW_BYTES:
-            raise InputError(
-                f"{self.name} has a line over the limit of {LONGEST_ROW_BYTES >> 20} MB."
-            )
-        quotes = sum(piece.count(b'"') for piece in pieces if quoted and b'"' in piece)
-        # Read on to the end of a cell with line breaks. A stray quote, as in 5" disk, has no end.
-        room = 4 * CHUNK_BYTES
-        while quotes % 2 and room > 0 and (line := stream.readline(LONGEST_ROW_BYTES)):
-            pieces.append(line)
-            quotes, room = quotes + line.count(b'"'), room - len(line)
-        return b"".join(pieces)
-
-
-class _AsUtf8(io.RawIOBase):
-    def __init__(self, text: IO[str]) -> None:
-        self._text, self._left = text, b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._left or self._text.read(len(buffer)).encode()
-        data, self._left = data[: len(buffer)], data[len(buffer) :]
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def lines_of(text: bytes) -> pl.Series:
-    # From the first bytes Polars would guess a compression, and "x^" looks like one.
-    return pl.read_lines(b"\n" + text).to_series()[1:]
 
 
 def without_empty_rows(cells: pl.DataFrame, place: Callable[[int], str]) -> Block:
@@ -261,3 +219,24 @@ def without_empty_rows(cells: pl.DataFrame, place: Callable[[int], str]) -> Bloc
         empty &= column.is_null() | blank
     kept = (~empty).arg_true()
     return Block(cells[kept], lambda row: place(kept[row]))
+
+
+class ReadBlock(NamedTuple):
+    """A block of a source, its needed columns, and the number of its first row in the table."""
+
+    source: Source
+    chunk: Chunk
+    block: Block
+    values: pl.DataFrame
+    first: int
+
+
+def walk(sources: Sequence[Source], needed: Needed, every_cell: bool = True) -> Iterator[ReadBlock]:
+    first = 0
+    for source in sources:
+        reader = ColumnReader(source, needed)
+        for chunk in reader.chunks(every_cell):
+            # Read whole, JSON's labels keep their types.
+            block, values = reader.read(chunk, every_cell or source.columns_vary)
+            yield ReadBlock(source, chunk, block, values, first)
+            first += len(values)

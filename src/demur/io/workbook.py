@@ -1,7 +1,7 @@
 """Excel workbooks."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from functools import cache, cached_property, partial
@@ -14,6 +14,7 @@ import polars as pl
 
 from demur.base.errors import InputError
 from demur.base.text import some
+from demur.base.wording import option
 from demur.io import paths
 from demur.io.header import SAMPLE_ROWS, column_names, header_row
 from demur.io.source import Block, Chunk, Needed, Source, without_empty_rows
@@ -33,14 +34,31 @@ class Workbook(Source):
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
         yield Chunk.of(self._table, 1)
 
+    def _open(self) -> Any:
+        import fastexcel
+
+        with self.reading(), paths.open_bytes(self.name) as file:
+            return fastexcel.read_excel(file.read())
+
+    def sheet_texts(
+        self, rows: int | None = None, but: Collection[str | None] = ()
+    ) -> dict[str, pl.DataFrame]:
+        """Return the first rows of each sheet as text, or none if the file is no workbook."""
+        import fastexcel
+
+        with suppress(fastexcel.FastExcelError):  # reading it as a table names the fault
+            book = self._open()
+            load = partial(book.load_sheet, header_row=None, n_rows=rows, dtypes="string")
+            return {name: load(name).to_polars() for name in book.sheet_names if name not in but}
+        return {}
+
     @cached_property
     def _table(self) -> Block:
         import fastexcel
 
         logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # of each empty column
         try:
-            with self.reading(), paths.open_bytes(self.name) as file:
-                book = fastexcel.read_excel(file.read())
+            book = self._open()
             load = partial(book.load_sheet, header_row=None, skip_rows=0)
             names = [name for name in book.sheet_names if self.sheet in (None, name)]
             sheets = {name: load(name, dtypes="string").to_polars() for name in names}
@@ -70,7 +88,9 @@ class Workbook(Source):
             return tables[0]
         if sheets and not tables:
             raise InputError(f"{self.name} is empty: it has no header.")
-        raise InputError(f"{self.name} has the sheets {some(names)}. Name one with --sheet.")
+        raise InputError(
+            f"{self.name} has the sheets {some(names)}.", "Name one with " + option("sheet") + "."
+        )
 
 
 def _as_shown(typed: pl.Series, text: pl.Series, numbers: Callable[[], pl.Series]) -> pl.Series:
@@ -109,7 +129,8 @@ def check_size(rows: int, columns: int = 0) -> None:
     if rows > MOST_ROWS or columns > MOST_COLUMNS:
         raise InputError(
             f"An Excel sheet holds at most {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns, and "
-            "the output has more. Write .csv or .parquet instead."
+            "the output has more.",
+            "Write .csv or .parquet instead.",
         )
 
 
@@ -159,7 +180,8 @@ def write_text(sheet: Any, row: int, column: int, text: str) -> None:
     if len(text) > LONGEST_TEXT:
         raise InputError(
             f"Row {row:,}, column {column + 1} of the output has {len(text):,} characters, and an "
-            f"Excel cell holds at most {LONGEST_TEXT:,}. Write .csv or .parquet instead."
+            f"Excel cell holds at most {LONGEST_TEXT:,}.",
+            "Write .csv or .parquet instead.",
         )
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own XML
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])

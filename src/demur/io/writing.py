@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -112,17 +113,19 @@ class CsvWriter(TextWriter):
 
     def __init__(self, name: str, like: Source | None = None, decimal_comma: bool = False) -> None:
         super().__init__(name)
-        layout = like.layout if isinstance(like, Delimited) else None
-        self.separator = ";" if layout and layout.separator == ";" else ","
+        dialect = like.dialect if isinstance(like, Delimited) else None
+        self.separator = ";" if dialect and dialect.separator == ";" else ","
         if paths.extension(name) in (".tsv", ".tab"):
             self.separator = "\t"
-        self._mark = codecs.BOM_UTF8 if layout and layout.byte_order_mark else b""
+        self._mark = codecs.BOM_UTF8 if dialect and dialect.byte_order_mark else b""
         comma = decimal_comma and self.separator != ","
         self._style: dict[str, Any] = {"separator": self.separator, "decimal_comma": comma}
 
     def copies(self, source: Source) -> bool:
-        layout = source.layout if isinstance(source, Delimited) else None
-        return bool(layout and (layout.separator, layout.names) == (self.separator, [*self.schema]))
+        dialect = source.dialect if isinstance(source, Delimited) else None
+        return bool(
+            dialect and (dialect.separator, dialect.names) == (self.separator, [*self.schema])
+        )
 
     def _start(self) -> bytes:
         header = pl.DataFrame(schema=dict.fromkeys([*self.schema, *self.added], pl.String))
@@ -172,16 +175,19 @@ def writer_type(path: FilePath) -> type[Writer]:
     packs = kind in (CsvWriter, JsonWriter) or not paths.compression(path)
     if kind is None or not packs or (kind is ExcelWriter and extension != ".xlsx"):
         raise InputError(
-            f"Cannot tell which format to write {path} in. End its name in .csv, .tsv, .parquet, "
-            ".jsonl or .xlsx; text may add .gz. A folder of parts ends in a slash."
+            f"Cannot tell which format to write {path} in.",
+            "End its name in .csv, .tsv, .parquet, .jsonl or .xlsx; text may add .gz. A folder of "
+            "parts ends in a slash.",
         )
     return kind
 
 
-def write_table(frame: pl.DataFrame, path: FilePath) -> None:
-    """Write a frame whole or not at all, in the format that its extension names."""
-    writer = writer_type(path)(str(path))
-    writer.schema = dict(frame.schema)
-    writer.check_size(frame.height)
+def write_table(
+    path: FilePath, like: Source | None, schema: Schema, rows: int, blocks: Iterable[pl.DataFrame]
+) -> None:
+    """Write some rows whole or not at all, in the format that the path's extension names."""
+    writer = writer_type(path)(os.fspath(path), like)
+    writer.schema = schema
+    writer.check_size(rows)
     with paths.drafting(path) as draft:
-        writer.write(draft, [writer.encode(frame, pl.DataFrame())])
+        writer.write(draft, (writer.encode(cells, pl.DataFrame()) for cells in blocks))

@@ -11,9 +11,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.inputs.arrays import Codes, Mask
-from demur.inputs.labels import MISSING, Labels
-from demur.inputs.strata import By, Groups, Segments
+from demur.inputs.arrays import Array, ArrayLike, Codes, Mask
+from demur.inputs.classes import true_codes
+from demur.inputs.factorize import tally
+from demur.inputs.labels import Labels
+from demur.inputs.strata import By, Groups, Strata
 
 # A float, or with `by` or `segments` a dict of them. As a union, every caller would need a cast.
 Metric = Any
@@ -25,11 +27,11 @@ class Decided(Protocol):
     @property
     def codes(self) -> Codes: ...
     @property
-    def classes(self) -> Any: ...
+    def classes(self) -> Array: ...
 
 
 def false_decision_proportion(
-    y: Any, decisions: Decided, *, by: By = None, segments: Any = None
+    y: ArrayLike, decisions: Decided, *, by: By = None, segments: ArrayLike | None = None
 ) -> Metric:
     """Return the share of accepted rows that are wrong, or 0 if none is accepted (equation 3)."""
     return pooled_false_decision_rate([(y, decisions, segments)], by=by)
@@ -52,7 +54,9 @@ def pooled_false_decision_rate(batches: Iterable[tuple[Any, ...]], *, by: By = N
     return _ratios(wrong, accepted, split)
 
 
-def power(y: Any, decisions: Decided, *, by: By = None, segments: Any = None) -> Metric:
+def power(
+    y: ArrayLike, decisions: Decided, *, by: By = None, segments: ArrayLike | None = None
+) -> Metric:
     """Return the share of the right predictions that are accepted, or 0 if none is right."""
     right = is_right(y, decisions)
     kept = _tally(right & decisions.accepted, decisions, by, segments)
@@ -60,30 +64,27 @@ def power(y: Any, decisions: Decided, *, by: By = None, segments: Any = None) ->
     return _ratios(kept, _tally(right, decisions, by, segments), split)
 
 
-def is_right(y: Any, decisions: Decided) -> Mask:
+def is_right(y: ArrayLike, decisions: Decided) -> Mask:
     """Tell which rows' predicted label, accepted or not, is the true one."""
     if not hasattr(decisions, "accepted"):
         raise InputError("Pass the true labels first, and then the result of decide().")
-    truth = _classes(decisions).encode(y, "y", len(decisions.accepted))
-    if (truth == MISSING).any():
-        raise InputError(f"y has no true label at position {int(np.argmax(truth == MISSING))}.")
+    truth = true_codes(y, _classes(decisions), len(decisions.accepted))[0]
     return np.asarray((truth == decisions.codes) & (truth >= 0))
 
 
 def _classes(decisions: Decided) -> Labels:
-    return Labels(tuple(decisions.classes.tolist()))
+    return Labels(decisions.classes.tolist())
 
 
-def _tally(chosen: Mask, decisions: Decided, by: By, segments: Any) -> dict[Hashable, int]:
+def _tally(
+    chosen: Mask, decisions: Decided, by: By, segments: ArrayLike | None
+) -> dict[Hashable, int]:
     groups = Groups.from_by(by, _classes(decisions))
-    cells = groups.of_class[decisions.codes[chosen]].astype(np.int64)
-    keys = list(groups.names.values)
-    if segments is not None:
-        found, segment = Segments.of_holdout(segments, len(chosen), may_be_rare=True)
-        names = [found.name(code) for code in range(len(found))]
-        cells += segment[chosen].astype(np.int64) * len(groups)
-        keys = names if by is None else [(group, name) for name in names for group in keys]
-    return dict(zip(keys, np.bincount(cells, minlength=len(keys)).tolist(), strict=True))
+    strata, segment = Strata.of(groups, segments, len(chosen), may_be_rare=True)
+    counts = tally(
+        strata.number(groups.of_class[decisions.codes[chosen]], segment[chosen]), len(strata)
+    )
+    return dict(zip(strata.keys(by_group=by is not None), counts.tolist(), strict=True))
 
 
 def _ratios(parts: Mapping[Hashable, int], wholes: Mapping[Hashable, int], split: bool) -> Metric:

@@ -1,24 +1,28 @@
 """Worst-slab coverage: a search for a part of the feature space that is covered too seldom."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, checked_seed, exact_level, whole_number
 from demur.base.threads import map_blocks
-from demur.inputs.arrays import Floats, Integers, Mask, Matrix, check_length
-from demur.inputs.draws import checked_seed
-from demur.metrics.sets_and_intervals import covered
+from demur.inputs.arrays import ArrayLike, Floats, Integers, Mask, Matrix, check_length, refuse_rows
+from demur.metrics.sets_and_intervals import Predictions, covered
 
 SEARCH_SHARE = 0.25
 FEWEST_ROWS = 40
 
 
 def worst_slab_coverage(
-    y: Any, result: Any, X: Any, *, share: Level = 0.1, directions: int = 1000, seed: int = 0
+    y: ArrayLike,
+    result: Predictions,
+    X: ArrayLike,
+    *,
+    share: Level = 0.1,
+    directions: int = 1000,
+    seed: int = 0,
 ) -> float:
     """Return the coverage in the worst slab `a ≤ v·x ≤ b` found (Cauchois, Gupta and Duchi 2021).
 
@@ -31,11 +35,9 @@ def worst_slab_coverage(
     check_length(matrix.rows, "X", len(hits))
     if len(hits) < FEWEST_ROWS:
         raise InputError(f"Worst-slab coverage needs at least {FEWEST_ROWS} rows.")
-    if not isinstance(directions, int | np.integer) or directions < 0:
-        raise InputError(f"directions must be a whole number from 0, not {directions!r}.")
+    directions = whole_number(directions, "directions")
     features = matrix.block(slice(None), np.float64)
-    if not (finite := np.isfinite(features)).all():
-        raise InputError(f"X is missing or infinite at position {np.argwhere(~finite)[0, 0]}.")
+    refuse_rows(~np.isfinite(features), "X", "is missing or infinite.")
 
     random = np.random.default_rng(checked_seed(seed))
     search, rest = np.split(random.permutation(len(hits)), [int(SEARCH_SHARE * len(hits))])

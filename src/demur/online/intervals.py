@@ -1,28 +1,42 @@
 """Intervals for a stream that may drift."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
 from demur.base.levels import Level
-from demur.inputs.arrays import Floats, Matrix, as_numbers, kernel_form
-from demur.intervals import Intervals
-from demur.intervals.residuals import Outputs, checked_bounds, excess, fill_bounds, tail_scores
-from demur.online.stream import Stream, StreamState, as_column, warn_of_unscored
-from demur.online.tracker import Adapt, Settings, Tracker
+from demur.inputs.arrays import ArrayLike, Floats, as_numbers, kernel_form
+from demur.inputs.outputs import RowInputs
+from demur.intervals.residuals import (
+    Range,
+    checked_bounds,
+    excess,
+    fill_bounds,
+    read_bands,
+    read_scale,
+    tail_scores,
+)
+from demur.intervals.result import Intervals, IntervalSummary
+from demur.online.stream import NEVER_COMES, Ids, Stream, as_column
+from demur.online.tracker import Adapt, Tracker
 
 
-@dataclass(frozen=True)
-class OnlineIntervalState:
-    outputs: Outputs
-    bounds: tuple[float, float]
-    stream: StreamState
+class StreamOptions(TypedDict, total=False):
+    """The options of `OnlineIntervals`, for those who hand them on."""
+
+    alpha: Level
+    adapt: Adapt
+    step: Level | None
+    window: int | None
+    decay: float | None
+    delay: int
+    symmetric: bool
+    bounds: Range
 
 
-class OnlineIntervals(Stream, state=OnlineIntervalState):
+class OnlineIntervals(Stream):
     """Intervals that keep their long-run coverage however the data moves, as labels come in.
 
     The guarantee, unless `adapt="none"`: for any sequence at all, after t labels the intervals
@@ -53,12 +67,12 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
     0.0
     """
 
-    noun = "intervals"
+    claim = "intervals"
 
     def __init__(
         self,
-        predictions: Any = (),
-        y: Any = (),
+        predictions: ArrayLike = (),
+        y: ArrayLike = (),
         *,
         alpha: Level = 0.1,
         adapt: Adapt = "auto",
@@ -67,97 +81,90 @@ class OnlineIntervals(Stream, state=OnlineIntervalState):
         decay: float | None = None,
         delay: int = 0,
         symmetric: bool = False,
-        scale: Any = None,
-        bounds: tuple[float | None, float | None] | None = None,
+        scale: ArrayLike | None = None,
+        bounds: Range = None,
     ) -> None:
-        settings = Settings.checked(alpha, adapt, window, step, decay, tails=1 if symmetric else 2)
-        matrix = Matrix(predictions, "predictions")
-        if matrix.width not in (1, 2):
-            raise InputError(
-                f"predictions has {matrix.width:,} columns, but must have one, or a low and a high "
-                "quantile. For forecasts at several horizons, keep one stream for each."
-            )
-        self._outputs, y = Outputs.of_holdout(matrix, scale), as_numbers(y, "y", matrix.rows)
-        tails = tail_scores(matrix, y, self._outputs.scale(scale, matrix.rows, holdout=True))
-        self._bounds = checked_bounds(bounds, y)
+        outputs = read_bands(
+            predictions, RowInputs(scale=scale), 0, "Keep one stream for each horizon."
+        )
+        values = as_numbers(y, "y", len(outputs))
+        tails = tail_scores(outputs.matrix, values, read_scale(outputs))
+        self.format, self.bounds = outputs.format, checked_bounds(bounds, values)
         history = tails.max(axis=0, keepdims=True) if symmetric else tails
-        self._begin(Tracker.starting_from(settings, history), delay)
+        self._begin(Tracker.starting_from(history, alpha, adapt, window, step, decay), delay)
 
-    def predict(self, predictions: Any, *, scale: Any = None, ids: Any = None) -> Intervals:
+    def predict(
+        self,
+        predictions: float | ArrayLike,
+        *,
+        scale: float | ArrayLike | None = None,
+        ids: Ids = None,
+    ) -> Intervals:
         """Return the intervals of one row or several, which then await `update`.
 
         `ids` name the rows, for labels that may come in any order. By default they count from 0.
         """
-        plain = scale is None and not self._outputs.scaled and self._outputs.width == 1
+        plain = scale is None and not self.format.inputs and self.format.width == 1
         if plain and (centre := _one_number(predictions)) is not None:
             # The usual step of a stream, without the arrays that would take most of its time.
-            (down, *others), (lowest, highest) = self._tracker.thresholds, self._bounds
+            (down, *others), (lowest, highest) = self.tracker.thresholds, self.bounds
             low, high = centre - down, centre + (others[0] if others else down)
             if lowest <= low <= high <= highest:
                 self._wait([np.array((centre, centre, 1.0))], ids)
                 return Intervals(
-                    np.array([low]), np.array([high]), self._tracker.promise(self.noun)
+                    np.array([low]), np.array([high]), guarantee=self.tracker.guarantee(self.claim)
                 )
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._issue(rows, ids))
 
-    def replay(self, predictions: Any, y: Any, *, scale: Any = None) -> Intervals:
+    def replay(
+        self, predictions: ArrayLike, y: ArrayLike, *, scale: ArrayLike | None = None
+    ) -> Intervals:
         """Predict and label each row in turn, `delay` rows apart, and return all the intervals."""
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._replay(rows, y))
 
-    def _rows(self, predictions: Any, scale: Any) -> Floats:
+    def _rows(self, predictions: object, scale: object) -> Floats:
         """Return each row's low end, high end and scale."""
-        matrix = self._outputs.batch(as_column(predictions))
-        units = self._outputs.scale(None if scale is None else as_column(scale), matrix.rows)
-        rows = np.ones((matrix.rows, 3))
-        rows[:, :2] = matrix.block(slice(None), np.float64)
+        inputs = RowInputs(scale=None if scale is None else as_column(scale))
+        outputs = self.format.read(as_column(predictions), inputs)
+        rows = np.ones((len(outputs), 3))
+        rows[:, :2] = outputs.matrix.block(slice(None), np.float64)
         if scale is not None:
-            rows[:, 2] = units
+            rows[:, 2] = read_scale(outputs)
         if not np.isfinite(rows).all():
-            warn_of_unscored(int((~np.isfinite(rows)).any(axis=1).sum()), "an infinite interval")
+            warn(IntervalSummary.of_unscored(int((~np.isfinite(rows)).any(axis=1).sum())))
         return rows
 
     def _intervals(self, rows: Floats, thresholds: Floats) -> Intervals:
         lower, upper = np.empty((2, len(rows)))
         parts = (rows[:, :2], rows[:, 2], thresholds, np.arange(len(rows), dtype=np.int32))
         bands, scale, limits, choice = map(kernel_form, parts)
-        fill_bounds(bands, scale, limits, choice, 0.0, self._bounds, lower, upper)
+        fill_bounds(bands, scale, limits, choice, 0.0, self.bounds, lower, upper)
         if thresholds.min(initial=0) == -np.inf:
             empty = (thresholds[:, 0] == -np.inf) & np.isfinite(rows).all(axis=1)
             lower[empty], upper[empty] = np.inf, -np.inf
-        return Intervals(lower, upper, self._tracker.promise(self.noun))
+        return Intervals(lower, upper, guarantee=self.tracker.guarantee(self.claim))
 
-    def _truths(self, y: Any) -> list[Any]:
+    def _truths(self, y: object) -> list[float]:
         one = _one_number(y)
         truths = as_numbers(as_column(y), "y").tolist() if one is None else [one]
-        lowest, highest = self._bounds
+        lowest, highest = self.bounds
         for place, truth in enumerate(truths):
             if not (math.isfinite(truth) and lowest <= truth <= highest):
-                raise InputError(
-                    f"y holds {truth:g} at position {place}, which is not a possible value. For a "
-                    "label that will never come, call forget."
-                )
+                problem = f"must hold possible values, but holds {truth:g}."
+                raise InputError.about("y", problem, NEVER_COMES, row=place)
         return truths
 
-    def _score(self, row: Floats, truth: Any) -> tuple[list[float], bool]:
+    def _score(self, row: Floats, truth: float) -> tuple[list[float], bool]:
         low, high, unit = row.tolist()
         if not all(map(math.isfinite, (low, high, unit))):
             return [math.nan], True
         tails = [excess(-low, -truth, unit), excess(high, truth, unit)]
-        return tails if self._tracker.settings.tails == 2 else [max(tails)], False
-
-    @property
-    def _state(self) -> OnlineIntervalState:
-        return OnlineIntervalState(self._outputs, self._bounds, self._stream_state())
-
-    @_state.setter
-    def _state(self, state: OnlineIntervalState) -> None:
-        self._outputs, self._bounds = state.outputs, state.bounds
-        self._resume(state.stream)
+        return tails if self.tracker.tails == 2 else [max(tails)], False
 
 
-def _one_number(value: Any) -> float | None:
+def _one_number(value: object) -> float | None:
     """Return a finite float, bare or alone in an array, and None for anything else."""
     if type(value) is np.ndarray and value.shape == (1,):
         value = value[0]

@@ -10,17 +10,19 @@ A constant B = alpha / step is adaptive conformal inference (Gibbs and Candès 2
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Literal, cast
+
+import msgspec
 
 from demur.base.errors import InputError
-from demur.base.levels import exact_level
+from demur.base.levels import Level, checked_choice, exact_level, whole_number
 from demur.base.ranks import rows_needed
-from demur.base.text import counted, percent, some
 from demur.inputs.arrays import Floats
 from demur.online.windows import BestWindow, DecayingWindow, Window
+from demur.protocol.guarantee import Basis, Claim, Guarantee
+from demur.saving import schemas
 
 Adapt = Literal["auto", "aci", "none"]
 
@@ -31,101 +33,102 @@ USUAL_STEP = Fraction(5, 1000)
 USUAL_MISSES_IN_WINDOW = 100
 
 
-@dataclass(frozen=True)
-class Settings:
-    """With two `tails`, a row has two scores, and each threshold is read at half of the level."""
+class Tracker:
+    """`thresholds` are the highest scores to cover in the next rows, as read at `level`.
 
-    alpha: Fraction
-    adapt: Adapt
-    tails: int
-    window: int
-    step: Fraction | None
-    decay: float | None
+    `recent` has each tail's latest scores. With two, each is read at half of the level.
+    """
+
+    def __init__(
+        self,
+        alpha: Fraction,
+        adapt: Adapt,
+        window: int,
+        step: Fraction | None,
+        decay: float | None,
+        recent: Sequence[Sequence[float]],
+        losses: Sequence[Sequence[float]] = ((), ()),
+        labelled: int = 0,
+        misses: int = 0,
+    ) -> None:
+        self.alpha, self.adapt, self.window, self.step, self.decay = (
+            alpha,
+            adapt,
+            window,
+            step,
+            decay,
+        )
+        self.tails, self.labelled, self.misses = len(recent), labelled, misses
+        self._fixed_allowance = None if step is None else alpha / step
+        self._windows = list(map(self._window_of, recent, losses))
+        self._move()
 
     @classmethod
-    def checked(
-        cls, alpha: Any, adapt: Any, window: Any, step: Any, decay: Any, tails: int = 1
-    ) -> "Settings":
-        level = exact_level(alpha) / tails
-        if adapt not in get_args(Adapt):
-            raise InputError(f"adapt must be one of {some(get_args(Adapt))}, not {adapt!r}.")
+    def restored(cls, saved: schemas.Tracker) -> "Tracker":
+        return cls(**msgspec.structs.asdict(saved))
+
+    @classmethod
+    def starting_from(
+        cls,
+        history: Floats,
+        alpha: Level,
+        adapt: Adapt,
+        window: int | None,
+        step: Level | None,
+        decay: float | None,
+    ) -> "Tracker":
+        """Check a user's options. `history` is tails × rows of scores."""
+        level, adapt = exact_level(alpha) / len(history), checked_choice(adapt, "adapt", Adapt)
         if step is not None and adapt != "aci":
-            raise InputError(f'step goes with adapt="aci". {adapt!r} has no step.')
+            raise InputError.about("step", 'goes with adapt="aci".', f"{adapt!r} has no step.")
         if adapt == "aci":
             step = USUAL_STEP if step is None else exact_level(step, "step")
         if decay is None:
             usual = (BestWindow.LONGEST if adapt == "auto" else USUAL_MISSES_IN_WINDOW) / level
         elif adapt == "auto":
-            raise InputError('decay goes with adapt="none" or "aci". "auto" sets its own memory.')
+            raise InputError.about(
+                "decay", 'goes with adapt="none" or "aci". "auto" sets its own memory.'
+            )
         else:
             decay = float(exact_level(decay, "decay"))
             usual = Fraction(math.log(LEAST_WEIGHT) / math.log(decay))
         window = min(math.ceil(usual), MAX_WINDOW) if window is None else window
-        least = max(1, rows_needed(level))
-        if not hasattr(window, "__index__") or not least <= window <= MAX_WINDOW:
-            raise InputError(
-                f"At alpha={alpha}, window must be a whole number of rows from {least:,} to "
-                f"{MAX_WINDOW:,}, not {window!r}."
-            )
+        window = whole_number(window, "window", max(1, rows_needed(level)), MAX_WINDOW)
         if decay is not None and level * (1 - decay ** (window + 1)) < 1 - decay:
             raise InputError(
                 f"With decay={decay}, the past weighs too little for any finite answer at "
-                f"alpha={alpha}. It must be above {float(1 - level):g}, with a window to match."
+                f"alpha={alpha}.",
+                f"It must be above {float(1 - level):g}, with a window to match.",
             )
-        return cls(level * tails, adapt, tails, int(window), step, decay)
-
-
-@dataclass(frozen=True)
-class Past:
-    """One tail's latest scores, and the losses of its windows if it has several."""
-
-    scores: list[float]
-    losses: tuple[float, ...] = ()
-
-    def window(self, settings: Settings) -> Window | DecayingWindow | BestWindow:
-        if settings.adapt == "auto":
-            level = settings.alpha / settings.tails
-            return BestWindow(settings.window, level, self.scores, self.losses)
-        if settings.decay is None:
-            return Window(settings.window, self.scores)
-        return DecayingWindow(settings.window, settings.decay, self.scores)
-
-
-@dataclass(frozen=True)
-class TrackerState:
-    settings: Settings
-    pasts: list[Past]
-    labelled: int = 0
-    misses: int = 0
-
-
-class Tracker:
-    """`thresholds` are the highest scores to cover in the next rows, as read at `level`."""
-
-    def __init__(self, state: TrackerState) -> None:
-        self.settings, self.labelled, self.misses = state.settings, state.labelled, state.misses
-        step = self.settings.step
-        self._fixed_allowance = None if step is None else self.settings.alpha / step
-        self._windows = [past.window(self.settings) for past in state.pasts]
-        self._move()
-
-    @classmethod
-    def starting_from(cls, settings: Settings, history: Floats) -> "Tracker":
-        """`history` is tails × rows of scores."""
         # Windows are shown the latest scores one by one, to learn which of them suits the present.
-        lately = math.ceil(2 * BestWindow.MEMORY * settings.tails / settings.alpha)
-        first = max(0, history.shape[1] - lately * (settings.adapt == "auto"))
-        pasts = [Past(scores[:first][-settings.window :].tolist()) for scores in history]
-        tracker = cls(TrackerState(settings, pasts))
-        for window, scores in zip(tracker._windows, history[:, first:].tolist(), strict=True):
+        lately = math.ceil(2 * BestWindow.MEMORY / level) if adapt == "auto" else 0
+        first = max(0, history.shape[1] - lately)
+        earlier = history[:, :first][:, -window:].tolist()
+        tracker = cls(
+            level * len(history), adapt, window, cast(Fraction | None, step), decay, earlier
+        )
+        for own, scores in zip(tracker._windows, history[:, first:].tolist(), strict=True):
             for score in scores:
-                window.add(score)
+                own.add(score)
         tracker._move()
         return tracker
 
-    def state(self) -> TrackerState:
-        pasts = [Past(list(w.recent), tuple(getattr(w, "losses", ()))) for w in self._windows]
-        return TrackerState(self.settings, pasts, self.labelled, self.misses)
+    def _window_of(
+        self, scores: Sequence[float], losses: Sequence[float]
+    ) -> Window | DecayingWindow | BestWindow:
+        if self.adapt == "auto":
+            return BestWindow(self.window, self.alpha / self.tails, scores, losses)
+        if self.decay is None:
+            return Window(self.window, scores)
+        return DecayingWindow(self.window, self.decay, scores)
+
+    @property
+    def recent(self) -> list[list[float]]:
+        return [list(window.recent) for window in self._windows]
+
+    @property
+    def losses(self) -> list[list[float]]:
+        return [getattr(window, "losses", []) for window in self._windows]
 
     def learn(self, scores: Sequence[float], missed: bool) -> None:
         """Take in a row's scores, and whether the answer that it was given missed."""
@@ -138,15 +141,14 @@ class Tracker:
     @property
     def allowance(self) -> Fraction | int:
         """B. Growing as a square root, it steadies the level, and its share of rows still falls."""
-        alpha = self.settings.alpha
+        alpha = self.alpha
         if self._fixed_allowance is not None:
             return self._fixed_allowance
         return FIRST_ALLOWANCE + math.isqrt(self.labelled * alpha.numerator // alpha.denominator)
 
-    def promise(self, noun: str) -> str:
-        """Word the guarantee, for answers called `noun`."""
-        allowed = None if self.settings.adapt == "none" else math.ceil(self.allowance)
-        return _promise(noun, self.settings.alpha.as_integer_ratio(), allowed)
+    def guarantee(self, claim: Claim) -> Guarantee:
+        allowed = None if self.adapt == "none" else math.ceil(self.allowance)
+        return _guarantee(claim, self.alpha.as_integer_ratio(), allowed)
 
     @property
     def level(self) -> Fraction:
@@ -154,8 +156,8 @@ class Tracker:
 
     def _level(self) -> tuple[int, int]:
         """Return alpha · (1 − D / B) as a ratio. Whole numbers are far quicker than fractions."""
-        part, whole = self.settings.alpha.as_integer_ratio()
-        if self.settings.adapt == "none":
+        part, whole = self.alpha.as_integer_ratio()
+        if self.adapt == "none":
             return part, whole
         allowed, per = self.allowance.as_integer_ratio()
         excess = self.misses * whole - self.labelled * part
@@ -163,20 +165,11 @@ class Tracker:
 
     def _move(self) -> None:
         part, whole = self._level()
-        each = Fraction(part, whole * self.settings.tails if part < whole else whole)
+        each = Fraction(part, whole * self.tails if part < whole else whole)
         self.thresholds = [window.threshold(each) for window in self._windows]
 
 
 @lru_cache(maxsize=256)
-def _promise(noun: str, ratio: tuple[int, int], allowance: int | None) -> str:
-    alpha = Fraction(*ratio)
-    if allowance is None:
-        return (
-            f"If the data does not drift, on average at least {percent(1 - alpha)} of the {noun} "
-            "hold the truth. Drift among the recent rows can lower that."
-        )
-    return (
-        f"However the data drifts, the {noun} miss at most {percent(alpha)} of the labelled rows, "
-        f"plus {counted(allowance, 'row')}, plus the most that have awaited a label at once. "
-        "Nothing is promised of any one row."
-    )
+def _guarantee(claim: Claim, ratio: tuple[int, int], allowance: int | None) -> Guarantee:
+    basis: Basis = "steady stream" if allowance is None else "any sequence"
+    return Guarantee(claim, [Fraction(*ratio)], basis=basis, slack=allowance or 0)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from demur.base.ranks import conformal_rank
+from demur.saving import schemas
 
 # An insertion shifts the rest of a list. Up to this length, that is quicker than any tree.
 MOST_IN_A_PLAIN_LIST = 20_000
@@ -31,8 +32,16 @@ class Window:
     """The last `size` scores, all of one weight."""
 
     def __init__(self, size: int, scores: Sequence[float] = ()) -> None:
-        self.recent = deque(scores, size)
+        self.size, self.recent = size, deque(scores, size)
         self.ordered, self._insert, self._find = in_order(size, self.recent)
+
+    @classmethod
+    def restored(cls, saved: schemas.Window) -> "Window":
+        return cls(saved.size, saved.scores)
+
+    @property
+    def scores(self) -> list[float]:
+        return list(self.recent)
 
     def add(self, score: float) -> None:
         if len(self.recent) == self.recent.maxlen:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -11,12 +10,13 @@ import polars as pl
 
 from demur.base.errors import InputError
 from demur.base.text import some
+from demur.base.wording import one_of, option
 from demur.inputs.labels import Labels
 from demur.io.header import plain_name
 from demur.io.numbers import parse_numbers
 from demur.io.source import Source
-from demur.pipeline.options import Options
-from demur.pipeline.roles import Columns
+from demur.pipeline.options import TableOptions
+from demur.pipeline.roles import ColumnRoles
 
 _WORD = "probabilities|probability|probas?|probs?|prediction|pred|scores?|confidence|conf|logits?"
 # Each matches what stands before the class, the class, and what stands after it.
@@ -32,7 +32,7 @@ AFFIXES = [
     )
 ]
 # How far a row of probabilities that were rounded for a file may be from adding up.
-ROUNDING = 0.05
+SUM_TOLERANCE = 0.05
 
 
 def numbers_in(source: Source, name: str) -> pl.Series | None:
@@ -49,8 +49,8 @@ def find_class_columns(
     names: Sequence[str],
     reserved: set[str],
     labels: Sequence[Hashable],
-    options: Options,
-) -> Columns | None:
+    options: TableOptions,
+) -> ColumnRoles | None:
     """Find the one family of columns that are named after the classes, if there is one.
 
     A column for a class that no label shows is taken only if the rows then add up to 1, so an id
@@ -79,7 +79,7 @@ def find_class_columns(
         ]
         readings = [matched, chances] if bare else [list(numbers), chances, matched]
         gaps = [_adding_up([numbers[name] for name in reading])[0] for reading in readings]
-        if min(gaps) <= ROUNDING:
+        if min(gaps) <= SUM_TOLERANCE:
             found.append(readings[int(np.argmin(gaps))])
         elif len(matched) > 1:
             sure = options.logits if bare else len(matched) == len(numbers)
@@ -88,44 +88,44 @@ def find_class_columns(
     if found and len(choices) == 1:
         return name_classes(source, choices[0], labels, options)
     if choices:
-        flags = " or ".join(f"--score {shlex.quote(_pattern(choice))}" for choice in choices)
         doubt = "more than one set of columns" if found else "columns that do not add up to 1"
-        raise InputError(
-            f"{source.name} has {doubt} named after the classes. Name every class's column, and "
-            f"no other, as in {flags}."
-        )
+        ways = one_of(option("score", _pattern(choice)) for choice in choices)
+        hint = "Name every class's column, and no other, as in " + ways + "."
+        raise InputError(f"{source.name} has {doubt} named after the classes.", hint)
     return None
 
 
 def name_classes(
-    source: Source, scores: Sequence[str], labels: Sequence[Hashable], options: Options
-) -> Columns:
+    source: Source, scores: Sequence[str], labels: Sequence[Hashable], options: TableOptions
+) -> ColumnRoles:
     """Return these columns with the class of each, spelled as the labels spell it."""
     columns = [numbers_in(source, name) for name in scores]
     whole = 1.0 if options.logits else _adding_up([c for c in columns if c is not None])[1]
     if options.classes is not None:
         if len(options.classes) != len(scores):
-            raise InputError(
-                f"--classes names {len(options.classes):,} classes, but {source.name} has "
-                f"{len(scores):,} columns of scores: {some(scores)}."
+            raise InputError.about(
+                "classes",
+                f"names {len(options.classes):,} classes, but {source.name} has "
+                f"{len(scores):,} columns of scores: {some(scores)}.",
             )
-        return Columns(tuple(scores), classes=tuple(options.classes), whole=whole)
+        return ColumnRoles(tuple(scores), classes=tuple(options.classes), whole=whole)
     readings = [dict(zip(scores, parts, strict=True)) for parts in _class_parts(scores)]
     family = max(readings, key=lambda f: sum(v is not None for v in _as_labels(f, labels).values()))
     spelled = _as_labels(family, labels)
     known = [label for label in spelled.values() if label is not None]
     if labels and not known:
-        example = ",".join(map(str, labels)) if len(labels) == len(scores) <= 20 else "A,B,…"
+        example = option("classes", list(labels) if len(labels) == len(scores) <= 20 else [*"AB…"])
         raise InputError(
-            f"{source.name}: no label is one of the classes that the columns {some(scores)} name. "
-            f"The labels are {some(labels)}. Give the label of each column, in that order, as in "
-            f"--classes {shlex.quote(example)}."
+            f"no label is one of the classes that the columns {some(scores)} name. The labels are "
+            f"{some(labels)}.",
+            "Give the label of each column, in that order, as in " + example + ".",
+            source=source.name,
         )
     classes = [family[name] if label is None else label for name, label in spelled.items()]
     if len(set(map(type, classes))) > 1:
         whole_numbers = all(re.fullmatch(r"-?\d+", str(label)) for label in classes)
         classes = [int(str(label)) if whole_numbers else str(label) for label in classes]
-    return Columns(tuple(scores), classes=tuple(classes), whole=whole)
+    return ColumnRoles(tuple(scores), classes=tuple(classes), whole=whole)
 
 
 def _class_parts(names: Sequence[str]) -> list[list[str]]:
@@ -181,4 +181,4 @@ def _adding_up(columns: Sequence[pl.Series]) -> tuple[float, float]:
     gap, whole = min(
         (np.quantile(abs(sums / w - 1), 0.98, method="lower"), w) for w in (1.0, 100.0)
     )
-    return round(float(gap), 5), whole if gap <= ROUNDING else 1.0
+    return round(float(gap), 5), whole if gap <= SUM_TOLERANCE else 1.0

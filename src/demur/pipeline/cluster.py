@@ -1,8 +1,9 @@
 """Where the work on each source runs: in this process, or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -24,54 +25,40 @@ LOCAL: dict[str, Any] = {
 }
 
 
-class Runner:
-    def each(
-        self,
-        work: Work,
-        sources: Sequence[Source],
-        shared: tuple[Any, ...],
-        own: Sequence[tuple[Any, ...]],
-        tick: Tick,
-    ) -> Iterator[tuple[Any, Receipt]]:
-        """Yield what the work gives for each source, in order."""
-        for source, arguments in zip(sources, own, strict=True):
-            yield work(copy(source), *shared, *arguments, tick)  # a copy, so that no rows pile up
+def on_each_source(
+    client: Any,
+    work: Work,
+    sources: Sequence[Source],
+    shared: tuple[object, ...],
+    own: Iterable[tuple[object, ...]],
+    tick: Tick,
+) -> Iterator[tuple[Any, Receipt]]:
+    """Yield what the work gives for each source, in order: here, or with a Dask client a task each.
+
+    Dask runs a lost worker's tasks again, and each is safe to repeat.
+    """
+    pairs = zip(sources, own, strict=False)
+    if client is None:  # on copies, so that no rows pile up
+        yield from (work(copy(source), *shared, *arguments, tick) for source, arguments in pairs)
+        return
+    from dask import delayed
+
+    whole = partial(delayed, traverse=False)
+    once = list(map(whole, shared))
+    tasks = [
+        delayed(_on_worker)(work, *_apart(one), *once, *map(whole, more)) for one, more in pairs
+    ]
+    futures = client.compute(tasks)[::-1]
+    try:
+        while futures:
+            result, receipt = futures.pop().result()
+            tick(receipt.rows, 1)
+            yield result, receipt
+    finally:
+        client.cancel(futures)
 
 
-class ClusterRunner(Runner):
-    """A task a source. Dask runs a lost worker's tasks again, and each is safe to repeat."""
-
-    def __init__(self, client: Any) -> None:
-        self._client = client
-
-    def each(
-        self,
-        work: Work,
-        sources: Sequence[Source],
-        shared: tuple[Any, ...],
-        own: Sequence[tuple[Any, ...]],
-        tick: Tick,
-    ) -> Iterator[tuple[Any, Receipt]]:
-        from dask import delayed
-
-        once = [delayed(value, traverse=False) for value in shared]
-        tasks = [
-            delayed(_on_worker)(
-                work, *_apart(source), *once, *(delayed(v, traverse=False) for v in arguments)
-            )
-            for source, arguments in zip(sources, own, strict=True)
-        ]
-        futures = self._client.compute(tasks)[::-1]
-        try:
-            while futures:
-                result, receipt = futures.pop().result()
-                tick(receipt.rows, 1)
-                yield result, receipt
-        finally:
-            self._client.cancel(futures)
-
-
-def _apart(source: Source) -> tuple[Source, Any]:
+def _apart(source: Source) -> tuple[Source, object]:
     """Take a Dask partition out of its source, so that Dask sees that the task depends on it."""
     if not isinstance(source, Frame):
         return source, None
@@ -80,7 +67,9 @@ def _apart(source: Source) -> tuple[Source, Any]:
     return bare, source.frame
 
 
-def _on_worker(work: Work, source: Source, frame: Any, *arguments: Any) -> tuple[Any, Receipt]:
+def _on_worker(
+    work: Work, source: Source, frame: object, *arguments: object
+) -> tuple[Any, Receipt]:
     source = copy(source)
     if isinstance(source, Frame):
         source.frame = frame
@@ -88,18 +77,18 @@ def _on_worker(work: Work, source: Source, frame: Any, *arguments: Any) -> tuple
 
 
 @contextmanager
-def runner_for(cluster: Any, first: Source) -> Iterator[Runner]:
+def client_for(cluster: object, first: Source) -> Iterator[object]:
     """`cluster` is None, a scheduler's address, "local", or a Dask client."""
     if cluster is None and isinstance(first, Frame) and first.is_partition:
         with suppress(ImportError, ValueError):  # a Dask frame runs where Dask would run it
             cluster = import_module("distributed").get_client()
     if not isinstance(cluster, str):
-        yield Runner() if cluster is None else ClusterRunner(cluster)
+        yield cluster
         return
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise InputError(f"--cluster needs {DASK}.") from None
+        raise InputError.about("cluster", f"needs {DASK}.") from None
     try:
         client = distributed.Client(
             set_as_default=False, **(LOCAL if cluster == "local" else {"address": cluster})
@@ -107,4 +96,4 @@ def runner_for(cluster: Any, first: Source) -> Iterator[Runner]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {cluster}: {error}.") from None
     with client:
-        yield ClusterRunner(client)
+        yield client

@@ -1,19 +1,19 @@
 """Finding columns by their usual names. Where there are two readings, the user must choose."""
 
 import re
-import shlex
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from demur.base.errors import InputError
 from demur.base.text import some
+from demur.base.wording import Message, one_of, option
 from demur.inputs.labels import Labels
+from demur.inputs.outputs import ROW_INPUTS
 from demur.io.header import match_names, plain_name
 from demur.io.source import Source
 from demur.pipeline.class_columns import find_class_columns, name_classes, numbers_in
-from demur.pipeline.options import Options
-from demur.pipeline.roles import Columns
+from demur.pipeline.options import COLUMN_OPTIONS, TableOptions
+from demur.pipeline.roles import ColumnRoles
 
 # Patterns of plain names. Of two for one role, the second counts only where the first finds none.
 TRUTH = (
@@ -32,57 +32,62 @@ CONFIDENCE = (
 LOWER, UPPER = ((rf"(y|yhat|pred|prediction)?{end}(bound)?",) for end in ("lower", "upper"))
 
 
+class NoScores(InputError):
+    """A table has no column that looks like a model's scores."""
+
+
+class OneScore(InputError):
+    """A table has one score a row, which may be a confidence or one class's probability."""
+
+
 class Finder:
     """Gives each column of one table at most one role, those that the user named first."""
 
-    def __init__(self, source: Source, options: Options, *, labelled: bool = True) -> None:
+    def __init__(self, source: Source, options: TableOptions, *, labelled: bool = True) -> None:
         self.source, self.options = source, options
         self.free = list(source.head.columns)
-        flags = ["predicted", "score", "segment", "extra", "lower", "upper", "scale", "weight"]
-        self._given = {flag: self._take_given(flag) for flag in ["label"] * labelled + flags}
+        self._given: dict[str, tuple[str, ...]] = dict.fromkeys(COLUMN_OPTIONS, ())
+        for role in sorted(options.named, key=lambda role: role not in ("label", "predicted")):
+            if labelled or role != "label":
+                self._given[role] = self._take_given(role)
 
-    def given(self, flag: str) -> str | None:
-        if len(names := self._given[flag]) > 1:
-            raise InputError(f"--{flag} takes one column, not {some(names)}.")
+    def given(self, role: str) -> str | None:
+        if len(names := self._given[role]) > 1:
+            raise InputError.about(role, f"takes one column, not {some(names)}.")
         return names[0] if names else None
 
-    def _take_given(self, flag: str) -> tuple[str, ...]:
-        value = getattr(self.options, flag)
-        texts = [value] if isinstance(value, str) else list(value or ())
-        names = [name for text in texts for name in self._matching(text, flag)]
+    def _take_given(self, role: str) -> tuple[str, ...]:
+        value = self.options.named[role]
+        texts = [value] if isinstance(value, str) else value
+        names = [name for text in texts for name in self._matching(text, role)]
         for name in names:
             # The predicted label may well be the segment, but no column is both truth and answer.
             if name in self.free:
                 self.free.remove(name)
-            elif flag != "segment" or name not in self._matching(self.options.predicted, flag):
-                raise InputError(
-                    f"The column {name!r} is named twice, the second time by --{flag}."
-                )
+            elif role != "segment" or name not in self._given["predicted"]:
+                twice = f"The column {name!r} is named twice, the second time by "
+                raise InputError(twice + option(role) + ".")
         return tuple(names)
 
-    def _matching(self, text: str | None, flag: str) -> list[str]:
+    def _matching(self, text: str, role: str) -> list[str]:
         """Read a column's name, a pattern such as prob_*, or a list with commas."""
-        if text is None:
-            return []
         columns = self.source.head.columns
         if found := match_names([text], columns):
             return [found[text]]
         if "," in text:
-            return [name for part in text.split(",") for name in self._matching(part, flag)]
+            return [name for part in text.split(",") for name in self._matching(part, role)]
         pattern = re.compile(".*".join(map(re.escape, text.split("*"))), re.IGNORECASE)
         if names := [name for name in self.free if pattern.fullmatch(name.strip())]:
             return names
-        raise self.fault(f"has no column {text!r}, which --{flag} names")
+        raise self.fault(f"has no column {text!r}, which " + option(role) + " names")
 
-    def fault(self, what: str, mend: str = "") -> InputError:
-        columns = some(self.source.head.columns, 20)
-        return InputError(
-            f"{self.source.name} {what}. {mend} Its columns are {columns}.".replace("  ", " ")
-        )
+    def fault(self, what: str, hint: str = "", kind: type[InputError] = InputError) -> InputError:
+        columns = f"Its columns are {some(self.source.head.columns, 20)}."
+        return kind(f"{self.source.name} " + what + ".", hint + " " + columns if hint else columns)
 
-    def usual(self, flag: str, patterns: Sequence[str]) -> str | None:
+    def usual(self, role: str, patterns: Sequence[str]) -> str | None:
         """Take the column that the user named, or else the one with a usual name."""
-        if (name := self.given(flag)) is not None:
+        if (name := self.given(role)) is not None:
             return name
         plain = {name: plain_name(name) for name in self.free}
         classes = {"true", "false"} if "false" in plain.values() else set()
@@ -92,7 +97,7 @@ class Finder:
             ]
             if len(names) > 1:
                 raise self.fault(
-                    f"has {len(names)} columns that could be meant", add_flag(flag, names)
+                    f"has {len(names)} columns that could be meant", add_option(role, names)
                 )
             if names:
                 self.free.remove(names[0])
@@ -107,13 +112,13 @@ class Finder:
         likeliest = [saved] if saved else sorted(targets)
         label = self.usual("label", [*(re.escape(plain_name(name)) for name in likeliest), *TRUTH])
         if label is None:
-            mend = add_flag("label", self.like_labels())
+            hint = add_option("label", self.like_labels())
             names = map(plain_name, batch.head.columns if batch else ())
             if batch and any(re.fullmatch("|".join(TRUTH), name) for name in names):
-                mend = (
-                    f"{batch.name} has one, and the labelled file must come first. Or else: {mend}"
+                hint = (
+                    f"{batch.name} has one, and the labelled file must come first. Or else: " + hint
                 )
-            raise self.fault("has no column with a usual name for the truth", mend)
+            raise self.fault("has no column with a usual name for the truth", hint)
         return label
 
     def like_labels(self) -> list[str]:
@@ -132,7 +137,7 @@ class Finder:
         numbers = numbers_in(self.source, name)
         return numbers is not None and bool((numbers.fill_nan(0) % 1 != 0).any())
 
-    def for_numbers(self, label: str | None) -> Columns:
+    def for_numbers(self, label: str | None) -> ColumnRoles:
         """Find a regression's columns: one prediction, or failing that a low and a high one."""
         band_given = self.given("lower") or self.given("upper")
         point = self.given("score") or (None if band_given else self.usual("predicted", PREDICTED))
@@ -141,54 +146,56 @@ class Finder:
         else:
             scores = [n for n in (self.usual("lower", LOWER), self.usual("upper", UPPER)) if n]
             if len(scores) < 2:
-                mend = "Add --predicted COLUMN, or both --lower COLUMN and --upper COLUMN."
-                raise self.fault("has no column with a usual name for the prediction", mend)
+                band = option("lower", "COLUMN") + " and " + option("upper", "COLUMN")
+                hint = "Add " + option("predicted", "COLUMN") + ", or both " + band + "."
+                raise self.fault("has no column with a usual name for the prediction", hint)
         return replace(self._common(label), scores=tuple(scores), regression=True)
 
     def for_classes(
         self, label: str | None, labels: Sequence[Hashable], *, matrix: bool = False
-    ) -> Columns:
+    ) -> ColumnRoles:
         """Find a classifier's columns, given some `labels`. `matrix` needs a score for each."""
         options, scores = self.options, self._given["score"]
         common = self._common(label)
         if options.positive is not None:
             return self._positive_only(common, labels)
-        found: Columns | None
-        if len(scores) > 1:
-            found = name_classes(self.source, scores, labels, options)
-        else:
+        found = name_classes(self.source, scores, labels, options) if len(scores) > 1 else None
+        if not scores:
             pattern = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
             reserved = {name for name in self.free if re.fullmatch(pattern, plain_name(name))}
-            found = (
-                None
-                if scores
-                else find_class_columns(self.source, self.free, reserved, labels, options)
-            )
+            found = find_class_columns(self.source, self.free, reserved, labels, options)
         if found is None:
             return self.for_confidence(label, labels, matrix=matrix)
         taken = set(found.scores)
         self.free = [name for name in self.free if name not in taken]
         predicted = None if matrix else self.usual("predicted", PREDICTED)
-        if predicted and not options.predicted and not self._holds(predicted, found.classes or ()):
+        if (
+            predicted
+            and not self._given["predicted"]
+            and not self._holds(predicted, found.classes or ())
+        ):
             predicted = None
-        columns = replace(common, scores=found.scores, classes=found.classes, predicted=predicted)
-        return replace(columns, whole=found.whole if matrix else 1.0)
+        columns = replace(common, scores=found.scores, classes=found.classes)
+        return replace(columns, whole=found.whole if matrix else 1.0).with_predicted(predicted)
 
-    def renamed(self, saved: Columns) -> Columns:
+    def renamed(self, saved: ColumnRoles) -> ColumnRoles:
         """Return saved columns, with the names that the user gave in place of theirs."""
         given = self._given
         scores = given["score"] or given["lower"] + given["upper"]
+        renamed = replace(saved, inputs=saved.inputs | self._common(None).inputs)
         if saved.regression:
-            scores = scores or given["predicted"]
-        flags = ["segment", "scale", "weight"] + ["predicted"] * (not saved.regression)
-        named: dict[str, Any] = {flag: self.given(flag) for flag in flags if given[flag]}
-        return replace(
-            saved, scores=scores or saved.scores, extra=given["extra"] or saved.extra, **named
-        )
+            return replace(renamed, scores=scores or given["predicted"] or saved.scores)
+        renamed = renamed.with_predicted(self.given("predicted") or saved.predicted)
+        return replace(renamed, scores=scores or saved.scores)
 
-    def _common(self, label: str | None) -> Columns:
-        named: dict[str, Any] = {flag: self.given(flag) for flag in ("segment", "scale", "weight")}
-        return Columns((), label, extra=self._given["extra"], logits=self.options.logits, **named)
+    def _common(self, label: str | None) -> ColumnRoles:
+        """Return the roles that only the user can give."""
+        inputs = {
+            key: names if each.holds == "numbers" else (self.given(each.option) or "",)
+            for key, each in ROW_INPUTS.items()
+            if key != "predicted" and (names := self._given[each.option])
+        }
+        return ColumnRoles((), label, inputs=inputs, logits=self.options.logits)
 
     def _holds(self, name: str, classes: Sequence[Hashable]) -> bool:
         """Tell whether most of a column's cells are among the classes."""
@@ -199,21 +206,27 @@ class Finder:
 
     def for_confidence(
         self, label: str | None, labels: Sequence[Hashable], *, matrix: bool = False
-    ) -> Columns:
-        """Find a predicted label and its confidence, or say which flags would settle it."""
+    ) -> ColumnRoles:
+        """Find a predicted label and its confidence, or say which options would settle it."""
         predicted, score = self.usual("predicted", PREDICTED), self.usual("score", CONFIDENCE)
         if (
             predicted
-            and not self.options.predicted
+            and not self._given["predicted"]
             and self._has_fractions(predicted)
             and not self._holds(predicted, labels)
         ):
             predicted, score = None, score or predicted
         if score is None:
-            mend = "Add --score with the classes' columns, as in --score 'prob_*'"
+            hint = (
+                "Add "
+                + option("score")
+                + " with the classes' columns, as in "
+                + option("score", "prob_*")
+            )
             raise self.fault(
                 "has no columns with usual names for the model's scores",
-                mend + ("." if matrix else ", or with the column of the confidence."),
+                hint + ("." if matrix else ", or with the column of the confidence."),
+                NoScores,
             )
         if self.source.head[score].dtype.is_nested():
             raise self.fault(
@@ -221,31 +234,39 @@ class Finder:
                 "Give each class a column of its own.",
             )
         if predicted is not None and not matrix:
-            high = None if self.options.score else self._high_class(predicted, score, labels)
+            high = None if self._given["score"] else self._high_class(predicted, score, labels)
             if high is not None:
                 raise self.fault(
                     f"has a score, {score!r}, that is low for every {labels[1 - high]!r} and high "
                     f"for every {labels[high]!r}",
-                    f"{_as_positive(score, [labels[high]])} If it is the predicted label's "
-                    f"confidence, add --score {shlex.quote(score)}.",
+                    _as_positive(score, [labels[high]])
+                    + " If it is the predicted label's confidence, add "
+                    + option("score", score)
+                    + ".",
                 )
             classes = None if self.options.classes is None else tuple(self.options.classes)
-            return replace(
-                self._common(label), scores=(score,), predicted=predicted, classes=classes
+            return replace(self._common(label), scores=(score,), classes=classes).with_predicted(
+                predicted
             )
         # Beside a predicted label, a score is that label's unless it is low for one class.
         of_one_class = predicted is None or self._high_class(predicted, score, labels) is not None
-        mends = [_as_positive(score, labels)] * (len(labels) <= 2 and of_one_class)
         if matrix:
-            mends.append(
-                "Sets need a probability for every class: name those columns with --score."
+            hint = (
+                "Sets need a probability for every class: name those columns with "
+                + option("score")
+                + "."
             )
         else:
-            mends.append(
-                "If it is a confidence, name the model's labels. "
-                + add_flag("predicted", self.like_labels())
+            hint = "If it is a confidence, name the model's labels. " + add_option(
+                "predicted", self.like_labels()
             )
-        raise self.fault(f"has one score a row, {score!r}", " ".join(mends))
+        if len(labels) <= 2 and of_one_class:
+            raise self.fault(
+                f"has one score a row, {score!r}",
+                _as_positive(score, labels) + " " + hint,
+                OneScore,
+            )
+        raise self.fault(f"has one score a row, {score!r}", hint)
 
     def _high_class(self, predicted: str, score: str, labels: Sequence[Hashable]) -> int | None:
         """Of two classes, return the one with the high scores, if the other's are always low."""
@@ -262,19 +283,18 @@ class Finder:
                 return high
         return None
 
-    def _positive_only(self, common: Columns, labels: Sequence[Hashable]) -> Columns:
+    def _positive_only(self, common: ColumnRoles, labels: Sequence[Hashable]) -> ColumnRoles:
         positive = self.options.positive
         score = self.usual("score", [*CONFIDENCE, *PREDICTED])
         known = Labels(tuple(self.options.classes or labels))
         code = known.code(positive)
         if len(known) != 2 or code < 0:
-            raise InputError(
-                f"--positive {positive} must be one of just two classes, but {self.source.name} "
-                f"has {some(known.values)}. If it lacks one, name both with --classes."
-            )
+            problem = f"{positive} must be one of just two classes, but {self.source.name} has "
+            hint = "If it lacks one, name both with " + option("classes") + "."
+            raise InputError.about("positive", f"{problem}{some(known.values)}.", hint)
         if score is None:
             raise self.fault(
-                f"needs the column of the probability of {positive!r}", add_flag("score", [])
+                f"needs the column of the probability of {positive!r}", add_option("score")
             )
         numbers = numbers_in(self.source, score)
         percent = not common.logits and numbers is not None and (numbers.fill_nan(0) > 2).any()
@@ -287,14 +307,15 @@ class Finder:
         )
 
 
-def add_flag(flag: str, names: Sequence[str]) -> str:
-    choices = [shlex.quote(name) for name in names] if 0 < len(names) <= 4 else ["COLUMN"]
-    return "Add " + " or ".join(f"--{flag} {choice}" for choice in choices) + "."
-
-
-def _as_positive(score: str, labels: Sequence[Hashable]) -> str:
-    label = str(labels[-1]) if labels else "CLASS"
+def add_option(role: str, names: Sequence[str] = ()) -> Message:
     return (
-        f"If it is the probability of the class {label!r}, add --score {shlex.quote(score)} "
-        f"--positive {shlex.quote(label)}."
+        "Add "
+        + one_of(option(role, name) for name in (names if 0 < len(names) <= 4 else ["COLUMN"]))
+        + "."
     )
+
+
+def _as_positive(score: str, labels: Sequence[Hashable]) -> Message:
+    label = str(labels[-1]) if labels else "CLASS"
+    both = option("score", score) + " " + option("positive", label)
+    return f"If it is the probability of the class {label!r}, add " + both + "."

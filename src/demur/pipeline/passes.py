@@ -13,9 +13,10 @@ from demur.base.errors import InputError
 from demur.base.threads import thread_count
 from demur.io import paths
 from demur.io.columns import Schema, union
-from demur.io.source import Chunk, Reader, Source
+from demur.io.source import Chunk, ColumnReader, Source
 from demur.io.writing import Writer
 from demur.pipeline.job import Job
+from demur.protocol.counts import Counts
 
 Result = TypeVar("Result")
 # Called with the rows of a block that is done, and their share of its source.
@@ -29,10 +30,10 @@ def no_tick(rows: int, share: float) -> None:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Kept:
     """What the first pass kept of a block, so that the second need not parse and score it again."""
 
-    answer: Any
+    pending: Any
     rows: int
     is_lines: bool
 
@@ -44,7 +45,7 @@ class Receipt:
     stamp: Hashable
     rows: int = 0
     checksum: int = 0
-    drafts: list[Draft] = field(default_factory=list, compare=False)  # of the first blocks
+    kept: list[Kept] = field(default_factory=list, compare=False)  # of the first blocks
 
     def checksum_of(self, values: pl.DataFrame) -> int:
         """Frames have no date to tell a change by. A sum of hashes ignores how rows are blocked."""
@@ -55,48 +56,47 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Survey:
     """What the first pass learns of some rows. It is small, and it adds up."""
 
-    counts: Any
+    counts: Counts
     schema: Schema
     precisions: frozenset[pl.DataType]
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Survey") -> "Survey":
         schema = union(self.schema, other.schema)
-        return Tally(self.counts + other.counts, schema, self.precisions | other.precisions)
+        return Survey(self.counts + other.counts, schema, self.precisions | other.precisions)
 
 
 def count_source(
     source: Source, job: Job, writer: Writer | None, room: float, tick: Tick = no_tick
-) -> tuple[Tally, Receipt]:
-    """Make the first pass over one source, and keep about `room` bytes of drafts."""
-    receipt, reader = Receipt(source.stamp()), Reader(source, job.columns.needed())
+) -> tuple[Survey, Receipt]:
+    """Make the first pass over one source, and keep about `room` bytes of its work."""
+    receipt, reader = Receipt(source.stamp()), ColumnReader(source, job.columns.needed())
     every_cell = source.columns_vary and not (writer and writer.copies(source))
     room = 0 if receipt.stamp is None else room
 
-    def count(chunk: Chunk) -> tuple[Tally, Draft, int, float]:
+    def count(chunk: Chunk) -> tuple[Survey, Kept, int, float]:
         block, values = reader.read(chunk, every_cell)
-        with job.columns.explaining(source.name, block.place):
-            job.check_scale(values)
-            counts, answer = job.count_and_draft(values) if room > 0 else (job.count(values), None)
+        with job.columns.locating(source.name, block.place):
+            counts, pending = job.count(values)
         shown = block.cells if every_cell else source.head
         schema = dict(shown.schema)
         if writer is None or writer.typed:
             schema |= dict.fromkeys(reader.numbers_as_text(shown), pl.Float64())
         narrowest = min((values[name].dtype for name in job.columns.scores), key=str)
-        tally = Tally(counts, schema, frozenset([narrowest] if len(values) else []))
-        draft = Draft(answer, len(values), block.is_lines)
-        return tally, draft, receipt.checksum_of(values), chunk.share
+        survey = Survey(counts, schema, frozenset([narrowest] if len(values) else []))
+        kept = Kept(pending, len(values), block.is_lines)
+        return survey, kept, receipt.checksum_of(values), chunk.share
 
     total = None
-    for tally, draft, checksum, share in _in_order(count, reader.chunks(every_cell)):
-        total = tally if total is None else total + tally
-        receipt.add(draft.rows, checksum)
+    for survey, kept, checksum, share in _in_order(count, reader.chunks(every_cell)):
+        total = survey if total is None else total + survey
+        receipt.add(kept.rows, checksum)
         if room > 0:
-            receipt.drafts.append(draft)
-            room -= job.size_of(draft.answer)
-        tick(draft.rows, share)
+            receipt.kept.append(kept)
+            room -= kept.pending.nbytes
+        tick(kept.rows, share)
     assert total is not None
     return total, receipt
 
@@ -106,32 +106,32 @@ def answer_source(
 ) -> Iterator[Any]:
     """Make the second pass over one source, and yield its blocks ready to write."""
     changed = InputError(
-        f"{source.name} changed while it was read, so nothing was written. Run again once it is "
-        "complete. A lazy frame must give the same rows each time."
+        f"{source.name} changed while it was read, so nothing was written.",
+        "Run again once it is complete. A lazy frame must give the same rows each time.",
     )
     receipt = Receipt(source.stamp())
     if receipt.stamp != first.stamp:
         raise changed
-    reader, copies = Reader(source, job.columns.needed()), writer.copies(source)
+    reader, copies = ColumnReader(source, job.columns.needed()), writer.copies(source)
 
-    def answer(pair: tuple[Chunk, Draft | None]) -> tuple[Any, int, int, float]:
-        (chunk, draft), parsed, checksum = pair, None, 0
-        if draft is None:
+    def answer(pair: tuple[Chunk, Kept | None]) -> tuple[Any, int, int, float]:
+        (chunk, kept), parsed, checksum = pair, None, 0
+        if kept is None:
             block, values = reader.read(chunk, every_cell=not copies)
-            draft = Draft(job.draft(values), len(values), block.is_lines)
+            kept = Kept(job.score(values), len(values), block.is_lines)
             parsed, checksum = None if copies else (block, values), receipt.checksum_of(values)
-        added = job.finish(draft.answer)
+        added = job.added(kept.pending)
         if added.dtypes != list(writer.added.values()):
             added = added.cast(pl.Schema(writer.added))
-        if copies and draft.is_lines and len(lines := chunk.lines()) == draft.rows:
-            return writer.extend(lines, added), draft.rows, checksum, chunk.share
+        if copies and kept.is_lines and len(lines := chunk.lines()) == kept.rows:
+            return writer.extend(lines, added), kept.rows, checksum, chunk.share
         block, values = parsed or reader.read(chunk, every_cell=True)
-        if len(values) != draft.rows:
+        if len(values) != kept.rows:
             raise changed
         cells = reader.with_numbers(block.cells, values) if writer.typed else block.cells
-        return writer.encode(cells, added), draft.rows, checksum, chunk.share
+        return writer.encode(cells, added), kept.rows, checksum, chunk.share
 
-    pairs = zip(reader.chunks(every_cell=True), chain(first.drafts, repeat(None)), strict=False)
+    pairs = zip(reader.chunks(every_cell=True), chain(first.kept, repeat(None)), strict=False)
     try:
         for piece, rows, checksum, share in _in_order(answer, pairs):
             receipt.add(rows, checksum)

@@ -1,64 +1,62 @@
-"""Which column of a table stands for what, and those columns as the score layer's arguments."""
+"""Which column of a table stands for what, and those columns as a model's outputs."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from demur.base.errors import InputError
 from demur.base.text import some
+from demur.inputs.arrays import Floats
+from demur.inputs.outputs import ROW_INPUTS, RowInputs
 from demur.io.source import Needed
-
-# The faults that no file is to blame for.
-_ABOUT_AN_OPTION = re.compile(
-    r"(alpha|bounds|by|confidence|method|seed|significance) (must|is|names) |extra is for"
-    r"|weights names|Pass alpha|A rule keeps"
-)
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The columns that a job takes.
+class ColumnRoles:
+    """The columns that a command takes.
 
-    `scores` holds one column for each of `classes`; or one confidence; or, with two classes, the
-    probability of the one at `positive`. For a number, it holds the prediction, or a low and a
-    high one. `whole` is what probabilities add up to: 1, or 100 for percentages.
+    Attributes:
+        scores: One column for each of `classes`; or one confidence; or, with two classes, the
+            probability of the one at `positive`. For a number: the prediction, or a low and a high.
+        label: The truth.
+        inputs: The columns of each row input, such as "segments".
+        whole: What probabilities add up to: 1, or 100 for percentages.
     """
 
     scores: tuple[str, ...]
     label: str | None = None
     classes: tuple[Any, ...] | None = None
-    predicted: str | None = None
-    segment: str | None = None
-    extra: tuple[str, ...] = ()
-    scale: str | None = None
-    weight: str | None = None
+    inputs: dict[str, tuple[str, ...]] = field(default_factory=dict)
     positive: int = 1
     logits: bool = False
     whole: float = 1.0
     regression: bool = False
 
     @property
+    def predicted(self) -> str | None:
+        return self.inputs.get("predicted", [None])[0]
+
+    def with_predicted(self, name: str | None) -> "ColumnRoles":
+        others = {key: own for key, own in self.inputs.items() if key != "predicted"}
+        return replace(self, inputs=others if name is None else {"predicted": (name,), **others})
+
+    @property
     def is_positive_only(self) -> bool:
         return len(self.scores) == 1 and self.predicted is None and not self.regression
 
     def needed(self, *, labelled: bool = False) -> Needed:
-        label = self.label if labelled else None
-        numbers = [
-            *self.scores,
-            *self.extra,
-            self.scale,
-            self.weight,
-            label if self.regression else None,
-        ]
-        labels = [self.predicted, self.segment, None if self.regression else label]
-        return Needed(*([name for name in kind if name is not None] for kind in (numbers, labels)))
+        numbers, labels = list(self.scores), list[str]()
+        for key, names in self.inputs.items():
+            (labels if ROW_INPUTS[key].holds == "label" else numbers).extend(names)
+        if labelled and self.label is not None:
+            (numbers if self.regression else labels).append(self.label)
+        return Needed(numbers, labels)
 
-    def matrix(self, values: pl.DataFrame) -> Any:
+    def matrix(self, values: pl.DataFrame) -> Floats:
         """Return the first argument of a calibrated object's methods."""
         scores = values[list(self.scores)].to_numpy(order="c")
         if self.whole != 1:
@@ -68,48 +66,44 @@ class Columns:
             return np.hstack([other, scores] if self.positive else [scores, other])
         return scores
 
-    def arguments(self, values: pl.DataFrame) -> dict[str, Any]:
-        """Return the keyword arguments that hold one value a row."""
-        arguments: dict[str, Any] = {key: values[name] for key, name in self._by_argument().items()}
-        if self.extra:
-            arguments["extra"] = values[list(self.extra)].to_numpy(order="c")
-        return arguments
-
-    def _by_argument(self) -> dict[str, str]:
-        named = {
-            "predicted": self.predicted,
-            "segments": self.segment,
-            "scale": self.scale,
-            "weights": self.weight,
+    def row_inputs(self, values: pl.DataFrame) -> RowInputs:
+        found = {
+            key: values[list(names)].to_numpy(order="c")
+            if ROW_INPUTS[key].holds == "numbers"
+            else values[names[0]]
+            for key, names in self.inputs.items()
         }
-        return {argument: name for argument, name in named.items() if name is not None}
+        return cast(RowInputs, found)
 
     @contextmanager
-    def explaining(self, source: str, place: Callable[[int], str]) -> Iterator[None]:
-        """Make the score layer's messages name the file, the column and the line."""
+    def locating(self, source: str, place: Callable[[int], str]) -> Iterator[None]:
+        """Give an error about these columns its file, and its columns and line in that."""
         try:
             yield
         except InputError as error:
-            if _ABOUT_AN_OPTION.match(str(error)):
-                raise
-            names = {"y": [self.label], "scores": self.scores, "predictions": self.scores}
-            names |= {argument: [name] for argument, name in self._by_argument().items()}
-            message = re.sub(
-                rf"\b({'|'.join(names)})(?= has | holds | must | is missing )",
-                lambda found: f"the column {some(names[found[1]], 3)}",
-                str(error),
-            )
-            message = re.sub(
-                r"position (\d[\d,]*\b)",
-                lambda found: place(int(found[1].replace(",", ""))),
-                message,
-            )
-            raise type(error)(f"{source}: {message}") from None
+            own = {
+                None: (),
+                "y": (self.label or "",),
+                "scores": self.scores,
+                "predictions": self.scores,
+            }
+            if (columns := {**own, **self.inputs}.get(error.argument)) is not None:  # not an option
+                error.source, error.columns = source, columns
+                error.place = None if error.row is None else place(error.row)
+            raise
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_dict(self) -> dict[str, object]:
+        """Return the roles for JSON, each row input under the name of its option."""
+        found = asdict(self)
+        for key, each in ROW_INPUTS.items():
+            names = self.inputs.get(key, ())
+            found[each.option] = names if each.holds == "numbers" else next(iter(names), None)
+        del found["inputs"]
+        return found
 
-    def __str__(self) -> str:
+    @property
+    def taken(self) -> str:
+        """Word what was taken for what."""
         if self.regression:
             scores = "the prediction" if len(self.scores) == 1 else "the low and high predictions"
         elif len(self.scores) > 1:
@@ -118,14 +112,12 @@ class Columns:
             scores = f"the probability of the class {self.classes[self.positive]!r}"
         else:
             scores = "its confidence"
-        roles = {
-            "the truth": [self.label],
-            "the predicted label": [self.predicted],
-            scores: self.scores,
-            "further signals": self.extra,
-            "the segment": [self.segment],
-            "the scale": [self.scale],
-            "the weight": [self.weight],
-        }
-        taken = (f"{some(names, 3)} as {role}" for role, names in roles.items() if any(names))
-        return f"Columns taken: {'; '.join(taken)}."
+        roles = {"the truth": [self.label], ROW_INPUTS["predicted"].role: [], scores: self.scores}
+        roles |= {each.role: self.inputs.get(key, ()) for key, each in ROW_INPUTS.items()}
+        return (
+            "; ".join(f"{some(names, 3)} as {role}" for role, names in roles.items() if any(names))
+            + "."
+        )
+
+    def __str__(self) -> str:
+        return f"Columns taken: {self.taken}"

@@ -2,29 +2,26 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, cast
 
 import msgspec
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
+from demur.base.wording import command
 from demur.io import paths
-from demur.io.header import match_names
-from demur.io.source import Source
-from demur.pipeline.roles import Columns
-
-if TYPE_CHECKING:
-    from demur.pipeline.batch import FileResult
-
-# The columns by which a merged file and a review's sheet are known.
-SOURCE, KEY, ANSWER, NOTE = "demur_source", "row_key", "your_label", "your_note"
+from demur.pipeline.roles import ColumnRoles
+from demur.saving import schemas
+from demur.saving.convert import check_version, rebuilt, to_state
+from demur.saving.migrations import version_1
+from demur.selection.holdout import HoldOut
+from demur.selection.summary import DecisionSummary
 
 
 @dataclass(frozen=True)
-class Record:
+class Sidecar:
     """`fingerprint` stands for the hold-out and the outcome, and `alpha` is the highest level."""
 
     fingerprint: str
@@ -32,11 +29,10 @@ class Record:
     accepted: int
     alpha: float
     classes: tuple[Any, ...]
-    columns: Columns
-    version: Literal[1] = 1
+    columns: ColumnRoles
 
 
-def record_path(decisions: FilePath) -> str:
+def sidecar_path(decisions: FilePath) -> str:
     """Return "out.csv.demur.json" for a file, and "out/_demur.json" for a folder of parts."""
     name = os.fspath(decisions)
     folder, last = os.path.split(name)
@@ -46,50 +42,30 @@ def record_path(decisions: FilePath) -> str:
     return f"{name.rstrip('/')}/_demur.json" if is_folder else f"{name}.demur.json"
 
 
-def write_record(result: "FileResult") -> None:
-    """Write the record of a run, if it wrote decisions."""
-    summary = result.summary
-    if result.output is None or not hasattr(summary, "accepted"):
-        return
+def write_sidecar(
+    decisions: FilePath, holdout: HoldOut, summary: DecisionSummary, columns: ColumnRoles
+) -> None:
     outcome = [(group.alpha, group.rows, group.accepted) for group in summary]
-    identity = f"{result.calibrated.holdout.fingerprint}{outcome}"
-    record = Record(
-        hashlib.sha256(identity.encode()).hexdigest(),
-        summary.rows,
-        summary.accepted,
-        max((group.alpha for group in summary), default=0.0),
-        tuple(result.calibrated.classes.tolist()),
-        result.columns,
-    )
-    with paths.drafting(record_path(result.output)) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(record, enc_hook=str)) + b"\n")
+    fingerprint = hashlib.sha256(f"{holdout.fingerprint}{outcome}".encode()).hexdigest()
+    alpha, classes = max((group.alpha for group in summary), default=0.0), holdout.format.classes
+    sidecar = Sidecar(fingerprint, summary.rows, summary.accepted, alpha, classes.values, columns)
+    saved = {"version": schemas.VERSION, **to_state(sidecar, schemas.Sidecar)}
+    with paths.drafting(sidecar_path(decisions)) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(saved, enc_hook=str)) + b"\n")
 
 
-def read_record(decisions: FilePath) -> Record:
-    path = record_path(decisions)
+def read_sidecar(decisions: FilePath) -> Sidecar:
+    path, again = sidecar_path(decisions), "Run " + command("decide") + " again."
     try:
         with paths.local_copy(path) as file:
-            return msgspec.json.decode(file.read_bytes(), type=Record)
+            saved = msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
+        check_version(saved["version"], path)
+        saved = version_1.sidecar(saved) if saved["version"] == 1 else saved
+        return cast(Sidecar, rebuilt(rebuilt(saved, schemas.Sidecar), Sidecar))
     except FileNotFoundError:
+        problem = f"Cannot find {path}, which " + command("decide") + " writes beside its output."
         raise InputError(
-            f"Cannot find {path}, which demur decide writes beside its output. Keep the two "
-            "together, under matching names, or run demur decide again."
+            problem, "Keep the two together, under matching names. Or: " + again
         ) from None
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path} is damaged: {error}. Run demur decide again.") from None
-
-
-def refuse_reviewed(sources: Sequence[Source], label: str | None) -> None:
-    """Refuse a hold-out whose labels are the model's own, or whose rows the model chose."""
-    for source in sources:
-        found = match_names([SOURCE, KEY, ANSWER], source.head.columns)
-        if SOURCE in found or (label or "").casefold().startswith("demur_"):
-            fault = "has labels that are partly the model's own, so they would hide its errors"
-        elif KEY in found and ANSWER in found:
-            fault = "is a sheet for reviewers (demur merge reads their answers)"
-        else:
-            continue
-        raise InputError(
-            f"{source.name} cannot be a hold-out: it {fault}. A hold-out is a random sample that "
-            "people have labelled, which demur plan --sample draws."
-        )
+    except (msgspec.DecodeError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}.", again) from None

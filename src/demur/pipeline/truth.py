@@ -8,21 +8,22 @@ import re
 import numpy as np
 import polars as pl
 
+from demur.base.wording import option
 from demur.inputs.arrays import Floats, Mask
 from demur.inputs.labels import Labels
 from demur.io.header import match_names, plain_name
 from demur.io.source import Source
 from demur.pipeline.class_columns import numbers_in
-from demur.pipeline.finding import TRUTH, Finder, add_flag
-from demur.pipeline.roles import Columns
+from demur.pipeline.finding import TRUTH, Finder, add_option
+from demur.pipeline.roles import ColumnRoles
 
 NEARLY_ALWAYS = 0.98
 
 
-def check_truth(finder: Finder, columns: Columns, batch: Source | None) -> None:
-    """Stop, with the flag to add, where the first rows cast doubt on the column of the truth."""
+def check_truth(finder: Finder, columns: ColumnRoles, batch: Source | None) -> None:
+    """Stop, with the option to add, where the first rows cast doubt on the column of the truth."""
     label, source = columns.label or "", finder.source
-    if finder.options.label or not re.fullmatch(TRUTH[1], plain_name(label)):
+    if "label" in finder.options.named or not re.fullmatch(TRUTH[1], plain_name(label)):
         return
     numbers = [numbers_in(source, name) for name in columns.needed(labelled=True).numbers]
     if any(column is None for column in numbers):
@@ -34,11 +35,16 @@ def check_truth(finder: Finder, columns: Columns, batch: Source | None) -> None:
         else _of_labels(finder, columns.matrix(values), columns, batch)
     )
     if doubt:
-        mend = f"{add_flag('label', others)} If {label!r} is the truth, add --label with its name."
-        raise finder.fault(f"has a column {label!r} that {doubt}, so it may not be the truth", mend)
+        hint = (
+            add_option("label", others)
+            + f" If {label!r} is the truth, add "
+            + option("label", label)
+            + "."
+        )
+        raise finder.fault(f"has a column {label!r} that {doubt}, so it may not be the truth", hint)
 
 
-def _of_numbers(values: pl.DataFrame, columns: Columns) -> tuple[str | None, list[str]]:
+def _of_numbers(values: pl.DataFrame, columns: ColumnRoles) -> tuple[str | None, list[str]]:
     y = values[columns.label or ""]
     if np.isclose(columns.matrix(values).T, y.to_numpy(), atol=0).mean() >= NEARLY_ALWAYS:
         return "equals the prediction", []
@@ -46,7 +52,7 @@ def _of_numbers(values: pl.DataFrame, columns: Columns) -> tuple[str | None, lis
 
 
 def _of_labels(
-    finder: Finder, scores: Floats, columns: Columns, batch: Source | None
+    finder: Finder, scores: Floats, columns: ColumnRoles, batch: Source | None
 ) -> tuple[str | None, list[str]]:
     cells, label = finder.source.head, columns.label or ""
     if columns.predicted:

@@ -24,7 +24,7 @@ RANDOM_SAMPLE = (
     "The hold-out is a random sample of the same kind of rows.",
     "It was not balanced by class, cleared of hard cases, or taken from another time or source.",
 )
-UNSEEN = (
+NEVER_SEEN = (
     "The model never saw the hold-out.",
     "It was not trained or tuned on those rows, nor chosen for doing best on them.",
 )

@@ -1,19 +1,23 @@
 """The page of a batch's sets or intervals."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from demur.base.levels import Level
 from demur.base.text import counted, percent, share
+from demur.base.wording import option
 from demur.conformal.results import CoverageSummary
-from demur.pipeline.batch import FileResult
+from demur.inputs.arrays import Mask
+from demur.pipeline.running import FileResult
 from demur.report import content
 from demur.report.content import Advice, Content, Figure
 from demur.report.plots import coverage as plots
-from demur.review.rows import draw, pick
+from demur.review.rows import draw, pick_rows
 
 SAMPLE_ROWS = 5_000
 SAMPLE_SCORES = 2_000_000
@@ -35,28 +39,25 @@ IN_SAMPLE = " These rows set the threshold, so this is no independent check."
 def coverage_content(result: Any) -> Content:
     """`result` holds sets or intervals, or is that of a job on tables which made them."""
     summary: CoverageSummary = result.summary
-    found, level, is_sets = summary.overall, _level(summary), summary.kind == "sets"
+    found, is_sets = summary.overall, summary.kind == "sets"
     if is_sets:
         size = f"{found['mean_size']:.2f}" if found["rows"] else "-"
         answer = f"{counted(found['rows'], 'row')} narrowed to {size} labels on average"
         facts = [(size, "labels a set"), (share(found["single"], found["rows"]), "have just one")]
     else:
-        size = summary.worded(found)["mean width"]
+        size = summary.table_row(found)["mean width"]
         answer = summary.headline().removesuffix(".")
         facts = [(size, "wide on average"), (f"{found['infinite']:,}", "infinite")]
-    settings, weighted = {}, False
-    if (thresholds := summary.thresholds) is not None and level is not None:
-        calibration = thresholds.calibration
-        weighted = calibration.weighting is not None
-        labels = len(calibration.scores.values) // (1 if is_sets else len(thresholds.levels))
-        sure = thresholds.confidence and f"with {percent(thresholds.confidence)} confidence"
-        facts.append((percent(1 - level), f"covered at least, {sure or 'on average'}"))
+    settings, weighted, guarantee = {}, False, summary.guarantee
+    if summary.thresholds is not None and guarantee is not None:
+        calibration = summary.thresholds.calibration
+        weighted = calibration.is_weighted
+        labels = len(calibration.scores.values) // (1 if is_sets else len(guarantee.levels))
+        facts.append((percent(1 - guarantee.alpha), f"covered at least, {guarantee.sense}"))
         facts.append((f"{labels:,}", "labelled rows checked"))
-        settings = {"Method": "Split conformal prediction", "Alpha": percent(level)}
+        settings = {"Method": "Split conformal prediction", "Alpha": percent(guarantee.alpha)}
     if isinstance(result, FileResult):
-        settings["Method"] += (
-            f", on {repr(result.calibrated).partition(': ')[2].partition(' of')[0]}"
-        )
+        settings["Method"] += f", on {result.calibrated.score_name}"
     said = {summary.headline(), summary.promise, summary.shift}
     return Content(
         "Prediction sets" if is_sets else "Prediction intervals",
@@ -70,7 +71,7 @@ def coverage_content(result: Any) -> Content:
         list(_advice(summary)),
         [
             TRUE_WEIGHTS if weighted else content.RANDOM_SAMPLE,
-            content.UNSEEN,
+            content.NEVER_SEEN,
             content.TRUE_LABELS,
             ON_THE_WHOLE,
         ],
@@ -78,36 +79,30 @@ def coverage_content(result: Any) -> Content:
     )
 
 
-def _level(summary: CoverageSummary) -> Any:
-    """Return the share of truths that may be missed: of both tails, or in the laxest group."""
-    if summary.thresholds is None:
-        return None
-    levels = summary.thresholds.levels
-    return max(levels) if summary.kind == "sets" else sum(levels)
-
-
 def _advice(summary: CoverageSummary) -> Iterator[Advice]:
-    cells, is_sets = summary.cells, summary.kind == "sets"
+    strata, is_sets = summary.cells, summary.kind == "sets"
     how = "There are enough already. More would steady the coverage, but change the sizes little."
-    if short := [cell for cell in cells if cell["holdout_rows"] < cell["rows_needed"]]:
-        needed = max(cell["rows_needed"] for cell in short)
+    if short := [stratum for stratum in strata if stratum["holdout_rows"] < stratum["rows_needed"]]:
+        needed = max(stratum["rows_needed"] for stratum in short)
         how = f"{counted(len(short), 'group has', 'groups have')} under the {needed:,} it takes."
     yield Advice("More labels", how)
-    if len(cells) > (1 if is_sets else len({cell["group"] for cell in cells})):
+    if len(strata) > (1 if is_sets else len({stratum["group"] for stratum in strata})):
         yield Advice("Merged groups", "Fewer groups and segments leave more labels for each.")
     if is_sets:
-        how = "Sharper probabilities give smaller sets, and `--method lac` gives the smallest."
+        how = (
+            "Sharper probabilities give smaller sets, and `"
+            + option("method", "lac")
+            + "` gives the smallest."
+        )
         yield Advice("A better model", how)
     else:
-        how = (
-            "Give each row's expected error with `--scale`, or two quantiles with `--lower` and "
-            "`--upper`. Easy rows then get narrow intervals."
-        )
+        how = "Give each row's expected error with `" + option("scale") + "`, or two quantiles in "
+        how += "place of one prediction. Easy rows then get narrow intervals."
         yield Advice("Widths that adapt", how)
 
 
 def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
-    is_sets, level = summary.kind == "sets", _level(summary)
+    is_sets = summary.kind == "sets"
     title, plot = (
         ("Sizes of the sets", plots.set_sizes) if is_sets else ("The intervals", plots.intervals)
     )
@@ -117,16 +112,18 @@ def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
     assert result.batch is not None
     job, table, values = result.batch.job, result.holdout, _batch_sample(result)
 
-    def predict(rows: pl.DataFrame, **settings: Any) -> Any:
-        return job.call(job.calibrated.predict_block, rows, **job.settings | settings)
+    level, confidence = job.procedure.guarantee.alpha, job.procedure.guarantee.confidence
+
+    def at(alpha: Level) -> Any:
+        return result.calibrated.at(alpha, confidence).score(job.outputs(values))
 
     whole = len(values) == summary.counts.rows
     caption = "The batch's rows." if whole else f"{len(values):,} of the batch's rows, at random."
-    yield Figure.of(title, caption, partial(plot, predict(values)))
+    yield Figure.of(title, caption, partial(plot, job.score(values)))
 
-    alphas = [level * type(level)(times) for times in MULTIPLES if level * times < 1]
+    alphas = [level * Fraction(times) for times in MULTIPLES if level * times < 1]
     measure = "mean_size" if is_sets else "mean_width"
-    overall = (predict(values, alpha=alpha).summary.overall for alpha in alphas)
+    overall = (at(alpha).summary.overall for alpha in alphas)
     sizes = [np.nan if each[measure] is None else each[measure] for each in overall]
     curve = list(map(float, alphas)), sizes, MULTIPLES.index(1), measure.replace("_", " ")
     yield Figure.of(
@@ -137,21 +134,27 @@ def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
     )
 
     # A weighted hold-out is unlike the batch on purpose, so its coverage would mislead.
-    if table is None or job.calibrated.calibration.weighting is not None:
+    if table is None or result.calibrated.calibration.is_weighted:
         return
     rows = table.values[draw(len(table.values), _sample_rows(result), 0)]
-    labelled = predict(rows), rows[table.y.name]
+    labelled = job.score(rows), rows[table.y.name]
     coverage = partial(plots.coverage, *labelled, alpha=level)
     if is_sets:
-        caption = "The hold-out's rows, with 95% intervals. `--by class` covers each class."
+        caption = (
+            "The hold-out's rows, with 95% intervals. `"
+            + option("by", "class")
+            + "` covers each class."
+        )
         by_class = partial(coverage, segments=labelled[1])
         yield Figure.of("Coverage by true class", caption + IN_SAMPLE, by_class)
     else:
         caption = "Hold-out rows, with their true values."
         yield Figure.of("How they fit known values", caption, partial(plots.intervals, *labelled))
     caption = "The hold-out's rows, with 95% intervals." + IN_SAMPLE
-    if segment := result.columns.segment:
-        yield Figure.of("Coverage by segment", caption, partial(coverage, segments=rows[segment]))
+    if segment := result.columns.inputs.get("segments"):
+        yield Figure.of(
+            "Coverage by segment", caption, partial(coverage, segments=rows[segment[0]])
+        )
     else:
         top = result.columns.matrix(rows)
         along = (
@@ -172,7 +175,7 @@ def _batch_sample(result: FileResult) -> pl.DataFrame:
     chance = _sample_rows(result) / (result.summary.counts.rows * len(sources) / len(every))
     random = np.random.default_rng(0)
 
-    def choose(values: pl.DataFrame, _: int) -> Any:
+    def choose(values: pl.DataFrame, _: int) -> Mask:
         return random.random(len(values)) < chance
 
-    return pick(sources, result.columns.needed(), choose).values
+    return pick_rows(sources, result.columns.needed(), choose).values

@@ -1,16 +1,22 @@
 """The page of a batch's decisions, or of a rule."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from demur.base.text import Table, counted, percent, share
-from demur.pipeline.holdout import HoldOutTable
+import numpy as np
+
+from demur.base.errors import DemurWarning, InputError
+from demur.base.text import Paragraphs, Table, counted, percent, share
+from demur.base.wording import command, option
+from demur.pipeline.holdout import LabelledTable
 from demur.report import content
-from demur.report.advice import ways_to_accept_more
-from demur.report.content import Content, Figure
+from demur.report.content import Advice, Content, Figure
 from demur.report.outcome import Outcome
 from demur.report.plots import decisions as plots
+from demur.selection.planning_forecast import AcceptanceForecast, share_accepted
+from demur.selection.selector import Selector
 
 ROWS_OF_A_LONG_TABLE = 12
 
@@ -32,14 +38,12 @@ BY_GROUP = (
 )
 
 
-def decision_content(outcome: Outcome, table: HoldOutTable | None) -> Content:
-    summary, holdout, levels = outcome.summary, outcome.holdout, outcome.levels
+def decision_content(outcome: Outcome, table: LabelledTable | None) -> Content:
+    summary, holdout, levels = outcome.summary, outcome.holdout, outcome.guarantee.levels
     accepted, rows = share(summary.accepted, summary.rows), summary.rows
     limit = " to ".join(map(percent, sorted({min(levels), max(levels)})))
-    sense = "on average"
-    if outcome.confidence is not None:
-        sense = f"with {percent(outcome.confidence)} confidence"
-    if outcome.rule is not None and summary is outcome.rule.summary:
+    sense, is_rule = outcome.guarantee.sense, outcome.step_up is None
+    if summary.headline:  # of a rule by itself
         kind, answer = "Rule", f"This rule accepts about {accepted} of rows"
         facts = [
             (accepted, "of the hold-out accepted"),
@@ -53,7 +57,7 @@ def decision_content(outcome: Outcome, table: HoldOutTable | None) -> Content:
         ]
     if not summary.accepted:
         answer = "Nothing can be accepted" if rows else "The batch has no rows"
-    grouped = len(holdout.layout) > 1
+    grouped = len(holdout.strata) > 1
     return Content(
         kind,
         answer,
@@ -70,16 +74,16 @@ def decision_content(outcome: Outcome, table: HoldOutTable | None) -> Content:
         list(ways_to_accept_more(outcome, table)) if summary.abstained else [],
         [
             content.RANDOM_SAMPLE,
-            content.UNSEEN,
+            content.NEVER_SEEN,
             content.TRUE_LABELS,
-            NOT_ROW_BY_ROW if outcome.rule is None else UNCHANGING,
-            BY_GROUP if len(holdout.layout.groups) > 1 else OVERALL,
+            UNCHANGING if is_rule else NOT_ROW_BY_ROW,
+            BY_GROUP if holdout.strata.is_grouped else OVERALL,
         ],
         {
-            "Method": "PSP (Sun and Xia)" if outcome.rule is None else f"Fixed cut-offs, {sense}",
+            "Method": f"Fixed cut-offs, {sense}" if is_rule else "PSP (Sun and Xia)",
             "Alpha": limit,
-            "Groups": f"{len(holdout.layout):,}" if grouped else "One, of all rows",
-            "Classes": f"{len(holdout.scoring.classes):,}",
+            "Groups": f"{len(holdout.strata):,}" if grouped else "One, of all rows",
+            "Classes": f"{len(holdout.format.classes):,}",
             "Ranked by": holdout.score_name.capitalize(),
             "Seed": str(holdout.seed),
             "Hold-out's fingerprint": holdout.fingerprint[:16],
@@ -90,10 +94,10 @@ def decision_content(outcome: Outcome, table: HoldOutTable | None) -> Content:
     )
 
 
-def _details(outcome: Outcome) -> list[str | Table]:
+def _details(outcome: Outcome) -> Paragraphs:
     """Return the summary's table, with the largest groups first, and what follows it."""
     groups = sorted(outcome.summary.groups, key=lambda record: -record.rows)
-    details: list[str | Table] = []
+    details: Paragraphs = []
     for part in replace(outcome.summary, groups=groups).paragraphs():
         if isinstance(part, Table) and len(groups) > 2 * ROWS_OF_A_LONG_TABLE:
             hidden = len(groups) - ROWS_OF_A_LONG_TABLE
@@ -109,14 +113,14 @@ def _details(outcome: Outcome) -> list[str | Table]:
 
 
 def _figures(outcome: Outcome) -> Iterator[Figure]:
-    one_level = len({*outcome.levels}) == 1
+    one_level = len({*outcome.guarantee.levels}) == 1
     yield Figure.of(
         "What another alpha would accept",
         content.EXPLORATORY + ("" if one_level else " Here every group has the same alpha."),
         partial(plots.acceptance, outcome),
         exploratory=True,
     )
-    grouped = len(outcome.holdout.layout) > 1
+    grouped = len(outcome.holdout.strata) > 1
     yield Figure.of(
         "Where the cut-offs fall" if grouped else "Where the cut-off falls",
         "The hold-out's rows, by how sure the model was. Rows that score above the cut-off are "
@@ -131,7 +135,7 @@ def _figures(outcome: Outcome) -> Iterator[Figure]:
         "so this is no independent check."
         if grouped
         else "The hold-out's rows. The promise is for all classes together, so one class may err "
-        "more. `--by class` holds it for each.",
+        "more. `" + option("by", "class") + "` holds it for each.",
         partial(plots.groups, outcome),
     )
     if not (outcome.passing & outcome.holdout.wrong).any():
@@ -142,3 +146,81 @@ def _figures(outcome: Outcome) -> Iterator[Figure]:
         "others, among the accepted rows.",
         partial(plots.confusion, outcome),
     )
+
+
+# Past these, the page would take longer than the run.
+MOST_ROWS_TO_FORECAST = 50_000
+MOST_SCORES_TO_REFINE = 5_000_000
+LABELS_TIMES = 3
+# A smaller gain is within the noise of these estimates.
+FEWEST_POINTS = 2
+
+
+def ways_to_accept_more(outcome: Outcome, table: LabelledTable | None) -> Iterator[Advice]:
+    holdout, levels, confidence = (
+        outcome.holdout,
+        outcome.procedure.levels,
+        outcome.guarantee.confidence,
+    )
+    held, rows = holdout.calibration_set(), len(holdout.score)
+    now = share_accepted(held, levels, confidence)
+    left = outcome.summary.abstained / max(outcome.summary.rows, 1)
+
+    def in_points(gain: float) -> str:
+        points = round(100 * min(gain, left))
+        return "no clear gain" if points < FEWEST_POINTS else f"about +{points} points"
+
+    gain = ""
+    if rows <= MOST_ROWS_TO_FORECAST:
+        forecast = AcceptanceForecast(held, holdout.seed)
+        fewer, more = (forecast.estimate(n * rows, levels, confidence) for n in (1, LABELS_TIMES))
+        gain = in_points(more.mean - fewer.mean)
+    how = (
+        f"A hold-out {LABELS_TIMES} times as large, drawn at random. `"
+        + command("plan")
+        + "` gives the curve."
+    )
+    yield Advice("More labels", how, gain)
+
+    if len(holdout.strata) > 1:
+        merged = replace(held, stratum=np.zeros_like(held.stratum), strata=1)
+        how = (
+            (
+                f"One promise of {percent(min(levels))} over all rows, in place of one for each of "
+                f"{len(holdout.strata):,} groups. Some groups may then err more. `"
+            )
+            + option("by")
+            + "` can merge just the ones that you name."
+        )
+        gain = in_points(share_accepted(merged, [min(levels)], confidence) - now)
+        yield Advice("Merged groups", how, gain)
+
+    if holdout.refinement is None:
+        refined = _share_if_refined(outcome, table)
+        how = (
+            "`"
+            + option("refine", True)
+            + "` learns a better score on part of the hold-out. The promise is the same."
+        )
+        yield Advice("A refined score", how, "" if refined is None else in_points(refined - now))
+
+    if confidence is not None:
+        how = (
+            "`"
+            + command("decide")
+            + "` holds the error on average, which asks less than a rule does."
+        )
+        yield Advice("Deciding whole batches", how, in_points(share_accepted(held, levels) - now))
+
+
+def _share_if_refined(outcome: Outcome, table: LabelledTable | None) -> float | None:
+    if table is None or len(table.values) * len(table.columns.scores) > MOST_SCORES_TO_REFINE:
+        return None
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DemurWarning)  # the run itself has given them
+            refined = table.calibrate(Selector, refine=True, seed=outcome.holdout.seed).holdout
+    except InputError:  # too few rows to learn from
+        return None
+    grouped = replace(refined, strata=outcome.holdout.strata).calibration_set()
+    return share_accepted(grouped, outcome.procedure.levels, outcome.guarantee.confidence)

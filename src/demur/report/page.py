@@ -4,23 +4,26 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from importlib import metadata, resources
-from typing import Any
+from importlib import resources
 
 import jinja2
 from markupsafe import Markup, escape
 
+import demur
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import Table
-from demur.intervals.result import IntervalSummary
+from demur.base.wording import Spelling, in_python, spelled
+from demur.intervals.result import Intervals, IntervalSummary
 from demur.io import paths
-from demur.pipeline.batch import FileResult
+from demur.pipeline.running import FileResult
+from demur.pipeline.safeguards import check_output
 from demur.report.coverage_page import coverage_content
 from demur.report.decision_page import decision_content
-from demur.report.outcome import Outcome
-from demur.selection import DecisionSummary, Rule
-from demur.sets.result import SetSummary
+from demur.report.outcome import DecisionResult, Outcome
+from demur.selection.rule import Rule
+from demur.selection.summary import DecisionSummary
+from demur.sets.result import PredictionSets, SetSummary
 
 MOST_FILES = 5
 MOST_WORDS = 60
@@ -29,11 +32,10 @@ MOST_WORDS = 60
 def check_report_path(path: FilePath, others: Iterable[FilePath] = ()) -> None:
     if not os.fspath(path).lower().endswith((".html", ".htm")):
         raise InputError(f"The report is a web page, so end its name in .html, unlike {path}.")
-    paths.refuse_overwrite(path, others)
-    paths.check_folder_of(path)
+    check_output(path, others)
 
 
-def write_report(result: Any, path: FilePath, *, command: Sequence[str] = ()) -> None:
+def write_report(result: DecisionResult | PredictionSets | Intervals, path: FilePath) -> None:
     """Write a page that gives the answer, the promise, figures, advice and the assumptions.
 
     It needs no network, shows none of the rows' own columns, and does not grow with the batch.
@@ -41,8 +43,12 @@ def write_report(result: Any, path: FilePath, *, command: Sequence[str] = ()) ->
     Args:
         result: Decisions, a rule, sets or intervals, or the result of a job on tables.
         path: Where to write it, ending in .html.
-        command: The words of the command that made the result, to show.
     """
+    write_page(result, path, (), in_python)
+
+
+def write_page(result: object, path: FilePath, words: Sequence[str], spelling: Spelling) -> None:
+    """`words` are those of the command line that made the result, if one did."""
     check_report_path(path)
     job = result if isinstance(result, FileResult) else None
     summary = getattr(result, "summary", None)
@@ -56,21 +62,21 @@ def write_report(result: Any, path: FilePath, *, command: Sequence[str] = ()) ->
             f"{type(result).__name__} has no page."
         )
     settings = (_inputs(job) if job else {}) | content.settings
-    words = [_without_secrets(word) for word in command]
+    words = [_without_secrets(word) for word in words]
     if len(words) > MOST_WORDS:
         words[MOST_WORDS // 2 : -MOST_WORDS // 2] = ["..."]
 
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["with_code"] = _with_code
+    environment.filters["with_code"] = lambda text: _with_code(spelled(text, spelling))
     environment.tests["table"] = lambda part: isinstance(part, Table)
     template = resources.files("demur.report").joinpath("page.html").read_text("utf-8")
     page = environment.from_string(template).render(
         page=content,
         settings=settings,
         command=shlex.join(words),
-        version=next((found.version for found in metadata.distributions(name="demur")), ""),
+        version=demur.__version__,
     )
     with paths.drafting(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -80,12 +86,11 @@ def _inputs(job: FileResult) -> dict[str, str]:
     files = {"Hold-out": job.holdout_files, "Batch": job.batch_files, "Output": [job.output or ""]}
     listed = {
         role: ", ".join(map(_without_secrets, names[:MOST_FILES]))
-        + f" and {len(names) - MOST_FILES:,} more" * (len(names) > MOST_FILES)
+        + (f" and {len(names) - MOST_FILES:,} more" if len(names) > MOST_FILES else "")
         for role, names in files.items()
         if any(names)
     }
-    columns = str(job.columns).partition(": ")[2] if job.columns.scores else ""
-    return listed | ({"Columns": columns} if columns else {})
+    return listed | ({"Columns": job.columns.taken} if job.columns.scores else {})
 
 
 def _without_secrets(word: str) -> str:

@@ -1,14 +1,17 @@
 """The error among accepted rows, as a random sample of them shows it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from demur.base.text import counted, percent, share
+from demur.inputs.arrays import Floats, Integers
 
 
-def exact_interval(hits: Any, rows: Any, confidence: float) -> tuple[Any, Any]:
+def exact_interval(
+    hits: Sequence[int] | Integers, rows: int | Integers, confidence: float
+) -> tuple[Floats, Floats]:
     """Return Clopper and Pearson's two-sided bounds on a rate, from `hits` among `rows`."""
     from scipy.special import betaincinv
 
@@ -41,7 +44,7 @@ class Audit:
         error = wrong / answered if answered else None
         return cls(rows, answered, wrong, error, float(low[0]), float(high[1]), confidence)
 
-    def worded(self, alpha: float) -> str:
+    def sentences(self, alpha: float) -> str:
         if not self.answered:
             return (
                 f"Audit: none of its {counted(self.rows, 'row')} is answered, so it shows nothing."

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import msgspec
 
+from demur.answers import ANSWER, KEY, NOTE
 from demur.base.errors import InputError
-from demur.pipeline.sidecar import ANSWER, KEY, NOTE
 from demur.review.sheet import SUGGESTION, Sheet
 
 
@@ -62,6 +62,7 @@ class _Result(msgspec.Struct):
 class _Annotation(msgspec.Struct):
     result: list[_Result] = []
     was_cancelled: bool = False
+    completed_by: object = None
 
 
 class _Task(msgspec.Struct):
@@ -70,23 +71,24 @@ class _Task(msgspec.Struct):
     id: Any = None
 
 
-def read_export(file: Path, name: str) -> Iterator[tuple[Any, Any, str | None, str]]:
-    """Yield the key, label, note and place of each answer, and of each task with none."""
+def read_export(file: Path, name: str) -> Iterator[tuple[object, object, str | None, str, str]]:
+    """Yield the key, label, note, reviewer and place of each answer, and of each task with none."""
     try:
         tasks = msgspec.json.decode(file.read_bytes(), type=list[_Task])
     except msgspec.DecodeError as error:
         raise InputError(
-            f"{name} is not a Label Studio export ({error}). Export as JSON or CSV, not JSON-MIN."
+            f"{name} is not a Label Studio export ({error}).",
+            "Export as JSON or CSV, not JSON-MIN.",
         ) from None
     for position, task in enumerate(tasks, 1):
         done = [each for each in task.annotations if not each.was_cancelled]
-        values = [result.value for each in done for result in each.result]
-        note = "\n".join(str(text) for value in values for text in _listed(value.get("text")))
-        for label in [label for value in values for label in _listed(value.get("choices"))] or [
-            None
-        ]:
-            yield task.data.get(KEY), label, note or None, f"task {task.id or position}"
+        key, place = task.data.get(KEY), f"task {task.id or position}"
+        for each in done or [_Annotation()]:
+            note = "\n".join(map(str, _values(each, "text"))) or None
+            for label in _values(each, "choices") or [None]:
+                yield key, label, note, f"{name}, {each.completed_by}", place
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] * (value is not None)
+def _values(annotation: _Annotation, kind: str) -> list[object]:
+    found = (result.value.get(kind, []) for result in annotation.result)
+    return [one for value in found for one in (value if isinstance(value, list) else [value])]

@@ -1,21 +1,24 @@
 """A plan from files, and the sample that it calls for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
-from demur.base.text import Summarised, Table
+from demur.base.text import Paragraphs, Summarised
+from demur.base.wording import option
 from demur.inputs.strata import Alpha, By
-from demur.io import paths
 from demur.io.reading import Tables, open_tables
-from demur.pipeline.calibrating import calibrate
-from demur.pipeline.options import Options
-from demur.review.handout import Review, Unlabelled, write_sample
-from demur.selection import Selector
+from demur.io.source import DecimalMark
+from demur.pipeline.calibrating import HoldOutSource, calibrate
+from demur.pipeline.options import ColumnNames, TableOptions
+from demur.pipeline.safeguards import check_output
+from demur.review.handout import Review, write_sample
+from demur.review.tables import Unlabelled
 from demur.selection.planning import Plan, plan
+from demur.selection.selector import Selector
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,27 +28,38 @@ class FilePlan(Summarised):
     plan: Plan | None
     sample: Review | None
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         return [text for part in (self.plan, self.sample) if part for text in part.paragraphs()]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         sample = {"sample": self.sample and self.sample.to_dict()}
         return (self.plan.to_dict() if self.plan else {}) | sample
 
 
 def plan_file(
-    pilot: Tables = None,
+    pilot: HoldOutSource | None = None,
     *,
     alpha: Alpha | None = None,
     by: By = None,
     confidence: Level = 0.9,
     labels: Iterable[int] | None = None,
-    batch: Tables = None,
+    batch: Tables | None = None,
     sample: int | None = None,
     output: FilePath | None = None,
     columns: Sequence[str] | None = None,
     seed: int = 0,
-    **options: Any,
+    label: str | None = None,
+    predicted: str | None = None,
+    score: ColumnNames = None,
+    classes: Sequence[Hashable] | None = None,
+    positive: Hashable | None = None,
+    logits: bool = False,
+    segment: str | None = None,
+    extra: ColumnNames = None,
+    encoding: str = "utf-8",
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+    model_name: str | None = None,
 ) -> FilePlan:
     """Plan as `demur.plan` does, and draw a random sample of a batch to label.
 
@@ -56,24 +70,44 @@ def plan_file(
         output: A workbook (.xlsx), or tasks for Label Studio (.json).
         columns: The batch's columns to show. By default, all but the model's.
     """
-    chosen = Options(**options)
+    chosen = TableOptions.among(locals())
     if (sample is None) != (output is None) or (sample is not None and batch is None):
-        raise InputError("A sample takes all three of --batch FILE, --sample N and -o FILE.")
+        raise InputError(
+            "A sample takes all three of "
+            + option("batch")
+            + ", "
+            + option("sample")
+            + " and "
+            + option("output")
+            + "."
+        )
     if alpha is None and sample is None:
-        raise InputError("Give the share of accepted rows that may be wrong, as in --alpha 2%.")
-    selector, classes, unlabelled = None, chosen.classes, None
+        raise InputError(
+            "Give the share of accepted rows that may be wrong, as in "
+            + option("alpha", 0.02)
+            + "."
+        )
+    selector, unlabelled = None, None
     if pilot is not None:
         try:
             origin = calibrate(Selector, pilot, None, chosen, by=by)
         except InputError as error:
-            hint = " It was taken as the pilot. Each file of the batch needs a --batch of its own."
-            raise type(error)(f"{error}{hint * (batch is not None)}") from None
-        paths.refuse_overwrite(output, origin.files)
+            if batch is not None:
+                error.hint += (
+                    " It was taken as the pilot: give each file of the batch to "
+                    + option("batch")
+                    + "."
+                )
+            raise
+        if output is not None:
+            check_output(output, origin.files)
         selector, classes = origin.made, origin.made.classes.tolist()
-    elif chosen.segment:
-        raise InputError("A plan for segments needs a pilot. Each segment is a group of its own.")
+    elif segment:
+        raise InputError(
+            "A plan for segments needs a pilot.", "Each segment is a group of its own."
+        )
     if batch is not None:
-        unlabelled = Unlabelled.read(open_tables(batch, chosen), chosen, classes or ())
+        unlabelled = Unlabelled.read(open_tables(batch, chosen.reading), chosen, classes or ())
         unlabelled = replace(unlabelled, classes=unlabelled.classes.extended(classes or ()))
         classes = unlabelled.classes.values
     elif (

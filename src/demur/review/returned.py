@@ -1,8 +1,8 @@
 """Reading what reviewers sent back, and tying each answer to its row."""
 
 import difflib
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,32 +10,35 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from demur.answers import ANSWER, KEY, NOTE
+from demur.answers.store import NO_VOTES, Answer, AnswerStore
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import counted, some
+from demur.base.wording import command, option
 from demur.inputs.arrays import Codes, Integers
 from demur.inputs.labels import MISSING, UNKNOWN, Labels, is_missing
 from demur.io import paths
+from demur.io.columns import as_text
 from demur.io.header import match_names
-from demur.io.source import Needed
-from demur.pipeline.options import Options
+from demur.io.source import Needed, ReadOptions, walk
 from demur.pipeline.safeguards import open_sheets
-from demur.pipeline.sidecar import ANSWER, KEY, NOTE
 from demur.review import label_studio
-from demur.review.rows import Key, Picked, as_text, walk
+from demur.review.rows import Key, Picked
 from demur.review.sheet import CANDIDATES, LIKELIEST, headers, label_texts
-from demur.review.unread import failed_cells, unread_sheets
+from demur.review.workbook import failed_cells, unread_sheets
 
 MOST_NAMED = 5
 _AS_ONE = " If it is a part of the batch, name all the parts at once: their folder, or 'p*.csv'."
 
 
-class Answer(NamedTuple):
+class SheetRow(NamedTuple):
     """One row of a sheet. `place` words where it stands, and `label` is None if it is blank."""
 
     key: Key
     label: Any
     note: str | None
+    reviewer: str
     place: Callable[[], str]
 
     def __str__(self) -> str:
@@ -47,36 +50,43 @@ class Returned:
     """One file that came back. `cells` has its other columns as text, a row for each answer."""
 
     name: str
-    answers: list[Answer]
+    answers: list[SheetRow]
     cells: pl.DataFrame
     failed: Sequence[str] = ()  # where a row with no label has a formula that gave nothing
     unread: Sequence[str] = ()  # other sheets of its workbook that may hold answers
 
 
-def read_returned(path: FilePath, options: Options) -> Iterator[Returned]:
+def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
     """Read workbooks, their sheets saved in another format, or an export of Label Studio."""
     if paths.extension(path) == ".json":
         with paths.local_copy(path) as file:
             found = list(label_studio.read_export(file, str(path)))
-        answers = [_answer(*row[:3], partial(_place, path, str, row[3])) for row in found]
+        answers = [_answer(*row[:4], partial(_place, path, str, row[4])) for row in found]
         yield Returned(str(path), [answer for answer in answers if answer], pl.DataFrame())
         return
     sources = open_sheets(path, replace(options, sheet=None))
     for source in sources:
-        title = source.name + f", sheet {source.sheet!r}" * (source.sheet not in (None, "review"))
+        title = (
+            source.name
+            if source.sheet in (None, "review")
+            else f"{source.name}, sheet {source.sheet!r}"
+        )
         names = match_names([KEY, ANSWER, NOTE], source.head.columns)
         if lacking := [name for name in (KEY, ANSWER) if name not in names]:
+            writers = command("review") + " or " + command("plan")
+            problem = f"{source.name} has no column {some(lacking)}, so it is not a sheet that "
+            hint = "If the column was deleted or renamed, bring it back."
             raise InputError(
-                f"{source.name} has no column {some(lacking)}, so it is not a sheet that demur "
-                "review or demur plan wrote. If the column was deleted or renamed, bring it back."
-                + _AS_ONE
-                * (len(lacking) == 2)
+                problem + writers + " wrote.", hint + _AS_ONE if len(lacking) == 2 else hint
             )
         answers, parts, failed, broken = [], [], [], failed_cells(source)
         for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
             notes = values[NOTE].cast(pl.String) if NOTE in names else [None] * len(values)
             rows = enumerate(zip(values[KEY], values[ANSWER], notes, strict=True))
-            own = [_answer(*cells, partial(_place, title, block.place, row)) for row, cells in rows]
+            own = [
+                _answer(*cells, title, partial(_place, title, block.place, row))
+                for row, cells in rows
+            ]
             answers += own
             if broken:
                 blank = (block.place(row) for row, a in enumerate(own) if a and a.label is None)
@@ -95,46 +105,49 @@ def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
     return f"{file}, {word(row)}"
 
 
-def _answer(key_text: Any, label: Any, note: Any, place: Callable[[], str]) -> Answer | None:
+def _answer(
+    key_text: Any, label: Any, note: Any, reviewer: str, place: Callable[[], str]
+) -> SheetRow | None:
     label, note = (None if is_missing(cell) else cell for cell in (label, note))
     if key := Key.parse(key_text):
-        return Answer(key, label, note, place)
+        return SheetRow(key, label, note, reviewer, place)
     if label is None and note is None:
         return None
     fault = "is empty" if is_missing(key_text) else f"is {key_text!r}, which demur did not write"
     raise InputError(
-        f"{place()} has the answer {note if label is None else label!r}, but its {KEY} {fault}. "
-        "Copy the key back from the sheet as it first was, or clear the answer."
+        f"{place()} has the answer {note if label is None else label!r}, but its {KEY} {fault}.",
+        "Copy the key back from the sheet as it first was, or clear the answer.",
     )
 
 
 @dataclass(frozen=True)
-class Answers:
+class Returns:
     """All that came back. Arrays have an entry for each of `numbers`, the distinct rows."""
 
     files: Sequence[Returned]
 
     @cached_property
-    def every(self) -> list[Answer]:
+    def every(self) -> list[SheetRow]:
         return [answer for file in self.files for answer in file.answers]
 
     @cached_property
     def numbers(self) -> Integers:
         return np.unique(np.array([answer.key.row for answer in self.every], np.int64))
 
-    def places(self, answers: Sequence[Answer]) -> Integers:
+    def places(self, answers: Sequence[SheetRow]) -> Integers:
         return np.searchsorted(self.numbers, [answer.key.row for answer in answers])
 
     def check_rows(self, rows: Picked, table: str) -> None:
         """Refuse answers that would land on other rows than the reviewers saw."""
         contents = dict(zip(rows.numbers.tolist(), rows.contents, strict=True))
         for answer in self.every:
-            issue, row, _ = answer.key
-            if row not in contents or Key.of(issue, row, contents[row]) != answer.key:
+            handout, row, _ = answer.key
+            if row not in contents or Key.of(handout, row, contents[row]) != answer.key:
                 raise InputError(
-                    f"{answer.place()} does not match its row of {table}. Either the sheet is of "
-                    f"another run, or its {KEY} was edited, or {table} was sorted or edited since "
-                    "the sheet was made. Merge with the file that the sheet was made from."
+                    f"{answer.place()} does not match its row of {table}.",
+                    f"Either the sheet is of another run, or its {KEY} was edited, or {table} was "
+                    "sorted or edited since the sheet was made. Merge with the file that the "
+                    "sheet was made from.",
                 )
         for file in self.files:
             self._check_whole_rows(file, rows)
@@ -162,36 +175,44 @@ class Answers:
             moved = (answered & (now != was) & now.is_in(was.implode())).arg_true()
             if len(moved) > 1:
                 raise InputError(
-                    f"{file.answers[moved[0]].place()} has the {now.name!r} of another row, as "
-                    f"do {counted(len(moved) - 1, 'more row')}. Some columns were sorted without "
-                    f"the others, so the answers may be beside the wrong {KEY}. Undo that sort."
+                    f"{file.answers[moved[0]].place()} has the {now.name!r} of another row, as do "
+                    f"{counted(len(moved) - 1, 'more row')}.",
+                    "Some columns were sorted without the others, so the answers may be beside "
+                    f"the wrong {KEY}. Undo that sort.",
                 )
 
-    def codes(self, classes: Labels) -> Codes:
-        """Return each row's answer as a position in `classes`, or MISSING."""
-        given = [answer for answer in self.every if answer.label is not None]
-        found = classes.encode([answer.label for answer in given], ANSWER)
-        if (found == UNKNOWN).any():
-            raise _mistyped([given[row] for row in np.flatnonzero(found == UNKNOWN)], classes)
-        codes, places = np.full(len(self.numbers), MISSING, np.int32), self.places(given)
-        codes[places] = found
-        if len(differing := np.flatnonzero(codes[places] != found)):
-            rivals = (given[row] for row in np.flatnonzero(places == places[differing[0]]))
-            raise InputError(
-                f"Reviewers disagree on {counted(len({*places[differing]}), 'row')}, such as the "
-                f"one answered {' and '.join(map(str, rivals))}. Clear the wrong answers."
+    def settle(self, classes: Labels) -> tuple[Codes, pl.Series | None]:
+        """Return each row's label, as a position in `classes` or MISSING, and any notes."""
+        found = classes.encode([each.label for each in self.every], ANSWER).tolist()
+        if UNKNOWN in found:
+            raise _mistyped(
+                [one for one, code in zip(self.every, found, strict=True) if code == UNKNOWN],
+                classes,
             )
-        return codes
-
-    def notes(self) -> pl.Series | None:
-        """Return each row's notes, unless no row has one."""
-        by_row: defaultdict[int, dict[str, None]] = defaultdict(dict)
-        for answer in self.every:
-            if answer.note:
-                by_row[answer.key.row][answer.note] = None
-        if not by_row:
-            return None
-        return pl.Series(["\n".join(by_row[row]) or None for row in self.numbers.tolist()])
+        answers = [
+            Answer(each.key.row, each.reviewer, None if code == MISSING else code, each.note)
+            for each, code in zip(self.every, found, strict=True)
+        ]
+        with closing(AnswerStore()) as store:
+            store.ask(self.numbers)
+            store.record(answers)
+            votes = store.votes()
+        if disputed := [row for row, own in votes.items() if len(own.labels) > 1]:
+            rivals = (
+                one for one in self.every if one.key.row == disputed[0] and one.label is not None
+            )
+            raise InputError(
+                f"Reviewers disagree on {counted(len(disputed), 'row')}, such as the one answered "
+                f"{' and '.join(map(str, rivals))}.",
+                "Clear the wrong answers.",
+            )
+        by_row = [votes.get(row, NO_VOTES) for row in self.numbers.tolist()]
+        labels, notes = (
+            [own.majority for own in by_row],
+            ["\n".join(own.notes) or None for own in by_row],
+        )
+        codes = np.array([MISSING if label is None else label for label in labels], np.int32)
+        return codes, pl.Series(notes) if any(notes) else None
 
     def strays(self, rows: Picked, classes: Labels) -> Iterator[str]:
         """Word what reviewers wrote elsewhere than where it is read."""
@@ -232,13 +253,14 @@ def _shared(file: Returned, rows: Picked) -> dict[str, str]:
     return {name: found[header] for name, header in written.items() if header in found}
 
 
-def _mistyped(answers: list[Answer], classes: Labels) -> InputError:
+def _mistyped(answers: list[SheetRow], classes: Labels) -> InputError:
     first = list({str(answer.label).strip(): answer for answer in answers[::-1]}.items())[::-1]
     texts, lines = label_texts(classes), []
     for text, answer in first[:MOST_NAMED]:
         near = difflib.get_close_matches(text, texts, n=1)
         lines.append(f"  {answer}" + (f": is {near[0]!r} meant?" if near else ""))
-    lines += [f"  and {len(first) - MOST_NAMED:,} more"] * (len(first) > MOST_NAMED)
+    if len(first) > MOST_NAMED:
+        lines.append(f"  and {len(first) - MOST_NAMED:,} more")
     count = counted(len(answers), "answer is", "answers are")
-    mend = "Correct them, or name each class that really is new with --new-label."
-    return InputError("\n".join([f"{count} not one of the classes:", *lines, mend]))
+    hint = "Correct them, or name each class that really is new with " + option("new_labels") + "."
+    return InputError("\n".join([f"{count} not one of the classes:", *lines, ""]), hint)

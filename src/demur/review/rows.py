@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,31 +11,11 @@ import numpy as np
 import polars as pl
 
 from demur.inputs.arrays import Integers, Mask
-from demur.io.columns import Schema, arrange, flat, union
-from demur.io.source import Block, Chunk, Needed, Reader, Source
+from demur.io.columns import Schema, arrange, as_text, union
+from demur.io.source import Needed, Source, walk
 
 # Given the needed columns of a block and the number of its first row, tells which rows to take.
-Choice = Callable[[pl.DataFrame, int], Mask]
-
-
-class Step(NamedTuple):
-    """A block of a source, its needed columns, and the number of its first row in the table."""
-
-    source: Source
-    chunk: Chunk
-    block: Block
-    values: pl.DataFrame
-    first: int
-
-
-def walk(sources: Sequence[Source], needed: Needed, every_cell: bool = True) -> Iterator[Step]:
-    first = 0
-    for source in sources:
-        reader = Reader(source, needed)
-        for chunk in reader.chunks(every_cell):
-            block, values = reader.read(chunk, every_cell)
-            yield Step(source, chunk, block, values, first)
-            first += len(values)
+RowChoice = Callable[[pl.DataFrame, int], Mask]
 
 
 def among(numbers: Integers, first: int, rows: int) -> Mask:
@@ -45,7 +25,7 @@ def among(numbers: Integers, first: int, rows: int) -> Mask:
     return mask
 
 
-def numbered(numbers: Integers) -> Choice:
+def numbered(numbers: Integers) -> RowChoice:
     return lambda values, first: among(numbers, first, len(values))
 
 
@@ -56,12 +36,13 @@ def draw(rows: int, size: int, seed: int) -> Integers:
 
 @dataclass(frozen=True)
 class Picked:
-    """Some of a table's `total` rows, in its order. `schema` is that of the whole table."""
+    """Some of a table's `total` rows, in its order. `schema` and any `digest` are the whole table's."""
 
     numbers: Integers
     values: pl.DataFrame
     total: int
     schema: Schema
+    digest: str
     _parts: list[pl.DataFrame]
 
     @cached_property
@@ -71,30 +52,32 @@ class Picked:
     @cached_property
     def contents(self) -> list[str]:
         """Each row's cells as one text."""
-        joined = pl.concat_str(pl.all(), separator="\x1f", ignore_nulls=True)
-        parts = (as_text(part).select(joined) for part in self._parts if len(part))
-        return [text for part in parts for text in part.to_series()]
+        return [text for part in self._parts if len(part) for text in _contents(part)]
 
 
-def pick(sources: Sequence[Source], needed: Needed, choose: Choice) -> Picked:
-    """Take the chosen rows, in one pass."""
+def _contents(cells: pl.DataFrame) -> pl.Series:
+    return as_text(cells).select(pl.concat_str(pl.all(), separator="\x1f", ignore_nulls=True))[:, 0]
+
+
+def pick_rows(
+    sources: Sequence[Source], needed: Needed, choose: RowChoice, digest: bool = False
+) -> Picked:
+    """Take the chosen rows in one pass, and with `digest` hash the content of all."""
     numbers, chosen, parts, total = [], [], [], 0
-    schema: Schema = {}
+    schema, content = Schema(), hashlib.sha256()
     for _, _, block, values, first in walk(sources, needed):
+        if digest and len(values):  # the same, however the rows are cut into blocks and files
+            content.update((_contents(block.cells).str.join("\x1e")[0] + "\x1e").encode())
         mask = choose(values, first)
         numbers.append(first + np.flatnonzero(mask))
         chosen.append(values.filter(mask))
         parts.append(block.cells.filter(mask))
         schema, total = union(schema, dict(block.cells.schema)), first + len(mask)
     values = pl.concat(chosen, how="vertical_relaxed")
-    return Picked(np.concatenate(numbers), values, total, schema, parts)
+    return Picked(np.concatenate(numbers), values, total, schema, content.hexdigest()[:6], parts)
 
 
-def as_text(cells: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({column.name: flat(column).cast(pl.String) for column in cells})
-
-
-class Issue(NamedTuple):
+class Handout(NamedTuple):
     """One handing out of rows: a review of a run ("r"), or a sample of a batch ("s").
 
     `drawn` of its rows were drawn at random with `seed`: the audit, or the whole sample.
@@ -112,22 +95,24 @@ class Key(NamedTuple):
     Nothing in it tells an audit row from the others. `check` ties it to the row's cells.
     """
 
-    issue: Issue
+    handout: Handout
     row: int
     check: str
 
     @classmethod
-    def of(cls, issue: Issue, row: int, content: str) -> "Key":
-        signed = "\x1f".join(map(str, [*issue, row, content]))
-        return cls(issue, row, hashlib.blake2b(signed.encode(), digest_size=3).hexdigest())
+    def of(cls, handout: Handout, row: int, content: str) -> "Key":
+        signed = "\x1f".join(map(str, [*handout, row, content]))
+        return cls(handout, row, hashlib.blake2b(signed.encode(), digest_size=3).hexdigest())
 
     @classmethod
     def parse(cls, text: Any) -> "Key | None":
         pattern = r"([rs])([0-9a-f]{6})-([0-9]{1,9})-([0-9]{1,19})-([0-9]{1,15})-([0-9a-f]{6})"
         if not (parts := re.fullmatch(pattern, str(text).strip().lower())):
             return None
-        return cls(Issue(parts[1], parts[2], int(parts[3]), int(parts[4])), int(parts[5]), parts[6])
+        return cls(
+            Handout(parts[1], parts[2], int(parts[3]), int(parts[4])), int(parts[5]), parts[6]
+        )
 
     def __str__(self) -> str:
-        kind, run, drawn, seed = self.issue
+        kind, run, drawn, seed = self.handout
         return f"{kind}{run}-{drawn}-{seed}-{self.row}-{self.check}"

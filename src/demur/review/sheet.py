@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from demur.answers import ANSWER, KEY, NOTE
 from demur.base.errors import InputError
 from demur.base.text import some
+from demur.base.wording import option
 from demur.inputs.arrays import Codes
 from demur.inputs.labels import Labels
+from demur.io.columns import as_text
 from demur.io.header import match_names, plain_name
 from demur.pipeline.class_columns import AFFIXES
 from demur.pipeline.finding import CONFIDENCE, PREDICTED
 from demur.pipeline.job import PREFIX
-from demur.pipeline.roles import Columns
-from demur.pipeline.sidecar import ANSWER, KEY, NOTE
-from demur.review.rows import Issue, Key, Picked, as_text
+from demur.pipeline.roles import ColumnRoles
+from demur.review.rows import Handout, Key, Picked
 
 ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion", "set"))
 LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
@@ -56,15 +58,15 @@ def headers(names: Sequence[str]) -> dict[str, str]:
 def check_sheet_rows(rows: int) -> None:
     if rows > MOST_ROWS:
         raise InputError(
-            f"{rows:,} rows would go to reviewers, and the limit is {MOST_ROWS:,}. Raise alpha, "
-            "or decide and review the batch in parts."
+            f"{rows:,} rows would go to reviewers, and the limit is {MOST_ROWS:,}.",
+            "Raise alpha, or decide and review the batch in parts.",
         )
 
 
 def make_sheet(
     rows: Picked,
-    issue: Issue,
-    columns: Columns,
+    handout: Handout,
+    columns: ColumnRoles,
     classes: Labels,
     shown: Sequence[str] | None,
     *,
@@ -82,18 +84,18 @@ def make_sheet(
     own = as_text(cells.select(pl.selectors.by_name(shown))) if shown else pl.DataFrame()
     if not own.width:
         raise InputError(
-            "The rows have no column but the model's, so a reviewer could not tell what to label. "
-            "Keep an id, or the text itself, in the batch."
+            "The rows have no column but the model's, so a reviewer could not tell what to label.",
+            "Keep an id, or the text itself, in the batch.",
         )
     own = own.rename(headers(own.columns))
     keys = [
-        str(Key.of(issue, row, content))
+        str(Key.of(handout, row, content))
         for row, content in zip(rows.numbers.tolist(), rows.contents, strict=True)
     ]
     texts = label_texts(classes)
     if not blind:
         return Sheet(keys, own, _hints(rows, columns), texts, [])
-    order = np.random.default_rng([issue.seed, 1]).permutation(len(keys))
+    order = np.random.default_rng([handout.seed, 1]).permutation(len(keys))
     hidden = [name for name in hidden if name not in scores]
     return Sheet([keys[row] for row in order], own[order], pl.DataFrame(), texts, hidden)
 
@@ -101,18 +103,20 @@ def make_sheet(
 def _chosen(wanted: Sequence[str], names: list[str], barred: list[str]) -> list[str]:
     found = match_names(wanted, names)
     if lacking := [name for name in wanted if name not in found]:
-        raise InputError(f"There is no column {some(lacking)}. The columns are {some(names, 12)}.")
+        raise InputError(
+            f"There is no column {some(lacking)}.", f"The columns are {some(names, 12)}."
+        )
     if telling := [name for name in found.values() if name in barred]:
         raise InputError(
-            f"The column {some(telling)} holds the model's output, which would sway the reviewer. "
-            "Leave it out of --columns."
+            f"The column {some(telling)} holds the model's output, which would sway the reviewer.",
+            "Leave it out of " + option("columns") + ".",
         )
     return list(dict.fromkeys(found[name] for name in wanted))
 
 
-def _telling(rows: Picked, columns: Columns, classes: Labels, names: list[str]) -> list[str]:
+def _telling(rows: Picked, columns: ColumnRoles, classes: Labels, names: list[str]) -> list[str]:
     """Return the columns that give the model's answer away, also those that the run did not use."""
-    used = [name for name in (columns.predicted, *columns.extra) if name]
+    used = [name for name in (columns.predicted, *columns.inputs.get("extra", ())) if name]
     telling = set(match_names(used, names).values())
     usual = f"{PREDICTED[0]}|{CONFIDENCE[0]}|(pred|predicted|top1?)(id|idx|index|label|class)"
     telling |= {name for name in names if re.fullmatch(usual, plain_name(name))}
@@ -139,7 +143,7 @@ def _recodes(column: pl.Series, said: Codes) -> bool:
     return one_to_one and 1 < kinds <= len(pairs) - FEWEST_REPEATS
 
 
-def _hints(rows: Picked, columns: Columns) -> pl.DataFrame:
+def _hints(rows: Picked, columns: ColumnRoles) -> pl.DataFrame:
     hints = as_text(rows.cells.select(SUGGESTION))
     if SET in rows.cells:
         sets = rows.cells[SET]

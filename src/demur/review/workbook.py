@@ -1,19 +1,28 @@
-"""A sheet as an Excel workbook, with a drop-down of the classes."""
+"""A sheet as an Excel workbook with a drop-down, and what comes back in one that is not read."""
 
+import re
+import zipfile
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import polars as pl
 
-from demur.io.workbook import LONGEST_TEXT, check_size, new_workbook, write_text
-from demur.pipeline.sidecar import ANSWER, KEY, NOTE
+from demur.answers import ANSWER, KEY, NOTE
+from demur.io import paths
+from demur.io.header import plain_name
+from demur.io.source import Source
+from demur.io.workbook import LONGEST_TEXT, Workbook, check_size, new_workbook, write_text
+from demur.review.rows import Key
 from demur.review.sheet import Sheet
 
 CUT = " … [cut here: too long for Excel]"
 NARROWEST, WIDEST = 10, 60
 
 
-def write_workbook(path: Path, sheet: Sheet) -> None:
+def write_sheet(path: Path, sheet: Sheet) -> None:
     rows = len(sheet.keys)
     blank = pl.repeat(None, rows, dtype=pl.String, eager=True)
     keys = pl.Series(KEY, sheet.keys, pl.String)
@@ -79,3 +88,40 @@ def _fitting(column: pl.Series) -> pl.Series:
 def _width(column: pl.Series) -> int:
     lines = [line for text in column.head(1000).drop_nulls() for line in text.splitlines()]
     return min(max(NARROWEST, len(column.name) + 2, *map(len, lines)) + 2, WIDEST)
+
+
+def unread_sheets(source: Source, read: Sequence[str | None]) -> list[str]:
+    """Return the other sheets that have a row's key or the answers' header, as pasted rows do."""
+    sheets = source.sheet_texts(but=read) if isinstance(source, Workbook) and source.sheet else {}
+    texts = {
+        name: chain.from_iterable(c.drop_nulls() for c in cells) for name, cells in sheets.items()
+    }
+    header = plain_name(ANSWER)
+    return [
+        name for name in sheets if any(Key.parse(t) or plain_name(t) == header for t in texts[name])
+    ]
+
+
+def failed_cells(source: Source) -> dict[str, str]:
+    """Return the first cell of each row that holds an error, or a formula with no saved value.
+
+    The keys are places, such as "row 5". fastexcel gives such cells as empty ones.
+    """
+    if paths.extension(source.name) not in (".xlsx", ".xlsm") or source.sheet is None:
+        return {}
+    with paths.open_bytes(source.name) as file, zipfile.ZipFile(file) as book:
+        sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        own = next(sheet.attrib for sheet in sheets if sheet.get("name") == source.sheet)
+        link = next(value for name, value in own.items() if name.endswith("}id"))
+        links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
+        target = next(each.get("Target", "") for each in links if each.get("Id") == link)
+        xml = book.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    if not re.search(rb"""<(\w+:)?f[ >/]| t=["']e["']""", xml):
+        return {}
+    found: dict[str, str] = {}
+    for cell in ElementTree.fromstring(xml).iterfind(".//{*}c"):
+        kind, address = cell.get("t"), cell.get("r", "")
+        unsaved = cell.find("{*}f") is not None and not cell.findtext("{*}v") and kind != "str"
+        if kind == "e" or unsaved:
+            found.setdefault(f"row {re.sub('[A-Z]', '', address)}", address)
+    return found

@@ -1,75 +1,102 @@
-"""Calibrated objects as versioned JSON. Reading such a file runs no code from it."""
+"""Calibrated objects as versioned JSON, or as pickles that hold the same schema."""
 
-import dataclasses
 import hashlib
 import json
-import math
-from collections.abc import Hashable
-from fractions import Fraction
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_origin
+from typing import Any, Self, cast, get_type_hints
 
-import numpy as np
+import msgspec
 
+import demur
 from demur.base.atomic import FilePath, replacing
 from demur.base.errors import InputError
+from demur.base.public import Public
+from demur.saving import schemas
+from demur.saving.convert import check_version, rebuilt, to_json, to_state
+from demur.saving.migrations import version_1
 
 FORMAT = "demur"
-VERSION = 1
 
 
-class Saveable:
-    """An object whose whole state is one dataclass of arrays and plain values.
+class Saveable(Public):
+    """An object whose state is the attributes that the schema of the same name lists."""
 
-    Declare it as `class Selector(Saveable, state=HoldOut)`. The dataclass's fields are the file
-    format, so changing them takes a new VERSION and a migration.
-    """
-
-    kinds: ClassVar[dict[str, tuple[type["Saveable"], type]]] = {}
-    _state: Any
     #: The name that the object was saved under, if it was loaded from a file that has one.
     model_name: str | None = None
-    #: Which columns of a table it was calibrated on, if it was saved from the command line.
-    table_columns: dict[str, Any] | None = None
-
-    def __init_subclass__(cls, state: type | None = None) -> None:
-        if state is not None:
-            Saveable.kinds[cls.__name__] = cls, state
+    #: Which columns of a table it was calibrated on, if it was saved by a command.
+    table_columns: object = None
 
     @classmethod
-    def _from_state(cls, state: Any) -> Self:
-        made = cls.__new__(cls)
-        made._state = state
-        return made
+    def kind(cls) -> str:
+        return next(base.__name__ for base in cls.__mro__ if base.__module__ == "demur")
 
-    def save(
-        self, path: FilePath, *, model: str | None = None, columns: dict[str, Any] | None = None
-    ) -> None:
-        """Write this object as JSON, whole or not at all.
+    @classmethod
+    def restored(cls, saved: msgspec.Struct) -> Self:
+        return cls.__new__(cls)._restore(saved)
 
-        `model` names the model that it belongs to. `columns` is kept as `table_columns`.
-        """
-        import msgspec
+    def _restore(self, saved: msgspec.Struct) -> Self:
+        types = get_type_hints(type(self))
+        for name, value in msgspec.structs.asdict(saved).items():
+            setattr(self, name, rebuilt(value, types.get(name, object)))
+        return self
 
-        kind = next(base.__name__ for base in type(self).__mro__ if base.__name__ in self.kinds)
-        state, columns = _plain(self._state), self.table_columns if columns is None else columns
-        document = {
-            "format": FORMAT,
-            "version": VERSION,
-            "kind": kind,
-            "model": self.model_name if model is None else str(model),
+    def __getstate__(self) -> dict[str, Any]:
+        columns = self.table_columns and to_state(self.table_columns, schemas.ColumnRoles)
+        state = to_state(self, getattr(schemas, self.kind()))
+        return {
+            "version": schemas.VERSION,
+            "model": self.model_name,
             "columns": columns,
-            "checksum": _checksum(state, columns),
             "state": state,
         }
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        check_version(saved["version"], "The pickle")
+        self._restore(rebuilt(saved["state"], getattr(schemas, self.kind())))
+        self.model_name = saved["model"]
+        self.table_columns = rebuilt(saved["columns"], schemas.ColumnRoles | None)
+
+    def save(self, path: FilePath, *, model: str | None = None) -> None:
+        """Write this object as JSON, whole or not at all, for `demur.load`.
+
+        Args:
+            path: The file to write.
+            model: The name of the model that it belongs to.
+
+        Raises:
+            InputError: If it has your own score function, or labels that JSON cannot hold.
+
+        Examples:
+            >>> import demur
+            >>> demur.IntervalPredictor([0] * 9, range(9)).save("prices.json", model="prices-v7")
+        """
+        saved = cast(dict[str, object], to_json(self.__getstate__()))
+        saved["model"] = self.model_name if model is None else str(model)
+        document = {"format": FORMAT, "kind": self.kind(), "checksum": _checksum(saved), **saved}
         with replacing(path) as draft:
             draft.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
 
 
-def read(path: FilePath, model: str | None = None) -> Any:
-    """Rebuild a saved object of any class that has been imported."""
-    import msgspec
+def load(path: FilePath, *, model: str | None = None) -> Any:
+    """Open what `save` wrote, in this release or an earlier one. It runs no code from the file.
 
+    Args:
+        path: The JSON file.
+        model: If given, a file that was saved under another model's name is refused.
+
+    Returns:
+        The selector, rule, predictor, stream or monitor, which gives the same results bit for bit.
+
+    Raises:
+        InputError: If the file is damaged, edited, of a newer version or of another model.
+
+    Examples:
+        >>> import demur
+        >>> demur.IntervalPredictor([0] * 9, range(9)).save("prices.json", model="prices-v7")
+        >>> demur.load("prices.json").model_name
+        'prices-v7'
+    """
     try:
         document = json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -79,64 +106,24 @@ def read(path: FilePath, model: str | None = None) -> Any:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} was not saved by demur.")
     version, kind, saved_for = map(document.get, ("version", "kind", "model"))
-    if isinstance(version, int) and version > VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this demur reads up to {VERSION}. "
-            "Upgrade demur."
-        )
-    columns = document.get("columns")
-    if version != VERSION or document.get("checksum") != _checksum(document.get("state"), columns):
-        raise InputError(f"{path} is damaged, or was edited. Save it again from the hold-out.")
-    if str(kind) not in Saveable.kinds:
-        raise InputError(f"{path} holds a {kind!r}, which this demur lacks. Upgrade demur.")
+    check_version(version, path)
+    if version not in (1, schemas.VERSION) or document.get("checksum") != _checksum(document):
+        raise InputError(f"{path} is damaged, or was edited.", "Save it again from the hold-out.")
+    saved_class = getattr(demur, str(kind)) if kind in demur.__all__ else None
+    if not (isinstance(saved_class, type) and issubclass(saved_class, Saveable)):
+        raise InputError(f"{path} holds a {kind!r}, which this demur lacks.", "Upgrade demur.")
     if model is not None and model != saved_for:
         owner = "names no model" if saved_for is None else f"belongs to the model {saved_for!r}"
         raise InputError(f"{path} {owner}, but {model!r} was asked for.")
-    saved_class, state_type = Saveable.kinds[str(kind)]
+    loaded = saved_class.__new__(saved_class)
     try:
-        # Not strict, because infinities are saved as text.
-        state: Any = msgspec.convert(document["state"], state_type, strict=False, dec_hook=_rebuilt)
-    except (msgspec.ValidationError, LookupError, OverflowError) as error:
+        loaded.__setstate__(version_1.document(document) if version == 1 else document)
+    except (msgspec.ValidationError, LookupError, OverflowError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}.") from None
-    loaded = saved_class._from_state(state)
-    loaded.model_name, loaded.table_columns = saved_for, columns
     return loaded
 
 
-def _checksum(*parts: Any) -> str:
+def _checksum(document: Mapping[str, object]) -> str:
     # Kernels trust their indices, and an edited number would change the promise unseen.
+    parts = document.get("state"), document.get("columns")
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        numbers = value.ravel().tolist()
-        if not np.isfinite(value).all():
-            numbers = list(map(_plain, numbers))
-        return {"dtype": value.dtype.name, "shape": list(value.shape), "values": numbers}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, np.generic):
-        return _plain(value.item())
-    if isinstance(value, Fraction) or (isinstance(value, float) and not math.isfinite(value)):
-        return str(value)
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    if callable(value):
-        raise InputError(
-            f"Your own function {getattr(value, '__name__', value)!r} cannot be saved, because a "
-            "saved file holds no code. Use a built-in method, or keep the hold-out instead."
-        )
-    raise InputError(f"{value!r} cannot be saved: labels must be texts, numbers or booleans.")
-
-
-def _rebuilt(kind: Any, value: Any) -> Any:
-    if kind is Fraction:
-        return Fraction(value)
-    if kind is Hashable and not isinstance(value, dict):
-        return tuple(_rebuilt(kind, part) for part in value) if isinstance(value, list) else value
-    if (get_origin(kind) or kind) is np.ndarray and np.dtype(value["dtype"]).kind in "biuf":
-        return np.array(value["values"], value["dtype"]).reshape(value["shape"])
-    raise TypeError(f"unexpected {type(value).__name__}")

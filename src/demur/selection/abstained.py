@@ -1,73 +1,83 @@
-"""Label sets for the abstained rows, with coverage *given* that a row was abstained."""
+"""Sets of labels for the abstained rows, with coverage *given* that a row was abstained.
 
-from dataclasses import dataclass
+This is the swap method of Jin and Ren (2024), "Confidence on the Focal", on counts: a row is
+compared with the hold-out rows that would have been abstained had they changed places with it.
+"""
+
 from fractions import Fraction
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
-from demur.base.errors import InputError
-from demur.base.text import percent
+from demur.base.ranks import conformal_rank
 from demur.base.threads import map_blocks
-from demur.inputs.arrays import Codes, Floats, Mask, Matrix, kernel_form
-from demur.selection.scoring import Scoring
-from demur.sets.probabilities import Probabilities
-from demur.sets.result import PredictionSets
-from demur.sets.scores import Method, ScoreRecord, score_for
+from demur.inputs.arrays import Codes, Floats, Integers, Mask
+from demur.inputs.outputs import ModelOutputs
+from demur.selection.holdout import HoldOut
+from demur.selection.psp import StepUp
+from demur.sets.probabilities import probability_rounding
 
 
-@dataclass(frozen=True)
-class AbstainedSets:
-    """How labels are scored for sets, and the score of each calibration row's true label."""
+def abstained_sets(
+    holdout: HoldOut,
+    step_up: StepUp,
+    alpha: Fraction,
+    outputs: ModelOutputs,
+    predicted: Codes,
+    bucket: Codes,
+) -> Mask:
+    """Mark each row's predicted label, and the others within its bucket's limit."""
+    scorer, scores = holdout.set_scorer, holdout.set_scores
+    assert scorer is not None
+    assert scores is not None
+    limits = _bucket_limits(step_up, scores, holdout.wrong, alpha)
+    rounding = probability_rounding(outputs, len(np.unique(scores)) < len(scores))
+    mask = np.empty((len(outputs), outputs.format.width), bool)
 
-    probabilities: Probabilities
-    score: ScoreRecord
-    true_scores: Floats
+    def fill(rows: slice) -> None:
+        own, limit = mask[rows], limits[bucket[rows]]
+        scorer.mark(scorer.block(outputs, rows), limits[:, None], bucket[rows], rounding, own)
+        own[np.isinf(limit)] = (limit[np.isinf(limit)] > 0)[:, None]
+        own[np.arange(len(own)), np.maximum(predicted[rows], 0)] = True
 
-    @classmethod
-    def of(
-        cls, method: Method, scoring: Scoring, matrix: Matrix, truth: Codes, kept: Mask
-    ) -> "AbstainedSets":
-        if not scoring.is_matrix:
-            raise InputError("Sets need a probability for every class, not one confidence a row.")
-        reader = Probabilities(scoring.classes, scoring.columns, scoring.precision, scoring.logits)
-        score, found = score_for(method).over(scoring.classes), np.empty(matrix.rows)
-
-        def score_block(rows: slice) -> None:
-            block = reader.block(matrix, rows)
-            found[rows] = score.of_truth(block, np.maximum(truth[rows], 0))
-            found[rows][np.isnan(block.top) | (truth[rows] < 0)] = np.inf
-
-        map_blocks(score_block, matrix.rows, matrix.width)
-        return cls(reader, ScoreRecord.of(score), found[kept])
-
-    @cached_property
-    def _has_ties(self) -> bool:
-        return len(np.unique(self.true_scores)) < len(self.true_scores)
-
-    def predict(
-        self, matrix: Matrix, predicted: Codes, bucket: Codes, limits: Floats, promise: str
-    ) -> PredictionSets:
-        """Return each row's predicted label, and the others within its bucket's limit."""
-        reader, score = self.probabilities, self.score.rebuilt()
-        mask = np.empty((matrix.rows, len(reader.classes)), bool)
-        if rounding := reader.rounding(matrix, self._has_ties):
-            limits = score.widened(limits, rounding)
-
-        def fill(rows: slice) -> None:
-            block, own = reader.block(matrix, rows), mask[rows]
-            choice, never = kernel_form(bucket[rows]), np.full_like(block.top, np.inf)
-            score.fill(block, kernel_form(limits[:, None]), choice, never, own)
-            own[np.arange(len(own)), np.maximum(predicted[rows], 0)] = True
-            unscored = np.isnan(block.top) & (limits[choice] > -np.inf)
-            own[unscored | (limits[choice] == np.inf)] = True
-
-        map_blocks(fill, *mask.shape)
-        return PredictionSets(mask, reader.classes.array, promise)
+    map_blocks(fill, *mask.shape)
+    return mask
 
 
-def sets_promise(alpha: Fraction) -> str:
-    return (
-        f"Each row left for review has a set of labels. Over many hold-outs and batches, at least "
-        f"{percent(1 - alpha)} of those sets hold the true label, in each group."
-    )
+def _bucket_limits(step_up: StepUp, true_scores: Floats, wrong: Mask, alpha: Fraction) -> Floats:
+    """Return, for each bucket, the highest score of a label other than the predicted one.
+
+    It is −∞ where the bucket is accepted. The predicted label needs none: it is in every set.
+    """
+    buckets = step_up.buckets
+    # If the row is wrong and changes places with a better-scoring hold-out row, the better buckets
+    # gain a batch row, and also lose an error if that hold-out row was wrong.
+    after_right = _last_before(step_up.passes(0, 1))
+    after_wrong = _last_before(step_up.passes(-1, 1))
+    own_may_pass = step_up.passes(-1, 0)
+
+    order = np.argsort(buckets.of_holdout, kind="stable")
+    bucket, true_scores, wrong = buckets.of_holdout[order], true_scores[order], wrong[order]
+    ends = np.searchsorted(bucket, buckets.starts[1:])
+
+    @cache
+    def threshold(stratum: int, last_right: int, last_wrong: int) -> float:
+        first = max(min(last_right, last_wrong) + 1, buckets.starts[stratum])
+        own = slice(np.searchsorted(bucket, first), ends[stratum])
+        scores = true_scores[own][bucket[own] > np.where(wrong[own], last_wrong, last_right)]
+        rank = conformal_rank(len(scores), alpha)
+        return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else np.inf
+
+    limits = np.where(step_up.accepts, -np.inf, np.inf)
+    for found in np.flatnonzero((~step_up.accepts & (step_up.counts > 0))[:-2]).tolist():
+        stratum, last_right = int(buckets.stratum[found]), int(after_right[found])
+        limits[found] = threshold(stratum, last_right, int(after_wrong[found]))
+        if own_may_pass[found]:
+            limits[found] = max(limits[found], threshold(stratum, last_right, found))
+    return limits
+
+
+def _last_before(passes: Mask) -> Integers:
+    """Return the last earlier bucket that passes. One in an earlier stratum is as good as none."""
+    last = np.maximum.accumulate(np.where(passes, np.arange(len(passes)), -1))
+    return np.append(-1, last[:-1])

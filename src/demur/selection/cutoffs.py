@@ -7,7 +7,8 @@ from fractions import Fraction
 import numpy as np
 
 from demur.base.ranks import rows_needed
-from demur.inputs.arrays import Codes, Floats, Integers, Mask
+from demur.inputs.arrays import Floats, Integers, Mask
+from demur.selection.calibration_set import CalibrationSet, per_level
 
 MOST_PILOT_ROWS = 100
 MOST_STARTS = 6
@@ -15,41 +16,26 @@ START_SPACING = 1.6
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-def failure_per_cell(rows: Integers, alphas: Floats, confidence: Fraction) -> float:
-    """Share the chance of failure among the cells that have the rows to pass any test.
+def failure_per_stratum(rows: Integers, alphas: Floats, confidence: Fraction) -> float:
+    """Share the chance of failure among the strata that have the rows to pass any test.
 
-    Given their sizes the cells are independent, so the chances of success multiply.
+    Given their sizes the strata are independent, so the chances of success multiply.
     """
     testable = rows * np.log1p(-alphas) <= math.log(1 - confidence)
     return -math.expm1(math.log(confidence) / max(1, int(testable.sum())))
 
 
-def cutoffs_by_cell(
-    score: Floats,
-    wrong: Mask,
-    cell: Codes,
-    levels: Sequence[Fraction],
-    cells: int,
-    confidence: Fraction,
-    seed: int,
-    uncounted: Mask | None = None,
-) -> Floats:
-    """Return each cell's cut-off. `levels` has the alpha of each group."""
-    alphas = np.tile(np.array(levels, float), cells // len(levels))
-    rows = np.bincount(cell, minlength=cells)
-    failure = failure_per_cell(rows, alphas, confidence)
-    shuffled = np.random.default_rng([seed, 1]).permutation(len(score))
-    order, ends = shuffled[np.argsort(cell[shuffled], kind="stable")], np.cumsum(rows)
-    cutoffs = np.full(cells, np.inf)
-    for found in np.flatnonzero(rows * np.log1p(-alphas) <= math.log(failure)):
-        own = order[ends[found] - rows[found] : ends[found]]
-        cutoffs[found] = cutoff(
-            score[own],
-            wrong[own],
-            alphas[found],
-            failure,
-            None if uncounted is None else uncounted[own],
-        )
+def find_cutoffs(rows: CalibrationSet, levels: Sequence[Fraction], confidence: Fraction) -> Floats:
+    """Return each stratum's cut-off, given its alpha."""
+    alphas, sizes = per_level(levels), rows.sizes
+    failure = failure_per_stratum(sizes, alphas, confidence)
+    shuffled = np.random.default_rng([rows.seed, 1]).permutation(len(rows.score))
+    order, ends = shuffled[np.argsort(rows.stratum[shuffled], kind="stable")], np.cumsum(sizes)
+    cutoffs = np.full(rows.strata, np.inf)
+    for each in np.flatnonzero(sizes * np.log1p(-alphas) <= math.log(failure)):
+        own = order[ends[each] - sizes[each] : ends[each]]
+        given = rows.score[own], rows.is_error[own], alphas[each], failure
+        cutoffs[each] = cutoff(*given, rows.counted[own])
     return cutoffs
 
 
@@ -66,11 +52,11 @@ def start_depths(rows: int, alpha: float, failure: float) -> Floats:
 
 
 def cutoff(
-    score: Floats, wrong: Mask, alpha: float, failure: float, uncounted: Mask | None = None
+    score: Floats, wrong: Mask, alpha: float, failure: float, counted: Mask | bool = True
 ) -> float:
-    """Return the score above which one cell accepts. Its rows must be in random order.
+    """Return the score above which one stratum accepts. Its rows must be in random order.
 
-    The `uncounted` rows are right ones that the tests leave out, which only makes them stricter.
+    The tests leave out the rows that are not `counted`.
     """
     from scipy.special import bdtr
 
@@ -83,9 +69,7 @@ def cutoff(
     shares = 0.5 ** np.arange(len(starts))
     shares *= failure / shares.sum()
 
-    if uncounted is not None:
-        score = np.where(uncounted, -np.inf, score)
-    score, wrong = score[pilot_rows:], wrong[pilot_rows:]
+    score, wrong = np.where(counted, score, -np.inf)[pilot_rows:], wrong[pilot_rows:]
     every, errors = np.sort(score), np.sort(score[wrong])
     thresholds = np.unique(np.concatenate([starts, every[every > -np.inf]]))[::-1]
     trials = len(every) - np.searchsorted(every, thresholds)

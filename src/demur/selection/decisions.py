@@ -1,37 +1,113 @@
-"""The answer for each row of a batch."""
+"""The answer for each row of a batch, and what PSP and rules do alike to reach it."""
 
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from statistics import mode
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from demur.base.text import Summarised, Table
-from demur.inputs.arrays import Codes, Floats, Mask
-from demur.inputs.factorize import look_up
-from demur.inputs.labels import Labels
+from demur.base.text import Paragraphs, Summarised, counted
+from demur.inputs.arrays import Array, Codes, Floats, Integers, Mask
+from demur.inputs.labels import Labels, gather
+from demur.inputs.strata import SET_ASIDE
+from demur.protocol.counts import Counts, Procedure, checked_counts
+from demur.protocol.guarantee import Guarantee
+from demur.selection.explanation import Reason, too_few_labels
 from demur.selection.holdout import HoldOut
-from demur.selection.step_up import StepUp
-from demur.selection.summary import DecisionSummary
+from demur.selection.psp import StepUp
+from demur.selection.summary import DecisionSummary, GroupRecord
 from demur.sets.result import PredictionSets
 
 if TYPE_CHECKING:
     import polars as pl
 
-
-@dataclass(frozen=True)
-class Ranked:
-    """All that PSP needs of some rows to decide them, once the whole batch has been counted."""
-
-    score: Floats
-    codes: Codes
-    labels: Labels
-    bucket: Codes
+Pending = TypeVar("Pending")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class ByStratum(NamedTuple):
+    """The rows of each stratum, those accepted, and the score that those lie above."""
+
+    rows: Integers
+    accepted: Integers
+    cutoffs: Floats
+
+
+class Selection(Procedure[Pending, "Decisions", DecisionSummary]):
+    """Accepting or abstaining, by one hold-out. `levels` has the alpha of each stratum."""
+
+    fingerprint: str
+    notes: Sequence[str] = ()
+
+    def __init__(
+        self, holdout: HoldOut, levels: Sequence[Fraction], confidence: Fraction | None
+    ) -> None:
+        self.holdout, self.levels = holdout, holdout.strata.repeat(levels)
+        self.guarantee = Guarantee("accepted", levels, holdout.strata, confidence)
+
+    @abstractmethod
+    def by_stratum(self, counts: Counts) -> ByStratum: ...
+
+    @abstractmethod
+    def why_nothing(self, counts: Counts, stratum: int) -> Reason:
+        """Explain a stratum that has rows, and accepts none."""
+
+    @abstractmethod
+    def labels_needed(self, level: Fraction) -> int:
+        """Return the fewest hold-out rows with which a stratum can accept anything."""
+
+    def judge(self, counts: Counts, allow_shift: bool) -> str | None:
+        counts = checked_counts(counts, self.fingerprint)
+        return self.holdout.shift_check(counts.precision).judge(counts.shift, allow_shift)
+
+    def summarise(self, counts: Counts, allow_shift: bool) -> DecisionSummary:
+        return self.describe(counts, self.judge(counts, allow_shift))
+
+    def describe(self, counts: Counts, shift: str | None = None) -> DecisionSummary:
+        holdout, notes = self.holdout, [*self.notes]
+        if withheld := int(np.sum(counts.withheld)):
+            notes.insert(
+                0,
+                f"Not accepted, for a label that the model never gave in the hold-out: "
+                f"{counted(withheld, 'row')}. If such labels are valid, list all the classes.",
+            )
+        if refinement := holdout.refinement:
+            notes.insert(0, refinement.note(len(holdout.score), counts.relabelled))
+        return DecisionSummary(
+            groups=[*self._records(counts), *self._unseen_records(counts)],
+            guarantee=self.guarantee,
+            set_aside=int(counts.totals[SET_ASIDE]),
+            holdout_set_aside=holdout.set_aside,
+            score_name=holdout.score_name,
+            shift=shift,
+            notes=tuple(notes),
+            learnt_rows=refinement.learnt_rows if refinement else 0,
+            relabelled=counts.relabelled,
+        )
+
+    def _records(self, counts: Counts) -> Iterator[GroupRecord]:
+        found, held = self.by_stratum(counts), self.holdout.calibration_set()
+        # Empty strata are left out, as they can outnumber the rows.
+        for each in np.flatnonzero(held.sizes + found.rows).tolist():
+            rows, taken = int(found.rows[each]), int(found.accepted[each])
+            why = self.why_nothing(counts, each) if rows and not taken else Reason()
+            name, level = self.holdout.strata.name(each), float(self.levels[each])
+            holds = float(found.cutoffs[each]), int(held.sizes[each]), int(held.errors[each])
+            yield GroupRecord(*name, level, rows, taken, rows - taken, *holds, *why)
+
+    def _unseen_records(self, counts: Counts) -> Iterator[GroupRecord]:
+        levels, groups = self.guarantee.levels, self.holdout.strata.groups.names
+        commonest = mode(levels) if counts.unseen else levels[0]  # for a class that is new
+        for (group, segment), rows in sorted(counts.unseen.items(), key=repr):
+            level = levels[code] if (code := groups.code(group)) >= 0 else commonest
+            why = too_few_labels(0, self.labels_needed(level), level)
+            yield GroupRecord(group, segment, float(level), rows, 0, rows, np.inf, 0, 0, *why)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Decisions(Summarised):
     """Which rows are accepted, in the input's order. Print it for a summary.
 
@@ -45,36 +121,44 @@ class Decisions(Summarised):
     accepted: Mask
     score: Floats
     codes: Codes
-    _labels: Labels
-    _summarise: Callable[[], DecisionSummary]
-    holdout: HoldOut
-    step_up: StepUp | None = None
-    _bucket: Codes | None = None
     sets: PredictionSets | None = None
+    labels: Labels
+    procedure: Selection[Any]
+    # The whole batch's counts or, as a rule needs none to decide, how to count them for a summary.
+    counted: Counts | Callable[[], Counts]
+    # PSP's thresholds, and each row's place among them.
+    step_up: StepUp | None = None
+    bucket: Codes | None = None
 
     def __len__(self) -> int:
         return len(self.accepted)
 
     @property
-    def classes(self) -> NDArray[Any]:
-        return self._labels.array
+    def classes(self) -> Array:
+        """The label of each code."""
+        return self.labels.array
+
+    @property
+    def guarantee(self) -> Guarantee:
+        """What is promised of the accepted rows."""
+        return self.procedure.guarantee
 
     @cached_property
-    def predicted(self) -> NDArray[Any]:
+    def predicted(self) -> Array:
         """The predicted label of every row, accepted or not: None if the row has none."""
-        return self._labels.decode(self.codes)
+        return self.labels.decode(self.codes)
 
     @cached_property
-    def label(self) -> NDArray[Any]:
+    def label(self) -> Array:
         """The accepted labels, with None where abstained."""
-        return self._labels.decode(np.where(self.accepted, self.codes, -1)).astype(object)
+        return self.labels.decode(np.where(self.accepted, self.codes, -1)).astype(object)
 
     @cached_property
     def p_value(self) -> Floats:
         """The paper's selective p-value. NaN for a row set aside, and for a rule's decisions."""
         if self.step_up is None:
             return np.full(len(self), np.nan)
-        return self.step_up.buckets.p_values[self._bucket]
+        return self.step_up.buckets.p_values[self.bucket]
 
     @cached_property
     def q_value(self) -> Floats:
@@ -82,35 +166,28 @@ class Decisions(Summarised):
 
         It is exact, but alpha is read to 12 digits: round it up to use it as one.
         """
-        return self.p_value if self.step_up is None else self.step_up.q_values[self._bucket]
+        return self.p_value if self.step_up is None else self.step_up.q_values[self.bucket]
 
     @cached_property
     def summary(self) -> DecisionSummary:
         """A record for each group. For a block decided with `counts`, it is the whole batch's."""
-        return self._summarise()
+        counts = self.counted if isinstance(self.counted, Counts) else self.counted()
+        return self.procedure.summarise(counts, allow_shift=True)
 
-    def for_block(self, block: Ranked) -> "Decisions":
-        """Return the decisions on another block of the same batch, without their sets."""
-        assert self.step_up is not None
-        accepted = look_up(self.step_up.accepts, block.bucket)
-        own = accepted, block.score, block.codes, block.labels
-        return Decisions(*own, self._summarise, self.holdout, self.step_up, block.bucket)
-
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         return self.summary.paragraphs()
 
     def to_frame(self) -> "pl.DataFrame":
         """Return accepted, label, predicted, score, from PSP p_value and q_value, and any sets."""
         import polars as pl
 
-        codes = pl.Series(self.codes)
-        classes = pl.Series(self._labels.values, strict=False)
+        classes = pl.Series(self.labels.values, strict=False)
         numbers = ["score"] if self.step_up is None else ["score", "p_value", "q_value"]
-        columns = {
-            "accepted": pl.Series(self.accepted),
-            "label": classes.gather(codes.set(pl.Series(~self.accepted), None)),
-            "predicted": classes.gather(codes.set(codes < 0, None)),
-        }
-        columns |= {name: pl.Series(getattr(self, name), nan_to_null=True) for name in numbers}
-        frame = pl.DataFrame(columns)
+        frame = pl.DataFrame({"accepted": self.accepted}).hstack(
+            [
+                gather(classes, np.where(self.accepted, self.codes, -1)).alias("label"),
+                gather(classes, self.codes).alias("predicted"),
+                *(pl.Series(name, getattr(self, name), nan_to_null=True) for name in numbers),
+            ]
+        )
         return frame if self.sets is None else frame.hstack(self.sets.to_frame())

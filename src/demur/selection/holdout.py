@@ -1,118 +1,181 @@
-"""What a selector keeps of the hold-out: a predicted class, a true class and a score a row."""
+"""The adapter for classifiers: a label is an error if it is not the true one."""
 
 import hashlib
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.inputs.arrays import Codes, Floats, Integers, Mask, Matrix, Precision, round_to
-from demur.inputs.draws import checked_seed
-from demur.inputs.limits import check_holdout_rows
-from demur.inputs.strata import By, Groups, Segments
-from demur.selection.abstained import AbstainedSets
-from demur.selection.layout import Layout
-from demur.selection.refinement import Refinement
-from demur.selection.scoring import Scored, Scoring
-from demur.sets.probabilities import check_logits_precision
-from demur.sets.scores import Method
+from demur.base.wording import option
+from demur.inputs.arrays import ArrayLike, Codes, Floats, Integers, Mask, Precision, round_to
+from demur.inputs.outputs import BROKEN_TIES, ModelOutputs, OutputFormat
+from demur.inputs.strata import By, Groups, Strata, StratumName
+from demur.protocol.counts import Counts
+from demur.selection.calibration_set import CalibrationSet
+from demur.selection.psp import Buckets
+from demur.selection.refinement.refinement import Refinement
+from demur.selection.scoring import Scored, score_rows, uses_log_odds
+from demur.sets.scorer import SetScorer
+from demur.sets.scores import Method, score_for
+from demur.shift.check import ShiftCheck, Signals
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A batch's rows, with the stratum of each.
+
+    `unseen` counts those in strata that the hold-out lacks. `withheld` are the positions of those
+    that have a stratum, but a label that may not be accepted.
+    """
+
+    rows: Scored
+    stratum: Codes
+    unseen: Counter[StratumName]
+    withheld: Integers
+
+    @property
+    def nbytes(self) -> int:
+        return (28 if self.rows.raw else 16) * len(self.stratum)
 
 
 @dataclass(frozen=True)
 class HoldOut:
     """The calibration rows, less the `set_aside` that have no score or no known predicted class.
 
-    Log-odds cannot be narrowed after the fact, so those of float64 logits are kept a second
-    time, as `float32_score`, worked out from the narrowed logits.
-
-    With a `refinement`, the rows that it learnt from are left out, `predicted` and `score` are
-    the refined ones, and `raw_score` is the model's own score.
+    Attributes:
+        float32_score: Log-odds cannot be narrowed after the fact, so those of float64 logits are
+            kept a second time, worked out from the narrowed logits.
+        refinement: The rows that it learnt from are left out. `predicted` and `score` are then the
+            refined ones, and `raw_score` is the model's own.
+        set_scorer: For the abstained rows' sets. `set_scores` are those of the true labels.
     """
 
-    scoring: Scoring
-    layout: Layout
+    format: OutputFormat
+    strata: Strata
     seed: int
     set_aside: int
     predicted: Codes
     truth: Codes
     segment: Codes
     score: Floats
-    float32_score: Floats | None
-    refinement: Refinement | None
-    raw_score: Floats | None
-    sets: AbstainedSets | None
+    float32_score: Floats | None = None
+    raw_score: Floats | None = None
+    refinement: Refinement | None = None
+    set_scorer: SetScorer | None = None
+    set_scores: Floats | None = None
 
     @classmethod
-    def read(
+    def of(
         cls,
-        scores: Any,
-        y: Any,
-        *,
-        classes: Any,
-        predicted: Any,
+        outputs: ModelOutputs,
+        y: ArrayLike,
         by: By,
-        segments: Any,
-        logits: bool,
         refine: bool,
-        extra: Any,
         sets: Method | None,
         seed: int,
     ) -> "HoldOut":
-        matrix = Matrix(scores)
-        check_holdout_rows(matrix.rows)
-        scoring, truth = Scoring.of_holdout(matrix, y, classes, predicted, bool(logits))
-        groups = Groups.from_by(by, scoring.classes, keep_rest=scoring.open_classes)
-        all_segments, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
-        seed = checked_seed(seed)
+        form, truth = outputs.format, outputs.true_classes(y)
+        groups = Groups.from_by(by, form.classes, keep_rest=form.open_classes)
+        strata, segment = Strata.of(groups, outputs.inputs.get("segments"), len(outputs))
+        refinement, unseen = None, np.ones(len(outputs), bool)
         if refine:
-            refinement, unseen = Refinement.learn(
-                scoring, groups, matrix, predicted, truth, segment, extra, seed
-            )
-            rows = refinement.score(scoring, matrix, predicted, segment, extra)
-        else:
-            _refuse_extra(extra)
-            refinement, unseen = None, np.ones(matrix.rows, bool)
-            rows = scoring.score(matrix, predicted)
-        usable = unseen & ~np.isnan(rows.score)
-        if not usable.any():
+            refinement, unseen = Refinement.learn(outputs, strata, truth, segment, seed)
+        elif "extra" in form.inputs:
+            hint = "Make one with " + option("refine", True) + "."
+            raise InputError.about("extra", "is for a refinement to learn from.", hint)
+        rows = refinement.score(outputs, segment) if refinement else score_rows(outputs)
+        if not (kept := unseen & ~np.isnan(rows.score)).any():
             raise InputError(
                 "No hold-out row has both a score and a predicted label that is one of the "
-                f"classes {some(scoring.classes.values)}."
+                f"classes {some(form.classes.values)}."
             )
-        float32_score = None
-        if scoring.uses_log_odds and rows.precision == "float64":
-            narrowed = scoring.score(matrix, predicted, "float32").score
-            float32_score = np.where(np.isnan(narrowed), rows.score, narrowed)[usable]
-        return cls(
-            scoring,
-            Layout(groups, all_segments),
-            seed,
-            int(unseen.sum() - usable.sum()),
-            rows.predicted[usable],
-            truth[usable],
-            segment[usable],
-            rows.score[usable],
-            float32_score,
-            refinement,
-            None if rows.raw is None else rows.raw.score[usable],
-            None if sets is None else AbstainedSets.of(sets, scoring, matrix, truth, usable),
+        columns = (column[kept] for column in (rows.predicted, truth, segment, rows.score))
+        made = cls(
+            form, strata, seed, int(unseen.sum() - kept.sum()), *columns, refinement=refinement
+        )
+        if rows.raw is not None:
+            made = replace(made, raw_score=rows.raw.score[kept])
+        if uses_log_odds(form) and rows.precision == "float64":
+            narrowed = score_rows(outputs, "float32").score
+            made = replace(
+                made, float32_score=np.where(np.isnan(narrowed), rows.score, narrowed)[kept]
+            )
+        if sets is None:
+            return made
+        if form.width == 1:
+            raise InputError("Sets need a probability for every class, not one confidence a row.")
+        scorer = SetScorer.of(score_for(sets).over(form.classes), allow_empty=True)
+        scores = scorer.of_truth(outputs, truth, strict=False)[kept]
+        return replace(made, set_scorer=scorer, set_scores=scores)
+
+    def place(self, outputs: ModelOutputs, narrow: bool = True) -> Placed:
+        """Label and score a batch's rows as the calibration rows were."""
+        segments = outputs.inputs.get("segments")
+        if uses_log_odds(self.format) and self._has_ties:
+            outputs.refuse_half_precision(BROKEN_TIES)
+        if self.refinement is None:
+            rows = score_rows(outputs, narrow=narrow)
+        else:
+            segment = self.strata.segments.codes(segments, len(outputs))[0]
+            rows = self.refinement.score(outputs, segment, narrow)
+        stratum, unseen = self.strata.place(
+            rows.predicted, rows.labels, segments, ~np.isnan(rows.score)
+        )
+        trusted = np.zeros(len(rows.labels), bool)
+        trusted[: len(self.trusted_classes)] = self.trusted_classes
+        withheld = () if trusted.all() else (stratum >= 0) & ~trusted[rows.predicted]
+        return Placed(rows, stratum, unseen, np.flatnonzero(withheld))
+
+    def count(self, placed: Placed, fingerprint: str, totals: Integers) -> Counts:
+        """Count a block, whose rows fall into a method's buckets as in `totals`."""
+        rows, stratum = placed.rows, placed.stratum
+        return Counts(
+            rows=len(stratum),
+            fingerprint=fingerprint,
+            totals=totals,
+            unseen=placed.unseen,
+            shift=self.shift_check(rows.precision).count(_signals(rows, stratum)),
+            precision=rows.precision,
+            withheld=np.bincount(stratum[placed.withheld], minlength=len(self.strata)),
+            relabelled=rows.relabelled,
         )
 
-    def score_batch(
-        self, scores: Any, predicted: Any, segments: Any, extra: Any, narrow: bool = True
-    ) -> Scored:
-        """Check a batch's form, and label and score its rows as the calibration rows were."""
-        matrix = self.scoring.batch_matrix(scores, predicted)
-        if self.scoring.uses_log_odds:
-            check_logits_precision(matrix, self.scoring.precision, self._has_ties)
-        if self.refinement is None:
-            _refuse_extra(extra)
-            return self.scoring.score(matrix, predicted, narrow=narrow)
-        segment = self.layout.segments.of_batch(segments, matrix.rows)[0]
-        return self.refinement.score(self.scoring, matrix, predicted, segment, extra, narrow)
+    def calibration_set(self, precision: Precision = "float64") -> CalibrationSet:
+        """Return the rows, with the scores that a batch of this precision would have had."""
+        score = self.score
+        if not (self.is_refined or uses_log_odds(self.format)):
+            score = round_to(score, precision)
+        elif not self.is_refined and precision != "float64" and self.float32_score is not None:
+            score = self.float32_score
+        return CalibrationSet(score, self.wrong, self.stratum, len(self.strata), seed=self.seed)
+
+    @cached_property
+    def _made(self) -> dict[tuple[type, Precision], Any]:
+        return {}  # two threads may both make an entry, to no harm
+
+    def buckets(self, precision: Precision) -> Buckets:
+        if (key := (Buckets, precision)) not in self._made:
+            self._made[key] = Buckets(self.calibration_set(precision))
+        return cast(Buckets, self._made[key])
+
+    def shift_check(self, precision: Precision) -> ShiftCheck:
+        """A refined score can hide a change of scale, so the model's own is compared as well."""
+        if (key := (ShiftCheck, precision)) not in self._made:
+            scores = [
+                one
+                for one in (self.raw_score, self.calibration_set(precision).score)
+                if one is not None
+            ]
+            names, signals = (
+                ["scores", "refined scores"],
+                Signals(scores, self.stratum, self.predicted),
+            )
+            self._made[key] = ShiftCheck.of(self.strata, names[: len(scores)], signals, self.format)
+        return cast(ShiftCheck, self._made[key])
 
     @cached_property
     def _has_ties(self) -> bool:
@@ -123,19 +186,25 @@ class HoldOut:
         return self.raw_score is not None
 
     @property
+    def is_on_unit_scale(self) -> bool:
+        scores = self.score if self.raw_score is None else self.raw_score
+        return not self.format.logits and bool(((scores >= 0) & (scores <= 1)).all())
+
+    @property
     def score_name(self) -> str:
         if self.is_refined:
             return "refined score"
-        return "log-odds" if self.scoring.uses_log_odds else "score"
-
-    @property
-    def wrong(self) -> Any:
-        return self.predicted != self.truth
+        return "log-odds" if uses_log_odds(self.format) else "score"
 
     @cached_property
-    def cell(self) -> Codes:
-        classes = len(self.scoring.classes)
-        return self.layout.cells(self.predicted, self.score, self.segment, classes)
+    def wrong(self) -> Mask:
+        return np.asarray(self.predicted != self.truth)
+
+    @cached_property
+    def stratum(self) -> Codes:
+        return cast(
+            Codes, self.strata.number(self.strata.groups.of_class[self.predicted], self.segment)
+        )
 
     @cached_property
     def trusted_classes(self) -> Mask:
@@ -143,32 +212,15 @@ class HoldOut:
 
         Any other label could be anything, such as a language model's "I cannot tell".
         """
-        times = np.bincount(self.predicted, minlength=len(self.scoring.classes))
-        return np.asarray((times > 0) | (not self.scoring.open_classes))
-
-    def withheld(self, rows: Scored, cell: Codes) -> Integers:
-        """Return the positions of the rows that have a cell, but a label that is not trusted."""
-        trusted = np.pad(self.trusted_classes, (0, len(rows.labels) - len(self.trusted_classes)))
-        if trusted.all():
-            return np.empty(0, np.int64)
-        return np.flatnonzero((cell >= 0) & ~trusted[rows.predicted])
+        times = np.bincount(self.predicted, minlength=len(self.format.classes))
+        return np.asarray((times > 0) | (not self.format.open_classes))
 
     @cached_property
     def fingerprint(self) -> str:
-        parts = self.score, self.cell, self.wrong
-        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
-
-    def score_in(self, precision: Precision) -> Floats:
-        """Return the scores as a batch of this precision would have had them."""
-        if self.is_refined:
-            return self.score
-        if not self.scoring.uses_log_odds:
-            return round_to(self.score, precision)
-        if precision == "float64" or self.float32_score is None:
-            return self.score
-        return self.float32_score
+        return hashlib.sha256(
+            b"".join(map(bytes, (self.score, self.stratum, self.wrong)))
+        ).hexdigest()
 
 
-def _refuse_extra(extra: Any) -> None:
-    if extra is not None:
-        raise InputError("extra is for a refinement to learn from. Make one with refine=True.")
+def _signals(rows: Scored, stratum: Codes) -> Signals:
+    return Signals([each.score for each in (rows.raw, rows) if each], stratum, rows.predicted)

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, checked_seed, exact_level, whole_number
 from demur.base.ranks import rows_needed
-from demur.base.text import Summarised, Table, counted, percent
-from demur.inputs.classes import given_classes
-from demur.inputs.draws import checked_seed
+from demur.base.text import Paragraphs, Summarised, Table, counted, percent
+from demur.base.wording import option
+from demur.inputs.arrays import ArrayLike
+from demur.inputs.classes import MAX_CLASSES, given_classes
 from demur.inputs.labels import Labels
-from demur.inputs.strata import REST, Alpha, By, Groups, Segments
-from demur.selection.cutoffs import failure_per_cell
-from demur.selection.layout import Layout
-from demur.selection.planning_forecast import Estimate, Forecast
+from demur.inputs.strata import REST, Alpha, By, Groups, Strata, group_title, segment_title
+from demur.selection.cutoffs import failure_per_stratum
+from demur.selection.planning_forecast import AcceptanceForecast, Estimate
 from demur.selection.selector import Selector
 
 MOST_LABELS = 1_000_000
@@ -78,13 +78,13 @@ class Plan(Summarised):
     acceptance: Sequence[Acceptance]
     allowances: Sequence[Allowance]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return asdict(self)
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         return [*self._fewest(), *(self._forecast() if self.pilot_rows else self._allowed())]
 
-    def _fewest(self) -> list[str | Table]:
+    def _fewest(self) -> Paragraphs:
         rule = f"for a rule at {percent(self.confidence)} confidence"
         if len(self.needs) == 1:
             need = self.needs[0]
@@ -104,9 +104,7 @@ class Plan(Summarised):
         ranked = sorted(self.needs, key=lambda need: -(need.share or 0))
         rows = [
             [
-                *["the rest" if need.group == REST else str(need.group), str(need.segment)][
-                    : len(named)
-                ],
+                *[group_title(need.group), segment_title(need.segment)][: len(named)],
                 percent(need.alpha),
                 f"{need.psp:,}",
                 f"{need.rule:,}",
@@ -121,9 +119,9 @@ class Plan(Summarised):
                 row += [f"{math.ceil(n / need.share):,}" if need.share else "-" for n in counts]
         return [text, Table(header, rows, len(named))]
 
-    def _forecast(self) -> list[str | Table]:
+    def _forecast(self) -> Paragraphs:
         rows = [
-            [f"{record.labels:,}", *_worded(record.psp), *_worded(record.rule)]
+            [f"{record.labels:,}", *_as_text(record.psp), *_as_text(record.rule)]
             for record in self.acceptance
         ]
         return [
@@ -132,7 +130,7 @@ class Plan(Summarised):
             Table(["labels", "PSP", "likely range", "rule", "likely range"], rows, 0),
         ]
 
-    def _allowed(self) -> list[str | Table]:
+    def _allowed(self) -> Paragraphs:
         rows = [
             [
                 f"{record.labels:,}",
@@ -152,7 +150,7 @@ class Plan(Summarised):
         ]
 
 
-def _worded(estimate: Estimate) -> tuple[str, str]:
+def _as_text(estimate: Estimate) -> tuple[str, str]:
     return f"{estimate.mean:.0%}", f"{100 * estimate.low:.0f} to {estimate.high:.0%}"
 
 
@@ -161,7 +159,7 @@ def plan(
     pilot: Selector | None = None,
     *,
     by: By = None,
-    classes: Any = None,
+    classes: ArrayLike | int | None = None,
     confidence: Level = 0.9,
     labels: Iterable[int] | None = None,
     seed: int = 0,
@@ -181,55 +179,66 @@ def plan(
     >>> need.psp, need.rule
     (49, 114)
     """
-    sureness = exact_level(confidence, "confidence")
+    certainty = exact_level(confidence, "confidence")
     if pilot is None:
-        layout, shares = Layout(_groups(by, classes, alpha), Segments()), None
+        strata, shares = Strata(_groups(by, classes, alpha)), None
     elif not isinstance(pilot, Selector):
-        raise InputError("pilot must be a Selector, as in demur.Selector(pilot_scores, pilot_y).")
+        raise InputError.about(
+            "pilot", "must be a Selector, as in demur.Selector(pilot_scores, pilot_y)."
+        )
     elif by is not None or classes is not None:
         raise InputError("A pilot brings its own classes and groups: give by= to its Selector.")
     else:
-        layout = pilot.holdout.layout
-        shares = np.bincount(pilot.holdout.cell, minlength=len(layout)) / len(pilot.holdout.cell)
+        strata = pilot.holdout.strata
+        shares = pilot.holdout.calibration_set().sizes / len(pilot.holdout.score)
 
-    levels = layout.groups.levels(alpha)
+    levels = strata.repeat(strata.groups.levels(alpha))
     # A rule shares its chance of failure among the groups, once they all have enough rows.
-    failure = failure_per_cell(np.full(len(layout), 2**62), np.array(float(min(levels))), sureness)
+    failure = failure_per_stratum(
+        np.full(len(strata), 2**62), np.array(float(min(levels))), certainty
+    )
     fewest = {
         level: (rows_needed(level), rows_needed(float(level), failure)) for level in {*levels}
     }
     needs = [
         Need(
-            *layout.name(cell),
+            *strata.name(stratum),
             float(level),
             *fewest[level],
-            None if shares is None else float(shares[cell]),
+            None if shares is None else float(shares[stratum]),
         )
-        for cell, level in enumerate(levels * len(layout.segments))
+        for stratum, level in enumerate(levels)
     ]
     if pilot is None:
         sizes = _sizes(labels, rows_needed(min(levels)))
         allowances = [_allowance(size, min(levels), failure) for size in sizes]
-        return Plan(needs, float(sureness), 0, [], allowances)
+        return Plan(needs, float(certainty), 0, [], allowances)
 
-    rows, forecast = len(pilot.holdout.cell), Forecast(pilot.holdout, checked_seed(seed))
+    rows, forecast = (
+        len(pilot.holdout.stratum),
+        AcceptanceForecast(pilot.holdout.calibration_set(), checked_seed(seed)),
+    )
     first_group = min(need.psp / need.share for need in needs if need.share)
     acceptance = [
-        Acceptance(size, forecast.estimate(size, levels), forecast.estimate(size, levels, sureness))
+        Acceptance(
+            size, forecast.estimate(size, levels), forecast.estimate(size, levels, certainty)
+        )
         for size in _sizes(labels, max(first_group, rows / 5))
     ]
-    return Plan(needs, float(sureness), rows, acceptance, [])
+    return Plan(needs, float(certainty), rows, acceptance, [])
 
 
 def _groups(by: By, classes: Any, alpha: Alpha) -> Groups:
     if isinstance(classes, int | np.integer):
-        if not 0 < classes <= MOST_LABELS:
-            raise InputError(f"The number of classes must be from 1 to {MOST_LABELS:,}.")
-        classes = range(classes)
+        classes = range(whole_number(classes, "classes", 1, MAX_CLASSES))
     if classes is not None:
         return Groups.from_by(by, given_classes(classes))
     if by == "class":
-        raise InputError("To plan for each class, pass classes= with their names or their number.")
+        raise InputError(
+            "To plan for each class, pass "
+            + option("classes")
+            + " with their names or their number."
+        )
     members = by.values() if isinstance(by, Mapping) else ()
     named = [[each] if np.isscalar(each) else list(each) for each in members]
     has_rest = not isinstance(alpha, Mapping) or REST in alpha
@@ -240,11 +249,7 @@ def _sizes(labels: Iterable[int] | None, fewest: float) -> list[int]:
     if labels is None:
         return [size for size in ROUND_SIZES if size >= fewest][:SIZES_SHOWN] or ROUND_SIZES[-1:]
     sizes = list(labels) if isinstance(labels, Iterable) else [labels]
-    if not sizes or not all(
-        isinstance(n, int | np.integer) and 0 < n <= MOST_LABELS for n in sizes
-    ):
-        raise InputError(f"labels must be whole numbers from 1 to {MOST_LABELS:,}, not {labels}.")
-    return sorted({*map(int, sizes)})
+    return sorted({whole_number(size, "labels", 1, MOST_LABELS) for size in sizes or [None]})
 
 
 def _allowance(labels: int, level: Fraction, failure: float) -> Allowance:

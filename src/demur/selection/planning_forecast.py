@@ -12,16 +12,15 @@ from fractions import Fraction
 import numpy as np
 
 from demur.inputs.arrays import Floats, Integers, Mask
-from demur.selection.buckets import Buckets
-from demur.selection.cutoffs import cutoffs_by_cell
-from demur.selection.holdout import HoldOut
-from demur.selection.step_up import StepUp
+from demur.selection.calibration_set import CalibrationSet
+from demur.selection.cutoffs import find_cutoffs
+from demur.selection.psp import Buckets, StepUp
 
 TRIALS = 100
 FEWEST_TRIALS = 10
-# What one estimate may cost, in rows drawn. A rule pays as much for a cell as for ROWS_A_CELL rows.
+# What one estimate may cost, in rows drawn. A rule pays as much for a stratum as for ROWS_A_STRATUM rows.
 ROWS_AN_ESTIMATE = 600_000
-ROWS_A_CELL = 500
+ROWS_A_STRATUM = 500
 BATCH_ROWS = 5_000
 MOST_PILOT_ROWS = 50_000
 # The curve's log-odds bend at these normal scores, by about BEND each.
@@ -39,44 +38,43 @@ class Estimate:
 
 
 def share_accepted(
-    holdout: HoldOut,
+    holdout: CalibrationSet,
     levels: Sequence[Fraction],
     confidence: Fraction | None = None,
-    like: HoldOut | None = None,
+    like: CalibrationSet | None = None,
 ) -> float:
     """Return what PSP, or a rule of this confidence, accepts of a large batch.
 
-    The batch has the scores of `like`, by default those of the hold-out itself.
+    `levels` has each stratum's alpha. The batch has the scores of `like`, by default those of the hold-out itself.
     """
     batch = holdout if like is None else like
     if confidence is not None:
-        rows = holdout.score, holdout.wrong, holdout.cell
-        cutoffs = cutoffs_by_cell(*rows, levels, len(holdout.layout), confidence, holdout.seed)
-        return float(np.mean(batch.score > cutoffs[batch.cell]))
-    buckets = Buckets(holdout, "float64")
-    counts = buckets.count(buckets.of(batch.score, batch.cell))
+        cutoffs = find_cutoffs(holdout, levels, confidence)
+        return float(np.mean(batch.score > cutoffs[batch.stratum]))
+    buckets = Buckets(holdout)
+    counts = buckets.count(buckets.of(batch.score, batch.stratum))
     return float(counts[StepUp(buckets, counts, levels, guard=False).accepts].sum() / counts.sum())
 
 
-class Forecast:
+class AcceptanceForecast:
     """Simulated hold-outs of any size that are like a pilot."""
 
-    def __init__(self, pilot: HoldOut, seed: int) -> None:
+    def __init__(self, pilot: CalibrationSet, seed: int) -> None:
         from scipy.special import ndtri
 
         self._pilot, self._seed = pilot, seed
         random = np.random.default_rng(seed)
         self._rows = random.permutation(len(pilot.score))[:MOST_PILOT_ROWS]
-        self._cell, wrong = pilot.cell[self._rows], pilot.wrong[self._rows]
+        self._stratum, wrong = pilot.stratum[self._rows], pilot.is_error[self._rows]
         _, place, ties = np.unique(pilot.score[self._rows], return_inverse=True, return_counts=True)
         self._rank, self._untied = (ties.cumsum() - ties / 2)[place], ties[place] == 1
         normal = ndtri(self._rank / len(wrong))[:, None]
         self._basis = np.hstack([np.ones_like(normal), normal, np.maximum(normal - KNOTS, 0)])
         self._curves = _plausible_curves(self._basis, wrong, random)
 
-        # Cells err more or less often than the curve says, by a gamma-distributed factor.
+        # Strata err more or less often than the curve says, by a gamma-distributed factor.
         chance = _chance(self._basis @ self._curves.mean(axis=0))
-        seen, expected = (np.bincount(self._cell, weights) for weights in (wrong, chance))
+        seen, expected = (np.bincount(self._stratum, weights) for weights in (wrong, chance))
         excess = ((seen - expected) ** 2).sum() - (chance * (1 - chance)).sum()
         prior = 1 / np.clip(excess / (expected**2).sum(), 0.1, 1)
         self._factor = (prior + seen, 1 / (prior + expected)) if len(seen) > 1 else None
@@ -85,7 +83,7 @@ class Forecast:
         self, labels: int, levels: Sequence[Fraction], confidence: Fraction | None = None
     ) -> Estimate:
         """Estimate what PSP, or a rule of this confidence, accepts with this many labels."""
-        cost = labels + ROWS_A_CELL * min(len(self._pilot.layout), labels // 20)
+        cost = labels + ROWS_A_STRATUM * min(self._pilot.strata, labels // 20)
         shares = []
         for trial in range(int(np.clip(ROWS_AN_ESTIMATE // cost, FEWEST_TRIALS, TRIALS))):
             # Every size meets the same curves, so that estimates differ by the size alone.
@@ -100,17 +98,16 @@ class Forecast:
     def _draw_chances(self, curve: Floats, random: np.random.Generator) -> Floats:
         log_odds = self._basis @ curve
         if self._factor is not None:
-            log_odds += np.log(random.gamma(*self._factor))[self._cell]
+            log_odds += np.log(random.gamma(*self._factor))[self._stratum]
         return _chance(log_odds)
 
-    def _draw_rows(self, rows: Integers, chance: Floats, random: np.random.Generator) -> HoldOut:
-        own = self._rows[rows]
-        predicted = self._pilot.predicted[own]
+    def _draw_rows(
+        self, rows: Integers, chance: Floats, random: np.random.Generator
+    ) -> CalibrationSet:
         return replace(
             self._pilot,
-            predicted=predicted,
-            truth=np.where(random.random(len(rows)) < chance[rows], np.int32(-1), predicted),
-            segment=self._pilot.segment[own],
+            is_error=random.random(len(rows)) < chance[rows],
+            stratum=self._stratum[rows],
             # Copies of one row must not tie, unless the model's own scores do.
             score=self._rank[rows] + self._untied[rows] * random.uniform(-0.5, 0.5, len(rows)),
         )

@@ -1,34 +1,39 @@
 """A fixed cut-off for each group, for services that see one row at a time."""
 
+import hashlib
+import math
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
-from demur.base.text import Summarised, Table
-from demur.inputs.arrays import Floats, Mask, round_to
-from demur.inputs.labels import MISSING
-from demur.inputs.strata import Alpha
+from demur.base.public import named_keywords
+from demur.base.ranks import rows_needed
+from demur.base.text import Paragraphs, Summarised, counted, share
+from demur.inputs.arrays import Array, ArrayLike, Floats, Integers, Mask, round_to
+from demur.inputs.factorize import tally
+from demur.inputs.labels import MISSING, UNKNOWN
+from demur.inputs.outputs import DecisionInputs, ModelOutputs, OutputFormat
+from demur.inputs.strata import UNSEEN, Alpha
+from demur.protocol.counts import Counts
 from demur.saving.saveable import Saveable
-from demur.selection.comparison import Comparisons
-from demur.selection.counts import Counts
-from demur.selection.cutoffs import cutoffs_by_cell
-from demur.selection.decisions import Decisions
-from demur.selection.holdout import HoldOut
-from demur.selection.layout import Placed
-from demur.selection.rule_explanation import RuleTerms, describe_rule, summarise_use
+from demur.selection.calibration_set import per_level
+from demur.selection.cutoffs import failure_per_stratum, find_cutoffs
+from demur.selection.decisions import ByStratum, Decisions, Selection
+from demur.selection.explanation import Reason, why_a_rule_accepts_nothing
+from demur.selection.holdout import HoldOut, Placed
 from demur.selection.scoring import Scored
 from demur.selection.sql import rule_to_sql
 from demur.selection.summary import DecisionSummary
-from demur.shift.histograms import verdict
 
 
-class Rule(Saveable, Summarised, state=RuleTerms):
+class Rule(Saveable, Summarised):
     """Accepts each row that scores above its group's cut-off. Make one with `Selector.rule`.
 
     The guarantee: if the hold-out rows are independent draws from the population that new rows
@@ -37,68 +42,66 @@ class Rule(Saveable, Summarised, state=RuleTerms):
     the rows arrive. Print a rule to see its cut-offs.
     """
 
-    _state: RuleTerms
+    holdout: HoldOut
+    levels: list[Fraction]
+    confidence: Fraction
+    cutoffs: Floats
 
-    @classmethod
-    def _calibrated(cls, holdout: HoldOut, alpha: Alpha, confidence: Level) -> "Rule":
-        levels, sureness = (
-            holdout.layout.groups.levels(alpha),
-            exact_level(confidence, "confidence"),
-        )
-        # New rows with unseen labels are withheld, so a label seen once must not vouch for others.
-        once = np.bincount(holdout.predicted)[holdout.predicted] == 1
-        uncounted = once & ~holdout.wrong & holdout.scoring.open_classes
-        rows, cells = (holdout.score, holdout.wrong, holdout.cell), len(holdout.layout)
-        cutoffs = cutoffs_by_cell(*rows, levels, cells, sureness, holdout.seed, uncounted)
-        return cls._from_state(RuleTerms(tuple(levels), sureness, cutoffs, holdout))
-
-    @property
-    def classes(self) -> NDArray[Any]:
-        return self.holdout.scoring.classes.array
+    def __init__(self, holdout: HoldOut, alpha: Alpha, confidence: Level) -> None:
+        self.holdout, self.levels = holdout, holdout.strata.groups.levels(alpha)
+        self.confidence, rows = exact_level(confidence, "confidence"), holdout.calibration_set()
+        if holdout.format.open_classes:
+            # New rows with unseen labels are withheld, so a right label that came only once must
+            # not vouch for others. Leaving it out only makes the tests stricter.
+            repeated = np.bincount(holdout.predicted)[holdout.predicted] > 1
+            rows = replace(rows, weight=(repeated | holdout.wrong).astype(float))
+        self.cutoffs = find_cutoffs(rows, holdout.strata.repeat(self.levels), self.confidence)
 
     @property
-    def holdout(self) -> HoldOut:
-        """The calibration rows, and the form that new rows must have."""
-        return self._state.holdout
+    def format(self) -> OutputFormat:
+        return self.holdout.format
 
     @property
-    def terms(self) -> RuleTerms:
-        """The levels, the confidence and the cut-off of each cell."""
-        return self._state
+    def classes(self) -> Array:
+        """The label of each column, or with one confidence a row every label that is known."""
+        return self.format.classes.array
+
+    @cached_property
+    def procedure(self) -> "FixedCutoffs":
+        return FixedCutoffs(self)
 
     @cached_property
     def summary(self) -> DecisionSummary:
         """A record for each group, with its cut-off and what it makes of the hold-out's rows."""
-        return describe_rule(self._state)
+        holdout = self.holdout
+        rows = Scored(holdout.predicted, holdout.score, self.format.classes, "float64")
+        own = Placed(rows, holdout.stratum, Counter(), np.empty(0, np.int64))
+        summary = self.procedure.describe(Counts(len(rows.score), "", self.procedure.totals(own)))
+        headline = (
+            f"This rule accepts {share(summary.accepted, summary.rows)} of its "
+            f"{counted(summary.rows, 'hold-out row')}, and should accept about as much of new rows."
+        )
+        return replace(summary, headline=headline, notes=(), learnt_rows=0)
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         return self.summary.paragraphs()
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"confidence": float(self._state.confidence)} | self.summary.to_dict()
+    def to_dict(self) -> dict[str, object]:
+        """Return the confidence and the summary as plain values, for JSON."""
+        return {"confidence": float(self.confidence), **self.summary.to_dict()}
 
-    def decide(
-        self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
-    ) -> Decisions:
-        """Decide any number of rows. A shift is only reported, since any slice of rows may come."""
-        rows, placed, accepted = self._applied(scores, predicted, segments, extra)
-        summary = partial(self._summarise_rows, rows, placed, accepted)
-        return Decisions(accepted, rows.score, rows.predicted, rows.labels, summary, self.holdout)
+    @named_keywords
+    def decide(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Decisions:
+        return self.procedure.apply(self.procedure.score(self.format.read(scores, inputs)))
 
-    def count(
-        self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
-    ) -> Counts:
-        """Count one block of rows. The sum over all the blocks goes to `summarise`."""
-        return self._counts(*self._applied(scores, predicted, segments, extra))
+    @named_keywords
+    def count(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Counts:
+        return self.procedure.count(self.format.read(scores, inputs))[0]
 
     def summarise(self, counts: Counts, *, allow_shift: bool = False) -> DecisionSummary:
-        """Summarise a whole input, and raise ShiftError if it is unlike the hold-out."""
-        counts.check_selector(self._state.fingerprint)
-        shift = verdict(self._comparisons.findings(counts), allow_shift)
-        return summarise_use(self._state, counts, shift)
+        return self.procedure.summarise(counts, allow_shift)
 
     def accepts(self, label: Hashable, score: float | None, segment: Hashable = ...) -> bool:
-        """Tell whether one predicted label, with this score, is accepted."""
         group_of, cutoffs_of = self._lookup
         try:
             return float(score) > cutoffs_of[segment][group_of[label]]  # type: ignore[arg-type]
@@ -113,92 +116,116 @@ class Rule(Saveable, Summarised, state=RuleTerms):
         *,
         dialect: str | None = None,
     ) -> str:
-        """Return an SQL condition on these columns that is true for the accepted rows.
-
-        It is never null. `dialect` is "sqlite", "postgresql", "duckdb" or "trino", which all take
-        the default, or "snowflake", "redshift", "mysql", "bigquery" or "spark".
-        """
         self._check_plain_score("to_sql")
-        return rule_to_sql(self.holdout, self._state.cutoffs, label, score, segment, dialect)
-
-    @property
-    def _has_plain_score(self) -> bool:
-        return not self.holdout.scoring.logits and self.holdout.refinement is None
+        return rule_to_sql(self.holdout, self.cutoffs, label, score, segment, dialect)
 
     def _check_plain_score(self, method: str) -> None:
-        if not self._has_plain_score:
+        if not _has_plain_score(self.holdout):
             raise InputError(
                 f"Rule.{method} needs a cut-off on your own probability or confidence, but this "
-                "rule was made with logits or refine. Use Rule.decide, or make it without them."
+                "rule was made with logits or refine.",
+                "Use Rule.decide, or make it without them.",
             )
 
     @cached_property
     def _lookup(self) -> tuple[dict[Hashable, int], dict[Hashable, list[float]]]:
+        """The group of each label that may be accepted, and the groups' cut-offs by segment."""
         self._check_plain_score("accepts")
-        layout, classes = self.holdout.layout, self.holdout.scoring.classes
-        rows = self._state.cutoffs.reshape(len(layout.segments), -1).tolist()
-        groups, trusted = layout.groups.of_class.tolist(), self.holdout.trusted_classes
+        strata, classes = self.holdout.strata, self.format.classes.values
+        groups, rows = strata.groups.of_class.tolist(), strata.table(self.cutoffs).tolist()
         return (
-            {classes.values[code]: groups[code] for code in np.flatnonzero(trusted)},
-            {layout.segments.name(code): row for code, row in enumerate(rows)}
-            | ({...: rows[0]} if layout.segments.names is None else {}),
+            {classes[code]: groups[code] for code in np.flatnonzero(self.holdout.trusted_classes)},
+            {strata.segments.name(code): row for code, row in enumerate(rows)}
+            | ({} if strata.is_segmented else {...: rows[0]}),
         )
 
-    def _accepts_unusual(self, label: Hashable, score: Any, segment: Hashable) -> bool:
-        layout, scoring = self.holdout.layout, self.holdout.scoring
-        if layout.segments.names is None and segment not in (None, ...):
+    def _accepts_unusual(self, label: Hashable, score: float | None, segment: Hashable) -> bool:
+        """Match a label and a segment that are spelled otherwise than in the hold-out."""
+        (group_of, cutoffs_of), names = self._lookup, self.holdout.strata.segments.names
+        if names is None and segment not in (None, ...):
             raise InputError("This rule was made without segments, so it takes none.")
-        if layout.segments.names is not None and segment is ...:
+        if names is not None and segment is ...:
             raise InputError("This rule was made with segments, so it needs the row's segment.")
         try:
-            code, value = scoring.classes.code(label), None if score is None else float(score)
-            found = 0 if layout.segments.names is None else layout.segments.names.code(segment)
+            code, value = (
+                self.format.classes.code(label),
+                math.nan if score is None else float(score),
+            )
+            found = MISSING if names is None else names.code(segment)
         except (TypeError, ValueError):
-            raise InputError(
-                f"accepts takes one label and one number, not {label!r} and {score!r}."
-            ) from None
-        if found == MISSING and layout.segments.has_blank:
-            found = len(layout.segments) - 1
-        group = (
-            layout.groups.of_class[code] if code >= 0 and self.holdout.trusted_classes[code] else -1
+            problem = f"accepts takes one label and one number, not {label!r} and {score!r}."
+            raise InputError(problem) from None
+        group = group_of.get(self.format.classes.values[code]) if code >= 0 else None
+        cutoffs = cutoffs_of.get(names.values[found] if names and found >= 0 else None)
+        return (
+            found != UNKNOWN
+            and group is not None
+            and cutoffs is not None
+            and value > cutoffs[group]
         )
-        if value is None or group < 0 or found < 0:
-            return False
-        return bool(value > self._state.cutoffs[found * len(layout.groups) + group])
 
-    @cached_property
-    def _comparisons(self) -> Comparisons:
-        return Comparisons(self.holdout)
 
-    @cached_property
-    def _padded_cutoffs(self) -> Floats:
-        """The cut-offs, and two that nothing passes for the cells UNSEEN and SET_ASIDE."""
-        return np.append(self._state.cutoffs, [np.inf, np.inf])
+class FixedCutoffs(Selection[Placed]):
+    """A rule's procedure. Each stratum has two buckets: its abstained rows, then its accepted."""
 
-    def _applied(
-        self, scores: Any, predicted: Any, segments: Any, extra: Any
-    ) -> tuple[Scored, Placed, Mask]:
+    def __init__(self, rule: Rule) -> None:
+        super().__init__(rule.holdout, rule.levels, rule.confidence)
+        self.fingerprint = (
+            rule.holdout.fingerprint + hashlib.sha256(rule.cutoffs.tobytes()).hexdigest()
+        )
+        self._cutoffs = np.append(rule.cutoffs, [np.inf, np.inf])  # for UNSEEN and SET_ASIDE
+        self._sizes = rule.holdout.calibration_set().sizes
+        self._failure = failure_per_stratum(self._sizes, per_level(self.levels), rule.confidence)
+
+    def score(self, outputs: ModelOutputs) -> Placed:
         # Scores are compared as they come, in float64, as `accepts` and SQL compare them.
-        rows = self.holdout.score_batch(scores, predicted, segments, extra, narrow=False)
-        placed = self.holdout.layout.place(rows, segments)
-        accepted = rows.score > self._padded_cutoffs.take(placed.cell, mode="wrap")
-        accepted[self.holdout.withheld(rows, placed.cell)] = False
-        return rows, placed, accepted
+        return self.holdout.place(outputs, narrow=False)
 
-    def _counts(self, rows: Scored, placed: Placed, accepted: Mask) -> Counts:
-        cells = len(self.holdout.layout)
-        bucket = np.where(placed.cell < 0, 2 * cells + 2 + placed.cell, 2 * placed.cell + accepted)
-        if self._has_plain_score:  # the shift check needs ties to hold across precisions
-            rows = replace(rows, score=round_to(rows.score, rows.precision))
-        return Counts(
-            self._state.fingerprint,
-            rows.precision,
-            np.bincount(bucket, minlength=2 * cells + 2),
-            placed.unseen,
-            *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
-            rows.relabelled,
-            np.bincount(placed.cell[self.holdout.withheld(rows, placed.cell)], minlength=cells),
+    def count(self, outputs: ModelOutputs) -> tuple[Counts, Placed]:
+        return self._count(placed := self.score(outputs)), placed
+
+    def apply(self, block: Placed, counts: Counts | None = None) -> Decisions:
+        return Decisions(
+            accepted=self._accepted(block),
+            score=block.rows.score,
+            codes=block.rows.predicted,
+            labels=block.rows.labels,
+            procedure=self,
+            counted=counts or partial(self._count, block),
         )
 
-    def _summarise_rows(self, rows: Scored, placed: Placed, accepted: Mask) -> DecisionSummary:
-        return self.summarise(self._counts(rows, placed, accepted), allow_shift=True)
+    def totals(self, placed: Placed) -> Integers:
+        size, stratum = 2 * len(self.levels) + 2, placed.stratum
+        return tally(
+            np.where(stratum < 0, size + stratum, 2 * stratum + self._accepted(placed)), size
+        )
+
+    def by_stratum(self, counts: Counts) -> ByStratum:
+        both = counts.totals[:UNSEEN].reshape(-1, 2)
+        return ByStratum(both.sum(axis=1), both[:, 1], self._cutoffs[:UNSEEN])
+
+    def why_nothing(self, counts: Counts, stratum: int) -> Reason:
+        if self._cutoffs[stratum] < np.inf:  # the rows just scored under it
+            return Reason()
+        level = self.levels[stratum]
+        return why_a_rule_accepts_nothing(
+            int(self._sizes[stratum]), self.labels_needed(level), level
+        )
+
+    def labels_needed(self, level: Fraction) -> int:
+        return rows_needed(float(level), self._failure)
+
+    def _accepted(self, placed: Placed) -> Mask:
+        accepted: Mask = placed.rows.score > self._cutoffs.take(placed.stratum, mode="wrap")
+        accepted[placed.withheld] = False
+        return accepted
+
+    def _count(self, placed: Placed) -> Counts:
+        rows, totals = placed.rows, self.totals(placed)
+        if _has_plain_score(self.holdout):  # the shift check needs ties to hold across precisions
+            placed = replace(placed, rows=replace(rows, score=round_to(rows.score, rows.precision)))
+        return self.holdout.count(placed, self.fingerprint, totals)
+
+
+def _has_plain_score(holdout: HoldOut) -> bool:
+    return not holdout.format.logits and holdout.refinement is None

@@ -1,35 +1,37 @@
 """PSP: Algorithm 1 of Sun and Xia, "A Unified Framework for Large-Scale Classification"."""
 
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, partial
-from typing import Any
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.base.errors import InputError
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, checked_seed, exact_level
+from demur.base.public import named_keywords
+from demur.base.ranks import rows_needed
 from demur.base.text import counted
-from demur.inputs.arrays import Precision
+from demur.base.wording import option
+from demur.inputs.arrays import Array, ArrayLike, Codes, Floats
 from demur.inputs.factorize import look_up
+from demur.inputs.labels import Labels
+from demur.inputs.outputs import DecisionInputs, ModelOutputs, OutputFormat, RowInputs, SideInputs
 from demur.inputs.strata import Alpha, By
+from demur.protocol.counts import Counts, checked_counts
+from demur.protocol.guarantee import Guarantee
 from demur.saving.saveable import Saveable
-from demur.selection.abstained import sets_promise
-from demur.selection.buckets import Buckets
-from demur.selection.comparison import Comparisons
-from demur.selection.counts import Counts
-from demur.selection.decisions import Decisions, Ranked
-from demur.selection.explanation import summarise
+from demur.selection.abstained import abstained_sets
+from demur.selection.decisions import ByStratum, Decisions, Selection
+from demur.selection.explanation import Reason, why_psp_accepts_nothing
 from demur.selection.holdout import HoldOut
+from demur.selection.psp import StepUp
 from demur.selection.rule import Rule
-from demur.selection.step_up import StepUp
 from demur.selection.summary import DecisionSummary
-from demur.selection.swapping import bucket_limits
+from demur.sets.result import PredictionSets
 from demur.sets.scores import Method
-from demur.shift.histograms import verdict
 
 
-class Selector(Saveable, state=HoldOut):
+class Selector(Saveable):
     """Accepts the predictions that can be trusted, and abstains on the rest.
 
     The guarantee: if hold-out and batch rows are exchangeable (as random samples of one
@@ -60,130 +62,66 @@ class Selector(Saveable, state=HoldOut):
     array([0.2, 0.2])
     """
 
-    _state: HoldOut
+    holdout: HoldOut
 
     def __init__(
         self,
-        scores: Any,
-        y: Any,
+        scores: ArrayLike,
+        y: ArrayLike,
         *,
-        classes: Any = None,
-        predicted: Any = None,
+        classes: ArrayLike | None = None,
+        predicted: ArrayLike | None = None,
         by: By = None,
-        segments: Any = None,
+        segments: ArrayLike | None = None,
         logits: bool = False,
         refine: bool = False,
-        extra: Any = None,
+        extra: ArrayLike | None = None,
         sets: Method | None = None,
         seed: int = 0,
     ) -> None:
-        self._state = HoldOut.read(
-            scores,
-            y,
-            classes=classes,
-            predicted=predicted,
-            by=by,
-            segments=segments,
-            logits=logits,
-            refine=refine,
-            extra=extra,
-            sets=sets,
-            seed=seed,
-        )
+        inputs = RowInputs(predicted=predicted, segments=segments, extra=extra)
+        outputs = ModelOutputs.of_classifier(scores, y, classes, inputs, logits)
+        self.holdout = HoldOut.of(outputs, y, by, refine, sets, checked_seed(seed))
 
     @property
-    def classes(self) -> NDArray[Any]:
-        return self._state.scoring.classes.array
+    def format(self) -> OutputFormat:
+        return self.holdout.format
 
     @property
-    def holdout(self) -> HoldOut:
-        """The calibration rows, and the form that a batch must have."""
-        return self._state
+    def classes(self) -> Array:
+        """The label of each column, or with one confidence a row every label that is known."""
+        return self.format.classes.array
 
     def decide(
         self,
-        scores: Any,
+        scores: ArrayLike,
         alpha: Alpha,
         *,
-        predicted: Any = None,
-        segments: Any = None,
-        extra: Any = None,
+        predicted: ArrayLike | None = None,
+        segments: ArrayLike | None = None,
+        extra: ArrayLike | None = None,
         counts: Counts | None = None,
         guard: bool = True,
         allow_shift: bool = False,
         set_alpha: Level | None = None,
     ) -> Decisions:
-        """Decide one whole batch, or one block of the batch that `counts` adds up.
-
-        Args:
-            scores: The batch's outputs, in the hold-out's form; so too `predicted`, `segments`
-                and `extra`.
-            alpha: The share of accepted rows that may be wrong, or a mapping from group to share
-                in which "*" gives the rest.
-            counts: The sum of `count` over all the blocks of a batch too large for memory.
-            guard: Be stricter in a group with fewer than 10 / alpha rows, where the paper's method
-                can err far above alpha when many batches are pooled. False gives the paper's.
-            allow_shift: Go on although the batch is unlike the hold-out.
-            set_alpha: Also return `sets`. In each group and segment, the expected number of rows
-                abstained and missed is at most this share of the expected number abstained.
-
-        Raises:
-            ShiftError: If the batch's scores differ from the hold-out's both surely and greatly.
-        """
-        levels = self._state.layout.groups.levels(alpha)
-        rows, own = self.rank(scores, predicted=predicted, segments=segments, extra=extra)
-        total = own if counts is None else self._checked(counts)
-        if (own.buckets > total.buckets).any():
-            raise InputError(
-                "counts does not include these rows. It must be the sum of count() over every "
-                "block of the batch, and the batch must not change after it is counted."
+        psp = WholeBatch(self.holdout, alpha, guard=guard, set_alpha=set_alpha)
+        inputs = RowInputs(predicted=predicted, segments=segments, extra=extra)
+        own, block = psp.count(self.format.read(scores, inputs))
+        total = own if counts is None else checked_counts(counts, own.fingerprint)
+        if (own.totals > total.totals).any():
+            raise InputError.about(
+                "counts",
+                "does not include these rows.",
+                "It must be the sum of count() over every block of the batch, and the batch must "
+                "not change after it is counted.",
             )
-        shift = verdict(self._comparisons.findings(total), allow_shift)
-        step_up = self._step_up(total, levels, guard)
-        sets, notes = None, self._set_notes(set_alpha)
-        if set_alpha is not None and self._state.sets is not None:
-            matrix = self._state.scoring.batch_matrix(scores, predicted)
-            level = exact_level(set_alpha, "set_alpha")
-            limits = bucket_limits(step_up, self._state.sets.true_scores, self._state.wrong, level)
-            sets = self._state.sets.predict(matrix, rows.codes, rows.bucket, limits, notes[0])
-        return Decisions(
-            look_up(step_up.accepts, rows.bucket),
-            rows.score,
-            rows.codes,
-            rows.labels,
-            partial(summarise, self._state, step_up, total, shift, notes),
-            self._state,
-            step_up,
-            rows.bucket,
-            sets,
-        )
+        psp.judge(total, allow_shift)
+        return psp.apply(block, total)
 
-    def count(
-        self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
-    ) -> Counts:
-        """Count one block of a batch. Add up the blocks' counts, and pass the sum to `decide`."""
-        return self.rank(scores, predicted=predicted, segments=segments, extra=extra)[1]
-
-    def rank(
-        self, scores: Any, *, predicted: Any = None, segments: Any = None, extra: Any = None
-    ) -> tuple[Ranked, Counts]:
-        """Count a block, and keep what `Decisions.for_block` needs so as not to score it again."""
-        rows = self._state.score_batch(scores, predicted, segments, extra)
-        placed = self._state.layout.place(rows, segments)
-        buckets = self._buckets(rows.precision)
-        bucket = buckets.of(rows.score, placed.cell)
-        withheld = self._state.withheld(rows, placed.cell)
-        bucket[withheld] = len(buckets)
-        counts = Counts(
-            self._state.fingerprint,
-            rows.precision,
-            buckets.count(bucket),
-            placed.unseen,
-            *self._comparisons[rows.precision].count(rows, placed.segment, placed.cell),
-            rows.relabelled,
-            np.bincount(placed.cell[withheld], minlength=len(self._state.layout)),
-        )
-        return Ranked(rows.score, rows.predicted, rows.labels, bucket), counts
+    @named_keywords
+    def count(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Counts:
+        return _count(self.holdout, self.format.read(scores, inputs))[0]
 
     def summarise(
         self,
@@ -194,56 +132,114 @@ class Selector(Saveable, state=HoldOut):
         allow_shift: bool = False,
         set_alpha: Level | None = None,
     ) -> DecisionSummary:
-        """Return what `decide` will make of the whole batch, from its counts alone."""
-        levels = self._state.layout.groups.levels(alpha)
-        shift = verdict(self._comparisons.findings(self._checked(counts)), allow_shift)
-        step_up = self._step_up(counts, levels, guard)
-        return summarise(self._state, step_up, counts, shift, self._set_notes(set_alpha))
+        psp = WholeBatch(self.holdout, alpha, guard=guard, set_alpha=set_alpha)
+        return psp.summarise(counts, allow_shift)
 
     def rule(self, alpha: Alpha, *, confidence: Level = 0.9) -> Rule:
-        """Return a fixed cut-off for each group, which holds however the rows arrive.
-
-        With probability at least `confidence` over an i.i.d. hold-out, the true error among the
-        rows that the rule accepts is at most alpha, in every group and segment at once.
-        """
-        return Rule._calibrated(self._state, alpha, confidence)
+        return Rule(self.holdout, alpha, confidence)
 
     def __repr__(self) -> str:
-        holdout = self._state
         return (
-            f"<Selector: {counted(len(holdout.score), 'hold-out row')}, "
-            f"{counted(len(holdout.scoring.classes), 'class', 'classes')}, "
-            f"{counted(len(holdout.layout), 'group')}>"
+            f"<Selector: {counted(len(self.holdout.score), 'hold-out row')}, "
+            f"{counted(len(self.classes), 'class', 'classes')}, "
+            f"{counted(len(self.holdout.strata), 'group')}>"
         )
 
-    @cached_property
-    def _comparisons(self) -> Comparisons:
-        return Comparisons(self._state)
 
-    @cached_property
-    def _buckets_by_precision(self) -> dict[Precision, Buckets]:
-        return {}
+class DecideOptions(SideInputs, total=False):
+    """The keywords of `Selector.decide`, for an estimator, which gives `predicted` itself."""
 
-    def _buckets(self, precision: Precision) -> Buckets:
-        """Return the buckets as seen in the narrower of the hold-out's precision and a batch's."""
-        made = self._buckets_by_precision
-        if precision not in made:  # two threads may both make them, to no harm
-            made[precision] = Buckets(self._state, precision)
-        return made[precision]
+    counts: Counts | None
+    guard: bool
+    allow_shift: bool
+    set_alpha: Level | None
 
-    def _step_up(self, counts: Counts, levels: list[Fraction], guard: bool) -> StepUp:
-        buckets = self._buckets(counts.precision)
-        return StepUp(buckets, counts.buckets, levels, guard, counts.withheld)
 
-    def _set_notes(self, set_alpha: Level | None) -> tuple[str, ...]:
-        if set_alpha is None:
-            return ()
-        if self._state.sets is None:
-            raise InputError('set_alpha needs a selector that was made with sets="lac".')
-        return (sets_promise(exact_level(set_alpha, "set_alpha")),)
+@dataclass(frozen=True)
+class Ranked:
+    """All that PSP needs of a block to decide it. Only the abstained rows' sets need `outputs`."""
 
-    def _checked(self, counts: Counts) -> Counts:
-        if not isinstance(counts, Counts):
-            raise InputError(f"counts must come from Selector.count, not be a {type(counts)}.")
-        counts.check_selector(self._state.fingerprint)
-        return counts
+    score: Floats
+    predicted: Codes
+    labels: Labels
+    bucket: Codes
+    outputs: ModelOutputs | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.score) * (16 + (8 * self.outputs.format.width if self.outputs else 0))
+
+
+class WholeBatch(Selection[Ranked]):
+    """PSP at chosen levels: a row's decision depends on the counts of its whole batch."""
+
+    _last: tuple[Counts, StepUp] | None = None
+
+    def __init__(
+        self, holdout: HoldOut, alpha: Alpha, *, guard: bool = True, set_alpha: Level | None = None
+    ) -> None:
+        super().__init__(holdout, holdout.strata.groups.levels(alpha), None)
+        self.fingerprint, self.guard, self.of_sets = holdout.fingerprint, guard, None
+        if set_alpha is not None:
+            if holdout.set_scorer is None:
+                raise InputError.about(
+                    "set_alpha",
+                    "needs a selector that was made with " + option("sets", "lac") + ".",
+                )
+            self.of_sets = Guarantee(
+                "abstained", [exact_level(set_alpha, "set_alpha")], holdout.strata
+            )
+            self.notes = [self.of_sets.sentence]
+
+    def count(self, outputs: ModelOutputs) -> tuple[Counts, Ranked]:
+        counts, block = _count(self.holdout, outputs)
+        return counts, replace(block, outputs=outputs) if self.of_sets else block
+
+    def step_up(self, counts: Counts) -> StepUp:
+        """Return the thresholds of a whole batch. The last are kept, for its other blocks."""
+        if (last := self._last) is None or last[0] is not counts:
+            buckets = self.holdout.buckets(counts.precision)
+            step_up = StepUp(buckets, counts.totals, self.levels, self.guard, counts.withheld)
+            self._last = last = counts, step_up
+        return last[1]
+
+    def apply(self, block: Ranked, counts: Counts) -> Decisions:
+        step_up, sets = self.step_up(counts), None
+        if self.of_sets and block.outputs is not None:
+            rows = block.outputs, block.predicted, block.bucket
+            mask = abstained_sets(self.holdout, step_up, self.of_sets.alpha, *rows)
+            sets = PredictionSets(mask, self.holdout.format.classes.array, guarantee=self.of_sets)
+        return Decisions(
+            accepted=look_up(step_up.accepts, block.bucket),
+            score=block.score,
+            codes=block.predicted,
+            sets=sets,
+            labels=block.labels,
+            procedure=self,
+            counted=counts,
+            step_up=step_up,
+            bucket=block.bucket,
+        )
+
+    def by_stratum(self, counts: Counts) -> ByStratum:
+        step_up = self.step_up(counts)
+        accepted = np.where(step_up.last >= 0, step_up.batch_total[step_up.last], 0)
+        cutoffs = np.where(accepted > 0, step_up.buckets.floors[step_up.last], np.inf)
+        return ByStratum(step_up.batch_rows, accepted, cutoffs)
+
+    def why_nothing(self, counts: Counts, stratum: int) -> Reason:
+        step_up = self.step_up(counts)
+        all_withheld = not step_up.batch_total[step_up.buckets.starts[stratum + 1] - 1]
+        return Reason() if all_withheld else why_psp_accepts_nothing(step_up, stratum)
+
+    def labels_needed(self, level: Fraction) -> int:
+        return rows_needed(level)
+
+
+def _count(holdout: HoldOut, outputs: ModelOutputs) -> tuple[Counts, Ranked]:
+    placed = holdout.place(outputs)
+    rows, buckets = placed.rows, holdout.buckets(placed.rows.precision)
+    bucket = buckets.of(rows.score, placed.stratum)
+    bucket[placed.withheld] = len(buckets)
+    counts = holdout.count(placed, holdout.fingerprint, buckets.count(bucket))
+    return counts, Ranked(rows.score, rows.predicted, rows.labels, bucket)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, overload
+from typing import overload
 
-from demur.base.text import Summarised, Table, counted, percent, share
-from demur.inputs.strata import REST
+from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share
+from demur.inputs.strata import REST, group_title, segment_title
+from demur.protocol.guarantee import Guarantee
 
 MOST_REASONS = 5
 
@@ -44,7 +45,7 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     """
 
     groups: Sequence[GroupRecord]
-    promise: str
+    guarantee: Guarantee
     set_aside: int
     holdout_set_aside: int
     score_name: str
@@ -53,6 +54,10 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     learnt_rows: int = 0
     relabelled: int = 0
     headline: str | None = None
+
+    @property
+    def promise(self) -> str:
+        return self.guarantee.sentence
 
     @property
     def rows(self) -> int:
@@ -76,17 +81,21 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     def __getitem__(self, index: int | slice) -> GroupRecord | Sequence[GroupRecord]:
         return self.groups[index]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """Return the summary as plain values for JSON, which has no infinity: that is text."""
         totals = {"rows": self.rows, "accepted": self.accepted, "abstained": self.abstained}
-        fields = asdict(self)
-        del fields["headline"]
-        for record in fields["groups"]:
-            if math.isinf(record["cutoff"]):
-                record["cutoff"] = str(record["cutoff"])
-        return totals | fields
+        groups = [
+            asdict(each) | ({"cutoff": str(each.cutoff)} if math.isinf(each.cutoff) else {})
+            for each in self.groups
+        ]
+        own = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("guarantee", "headline")
+        }
+        return {**totals, **own, "groups": groups, "promise": self.promise}
 
-    def paragraphs(self) -> list[str | Table]:
+    def paragraphs(self) -> Paragraphs:
         if self.rows == 0:
             return ["The batch has no rows."]
         answer = self.headline or (
@@ -120,11 +129,9 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
         return any(record.segment is not None for record in self.groups[:2])
 
     def _name(self, record: GroupRecord) -> list[str]:
-        group = str(record.group)
-        if record.group == REST:
-            group = "the rest" if any(other.group != REST for other in self.groups[:2]) else "all"
-        segment = "(blank)" if record.segment is None else str(record.segment)
-        return [group, segment] if self._has_segments else [group]
+        is_alone = all(other.group == REST for other in self.groups[:2])
+        group = "all" if is_alone and record.group == REST else group_title(record.group)
+        return [group, segment_title(record.segment)] if self._has_segments else [group]
 
     def _reasons(self) -> Iterator[str]:
         stuck = sorted((r for r in self.groups if r.reason), key=lambda record: -record.rows)

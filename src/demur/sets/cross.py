@@ -5,38 +5,24 @@ that row under the same model. The class stays unless k of them score lower, whe
 conformal rank.
 """
 
-from dataclasses import dataclass
-from fractions import Fraction
-
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.ranks import conformal_rank
 from demur.base.threads import map_blocks
-from demur.inputs.arrays import Codes, Floats, Mask, kernel_form
-from demur.inputs.sorted_scores import SortedScores, first_at_least
+from demur.inputs.arrays import Codes, Floats, kernel_form
+from demur.inputs.sorted_scores import first_at_least
 
 
-@dataclass(frozen=True)
-class FoldScores:
-    """The scores of the training rows' true classes, by the fold that each was left out in."""
+def add_lower(fold: Floats, scores: Floats, lower: Codes) -> None:
+    """Add to `lower` how many of a fold's sorted scores lie below each of rows × classes.
 
-    by_fold: SortedScores
+    None lies below NaN, so a row with a missing number keeps its classes.
+    """
 
-    def add_lower(self, fold: int, scores: Floats, lower: Codes) -> None:
-        """Add to `lower` how many of a fold's rows score below each of rows × classes.
+    def add(rows: slice) -> None:
+        _add_lower(kernel_form(fold), kernel_form(scores[rows]), lower[rows])
 
-        None scores below NaN, so a row with a missing number keeps its classes.
-        """
-        own = kernel_form(self.by_fold[fold])
-
-        def add(rows: slice) -> None:
-            _add_lower(own, kernel_form(scores[rows]), lower[rows])
-
-        map_blocks(add, len(scores), 8 * scores.shape[1])
-
-    def mask(self, lower: Codes, alpha: Fraction) -> Mask:
-        return lower < conformal_rank(len(self.by_fold.values), alpha)
+    map_blocks(add, len(scores), 8 * scores.shape[1])
 
 
 @kernel

@@ -7,18 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
 from demur.base.text import some
 from demur.conformal.results import Origin
-from demur.inputs.arrays import Codes, Floats, Mask
-from demur.inputs.labels import Labels
+from demur.inputs.arrays import Array, Codes, Floats, Mask
+from demur.inputs.labels import Labels, gather
 from demur.inputs.strata import REST
 from demur.sets.ordinal import check_has_classes, span
-from demur.sets.probabilities import Block
-from demur.sets.result import PredictionSets, label_column
+from demur.sets.probabilities import Probabilities
+from demur.sets.result import PredictionSets
 from demur.sets.scores import Score
 
 if TYPE_CHECKING:
@@ -33,13 +32,13 @@ class NodeSets(PredictionSets):
     node_codes: Codes
 
     @cached_property
-    def nodes(self) -> NDArray[Any]:
+    def nodes(self) -> Array:
         """Each row's node: a class, a branch, "*" for the whole of a forest, or None if empty."""
         return self.node_names.decode(self.node_codes)
 
     def to_frame(self) -> "pl.DataFrame":
         """Return a Polars frame with the columns `set`, `set_size` and `node`."""
-        node = label_column(self.node_names.array, self.node_codes)
+        node = gather(self.node_names.values, self.node_codes)
         return super().to_frame().with_columns(node=node)
 
 
@@ -74,15 +73,15 @@ class Hierarchy(Score):
     @cached_property
     def _numbered(self) -> tuple[Labels, Tree]:
         check_has_classes(self.name, self.classes)
-        return _number(self.tree, Labels(tuple(self.classes)))
+        return _number(self.tree, Labels(self.classes))
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         return _climb(block.values, block.draws, self._numbered[1])
 
-    def result(self, mask: Mask, classes: Any, promise: str, origin: Origin) -> NodeSets:
+    def result(self, mask: Mask, classes: Array, origin: Origin) -> NodeSets:
         names, tree = self._numbered
         codes = _round_up(mask, tree)
-        return NodeSets(mask, classes, promise, origin=origin, node_names=names, node_codes=codes)
+        return NodeSets(mask, classes, origin=origin, node_names=names, node_codes=codes)
 
 
 def _edges(tree: Mapping[Any, Any]) -> Iterator[tuple[Hashable, Hashable]]:
@@ -109,7 +108,7 @@ def _number(edges: Iterable[Sequence[Hashable]], classes: Labels) -> tuple[Label
         if parent_of.setdefault(child, parent) != parent:
             raise InputError(f"{child!r} has two parents, {parent_of[child]!r} and {parent!r}.")
     if lacking := [label for label in classes.values if label not in parent_of]:
-        raise InputError(f"The tree lacks the class {some(lacking)}. Put it under a branch.")
+        raise InputError(f"The tree lacks the class {some(lacking)}.", "Put it under a branch.")
 
     names = list(classes.values)
     numbers, parents = {name: node for node, name in enumerate(names)}, []
@@ -121,7 +120,7 @@ def _number(edges: Iterable[Sequence[Hashable]], classes: Labels) -> tuple[Label
     if parents.count(-1) > 1:
         parents = [len(names) if parent < 0 else parent for parent in parents] + [-1]
         names.append(REST)
-    return Labels(tuple(names)), _laid_out(parents, len(classes))
+    return Labels(names), _laid_out(parents, len(classes))
 
 
 def _laid_out(parents: list[int], class_count: int) -> Tree:
@@ -135,7 +134,7 @@ def _laid_out(parents: list[int], class_count: int) -> Tree:
         node, entering = pending.pop()
         (starts if entering else stops)[node] = len(order)
         if entering:
-            order += [node] * (node < class_count)
+            order += [node] if node < class_count else []
             pending += [(node, False), *((child, True) for child in children[node])]
     if len(order) < class_count:
         raise InputError("The tree has a loop: a branch lies under itself.")

@@ -9,7 +9,8 @@ import numpy as np
 from demur.base.errors import InputError
 from demur.base.text import some
 from demur.base.threads import map_blocks
-from demur.inputs.arrays import Mask, Matrix, check_length, is_a
+from demur.base.wording import option
+from demur.inputs.arrays import Mask, Matrix, check_length, is_a, refuse_rows
 from demur.inputs.classes import align_columns
 from demur.inputs.labels import Labels
 
@@ -25,9 +26,9 @@ def indicators(
         check_length(len(y), "y", rows)
         for position, labels in enumerate(y):
             if isinstance(labels, str) or not isinstance(labels, Iterable):
-                raise InputError(
-                    f"y must hold a list of labels for each row, an empty one if it has none, but "
-                    f"at position {position} it holds {labels!r}."
+                problem = f"must hold a list of labels for each row, but holds {labels!r}."
+                raise InputError.about(
+                    "y", problem, "Give a row with none an empty list.", row=position
                 )
         if not all(_is_indicator_row(labels, len(classes)) for labels in y):
             return _from_lists(y, classes)
@@ -35,18 +36,16 @@ def indicators(
     check_length(matrix.rows, "y", rows)
     if columns and set(matrix.columns or ()) != set(columns):
         columns = None  # named after the classes, and not after the columns of scores
-    align_columns(matrix, classes, columns)
+    if rows:
+        align_columns(matrix, classes, columns)
     truth = np.empty((rows, len(classes)), bool)
 
     def fill(part: slice) -> None:
         values = matrix.block(part)
         np.equal(values, 1, out=truth[part])
         if (other := values != truth[part]).any():
-            row, column = np.argwhere(other)[0]
-            raise InputError(
-                f"y must hold only 0 and 1, but at position {part.start + row} it holds "
-                f"{values[row, column]:g}."
-            )
+            problem = f"must hold only 0 and 1, but holds {values[other][0]:g}."
+            refuse_rows(other, "y", problem, first=part.start)
 
     map_blocks(fill, *truth.shape)
     return truth
@@ -62,9 +61,10 @@ def _from_lists(y: list[Any], classes: Labels) -> Mask:
     codes = classes.encode(labels, "y")
     if (codes < 0).any():
         unknown = dict.fromkeys(labels[place] for place in np.flatnonzero(codes < 0))
-        raise InputError(
-            f"y holds {some(unknown)}, which is not one of the classes {some(classes.values)}. "
-            "Pass classes= with the label of each column of scores."
+        raise InputError.about(
+            "y",
+            f"holds {some(unknown)}, which is not one of the classes {some(classes.values)}.",
+            "Pass " + option("classes") + " with the label of each column of scores.",
         )
     truth = np.zeros((len(y), len(classes)), bool)
     truth[np.repeat(np.arange(len(y)), list(map(len, y))), codes] = True

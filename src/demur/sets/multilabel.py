@@ -2,63 +2,47 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.levels import Level
-from demur.base.text import percent, some
+from demur.base.levels import Level, checked_choice
 from demur.base.threads import map_blocks
-from demur.conformal.batch import Batch, check_finite
-from demur.conformal.calibration import Calibration, Candidates, Thresholds
-from demur.conformal.predictor import SplitPredictor, Terms
-from demur.conformal.results import Findings, Origin, promise
-from demur.inputs.arrays import Codes, Floats, Mask, Matrix, kernel_form
+from demur.conformal.calibration import Calibration, CandidateColumns, Thresholds
+from demur.conformal.predictor import SplitPredictor, fill_blocks
+from demur.inputs.arrays import ArrayLike, Codes, Floats, Mask, check_finite
 from demur.inputs.labels import Labels
-from demur.inputs.limits import check_holdout_rows
-from demur.inputs.strata import Alpha, Groups, Segments
-from demur.sets.comparison import Likeliest, SetComparison
+from demur.inputs.outputs import ModelOutputs, RowInputs
+from demur.inputs.strata import Alpha, Groups, Strata
+from demur.protocol.guarantee import Basis, Claim
 from demur.sets.indicators import indicators
-from demur.sets.probabilities import Block, Probabilities
-from demur.sets.result import PredictionSets, SetSummary
+from demur.sets.probabilities import (
+    Likeliest,
+    Probabilities,
+    probability_rounding,
+    unchecked_probabilities,
+)
+from demur.sets.result import PredictionSets
+from demur.sets.scorer import SetScorer
 from demur.sets.scores import LAC
-from demur.shift.check import Reader
+from demur.shift.check import ReadSignals
 
 Control = Literal["all", "share", "each"]
+_ABOVE = SetScorer.of(LAC(), allow_empty=True)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MultiLabelSets(PredictionSets):
     """Sets that are meant to hold all of a row's true labels, or most of them."""
 
-    several_labels = True
-
-    def truth(self, y: Any) -> Mask:
+    def truth(self, y: ArrayLike) -> Mask:
         """Return true labels in the form of `mask`."""
-        return indicators(y, Labels(tuple(self.classes.tolist())), len(self))
+        return indicators(y, Labels(self.classes.tolist()), len(self))
 
 
-@dataclass(frozen=True)
-class Shares:
-    """Each true label's score, weighted by its share of its row. A row weighs `whole`."""
-
-    calibration: Calibration
-    whole: float
-
-
-@dataclass(frozen=True)
-class MultiLabelState:
-    """All that a multi-label predictor keeps."""
-
-    scores: Probabilities
-    control: Control
-    calibration: Calibration
-    shares: Shares | None
-    comparison: SetComparison
-
-
-class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
+class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
     """Gives each row the labels that score above a threshold, and bounds what is missed.
 
     The bounds are on average over the hold-out and the row, which must be exchangeable.
@@ -78,126 +62,99 @@ class MultiLabelPredictor(SplitPredictor[SetSummary], state=MultiLabelState):
     [['b', 'c']]
     """
 
-    _state: MultiLabelState
-    _summary_type = SetSummary
+    result_type = MultiLabelSets
+    control: Control
+    # For "share": each true label's score, weighted by its share of its row's `row_weight`.
+    shares: Calibration | None = None
+    row_weight: float = 1.0
 
     def __init__(
         self,
-        scores: Any,
-        y: Any,
+        scores: ArrayLike,
+        y: ArrayLike,
         *,
-        classes: Any = None,
+        classes: ArrayLike | None = None,
         control: Control = "all",
-        segments: Any = None,
+        segments: ArrayLike | None = None,
     ) -> None:
-        if control not in get_args(Control):
-            raise InputError(f"control must be one of {some(get_args(Control))}, not {control!r}.")
-        matrix = Matrix(scores)
-        check_holdout_rows(matrix.rows)
-        reader = Probabilities.of_holdout(matrix, classes)
-        truth = indicators(y, reader.classes, matrix.rows, reader.columns)
-        together = Groups.from_by(None, reader.classes)
-        groups = Groups.from_by("class", reader.classes) if control == "each" else together
-        found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
-
-        likeliest = Likeliest(matrix, reader)
+        outputs = ModelOutputs.of_classifier(scores, y, classes, RowInputs(segments=segments))
+        self.format, self.control = outputs.format, checked_choice(control, "control", Control)
+        labels, likeliest = self.format.classes, Likeliest(outputs)
+        truth = indicators(y, labels, len(outputs), self.format.columns)
+        groups = Groups.from_by("class" if control == "each" else None, labels)
+        strata, segment = Strata.of(groups, segments, len(outputs))
 
         def true_scores(rows: slice) -> Floats:
-            values = reader.values(matrix, rows)
-            check_finite(values, matrix.name, rows.start)
+            check_finite(values := unchecked_probabilities(outputs, rows), "scores", rows.start)
             likeliest.note(rows, values)
             return np.negative(values[truth[rows]], dtype=np.float64)
 
         true = np.concatenate(map_blocks(true_scores, *truth.shape))
-        row, column = np.divmod(np.flatnonzero(truth), len(reader.classes))
+        row, column = np.divmod(np.flatnonzero(truth), len(labels))
+        self.shift_check = likeliest.shift_check(strata, segment)
         if control == "each":
-            cells = (segment[row] * len(groups) + column).astype(np.int32)
-            calibration = Calibration.of(true, cells, groups, found)
-        else:
-            worst = np.full(matrix.rows, -np.inf)  # a row with no label misses none
-            np.maximum.at(worst, row, true)
-            calibration = Calibration.of(worst, segment, groups, found)
-        shares = _shares(true, row, segment, calibration) if control == "share" else None
-        columns = likeliest()
-        comparison = SetComparison.of(columns, reader.classes, together, found, segment, segment)
-        self._state = MultiLabelState(reader, control, calibration, shares, comparison)
+            stratum = strata.number(column.astype(np.int32), segment[row])
+            self.calibration = Calibration.of(true, stratum, strata)
+            return
+        worst = np.full(len(outputs), -np.inf)  # a row with no label misses none
+        np.maximum.at(worst, row, true)
+        self.calibration = Calibration.of(worst, segment, strata)
+        if control == "share":
+            counts = np.bincount(row, minlength=len(segment))
+            # Whole weights add up exactly. Failing that, an exact tie may round either way.
+            whole, bare = (
+                math.lcm(*np.unique(counts[counts > 0]).tolist()),
+                np.flatnonzero(counts == 0),
+            )
+            self.row_weight = float(whole if whole * len(segment) < 2**45 else 1)
+            true, row = np.append(true, worst[bare]), np.append(row, bare)
+            weights = self.row_weight / np.maximum(counts[row], 1)
+            self.shares = Calibration.of(true, segment[row], strata, weights)
 
     def predict(
         self,
-        scores: Any,
+        scores: ArrayLike,
         alpha: Alpha,
         *,
-        segments: Any = None,
+        segments: ArrayLike | None = None,
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> MultiLabelSets:
-        """Return a set for each row, which may be empty. The options are `SetPredictor`'s."""
-        terms = self._terms(alpha, confidence)
-        return self._as_whole(*self._predict(scores, segments, terms), allow_shift)
+        outputs = self.format.read(scores, RowInputs(segments=segments))
+        return self.at(alpha, confidence).predict(outputs, allow_shift)
 
-    def predict_block(
-        self, scores: Any, alpha: Alpha, *, segments: Any = None, confidence: Level | None = None
-    ) -> MultiLabelSets:
-        """Predict part of a batch. Add up the results' `counts`, and pass them to `summarise`."""
-        return self._as_part(*self._predict(scores, segments, self._terms(alpha, confidence)))
+    def _predict(
+        self, outputs: ModelOutputs, thresholds: Thresholds, stride: int
+    ) -> tuple[MultiLabelSets, ReadSignals]:
+        rounding = probability_rounding(outputs, self.calibration.has_ties)
+        mask, likeliest = np.empty((len(outputs), self.format.width), bool), Likeliest(outputs)
 
-    def _predict(self, scores: Any, segments: Any, terms: Terms) -> tuple[MultiLabelSets, Reader]:
-        reader = self._state.scores
-        batch = Batch.of(reader.batch(scores), self.calibration, segments)
-        rounding = self.calibration.rounding(reader.precision, reader.narrower(batch.outputs))
-        limits = kernel_form(LAC().widened(terms.thresholds.table, rounding))
-        mask = np.empty((batch.outputs.rows, len(reader.classes)), bool)
-        likeliest = Likeliest(batch.outputs, reader)
+        def fill(rows: slice, limits: Floats, choice: Codes) -> int:
+            likeliest.note(rows, values := unchecked_probabilities(outputs, rows))
+            top = likeliest.top[rows].astype(values.dtype)
+            block = Probabilities(values, top, np.zeros(len(top)), int(np.isnan(top).sum()))
+            _ABOVE.mark(block, limits, choice, rounding, mask[rows])
+            return block.unscored
 
-        def fill(rows: slice) -> Findings:
-            values = reader.values(batch.outputs, rows)
-            likeliest.note(rows, values)
-            top = likeliest.top[rows]
-            never, unscored = np.full(len(top), np.inf, values.dtype), np.flatnonzero(np.isnan(top))
-            block = Block(values, top, np.zeros(len(top)), len(unscored))
-            LAC().fill(block, limits, batch.segments[rows], never, mask[rows])
-            mask[rows][unscored] = True
-            return Findings(len(unscored))
-
-        found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=batch.new_segments))
-        origin = Origin(terms.thresholds, batch.segments, found)
-        sets = MultiLabelSets(mask, reader.classes.array, terms.promise, origin=origin)
-        return sets, likeliest
+        groups = CandidateColumns.in_groups(range(len(thresholds.levels)))
+        origin = fill_blocks(fill, outputs, thresholds, groups, mask.shape[1])
+        sets = MultiLabelSets(mask, self.format.classes.array, origin=origin)
+        return sets, partial(likeliest.signals, origin.segment)
 
     def _thresholds(self, alpha: Alpha, confidence: Level | None) -> Thresholds:
-        thresholds, shares = self.calibration.thresholds(alpha, confidence), self._state.shares
-        if shares is None:
+        thresholds = self.calibration.thresholds(alpha, confidence)
+        if self.shares is None:
             return thresholds
         if confidence is not None:
-            raise InputError('confidence is for control="all" and "each", not for "share".')
+            raise InputError.about(
+                "confidence", 'is for control="all" and "each", not for "share".'
+            )
         # (Σ missed shares + 1) / (n + 1) ≤ alpha is a weighted quantile, where the new row is 1.
-        new_row = Candidates(np.zeros(1, np.int32), np.array([shares.whole]))
-        return replace(thresholds, chosen=shares.calibration.thresholds(alpha).by_segment(new_row))
+        new_row = CandidateColumns(np.zeros(1, np.int32), np.array([self.row_weight]))
+        return replace(thresholds, chosen=self.shares.thresholds(alpha).by_segment(new_row))
 
     def _as_documented(self, scores: Floats) -> Floats:
         return -scores  # the user's own score, of which higher ones are kept
 
-    def _promise(self, thresholds: Thresholds) -> str:
-        least = percent(1 - max(thresholds.levels))
-        claims = {
-            "all": f"at least {least} of the sets hold all of their row's true labels",
-            "share": f"a set holds at least {least} of its row's true labels",
-            "each": f"each class is in at least {least} of the sets of the rows that have it",
-        }
-        return promise(thresholds, claims[self._state.control])
-
-
-def _shares(true: Floats, row: Any, segment: Codes, by_row: Calibration) -> Shares:
-    counts = np.bincount(row, minlength=len(segment))
-    # Whole weights add up exactly. Failing that, an exact tie may round either way.
-    whole = math.lcm(*np.unique(counts[counts > 0]).tolist())
-    whole = whole if whole * len(segment) < 2**45 else 1
-    bare = np.flatnonzero(counts == 0)
-    calibration = Calibration.of(
-        np.append(true, np.full(len(bare), -np.inf)),
-        segment[np.append(row, bare)],
-        by_row.groups,
-        by_row.segments,
-        np.append(whole / counts[row], np.full(len(bare), whole)),
-    )
-    return Shares(calibration, float(whole))
+    def _claim(self) -> tuple[Claim, Basis]:
+        return self.control, "hold-out"

@@ -3,21 +3,19 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.base.errors import InputError
-from demur.base.intrinsics import larger, smaller
-from demur.base.kernels import kernel
+from demur.base.kernels import kernel, larger, smaller
 from demur.base.text import some
 from demur.conformal.results import Origin
-from demur.inputs.arrays import Codes, Floats, Mask
+from demur.inputs.arrays import Array, Codes, Floats, Mask
 from demur.inputs.classes import given_classes
-from demur.inputs.labels import Labels
-from demur.sets.probabilities import Block
-from demur.sets.result import PredictionSets, label_column
+from demur.inputs.labels import Labels, gather
+from demur.sets.probabilities import Probabilities
+from demur.sets.result import PredictionSets
 from demur.sets.scores import LAC, Score
 
 if TYPE_CHECKING:
@@ -32,16 +30,16 @@ class GradeRanges(PredictionSets):
     ends: Codes
 
     @cached_property
-    def lowest(self) -> NDArray[Any]:
+    def lowest(self) -> Array:
         return self.grades.decode(self.ends[0])
 
     @cached_property
-    def highest(self) -> NDArray[Any]:
+    def highest(self) -> Array:
         return self.grades.decode(self.ends[1])
 
     def to_frame(self) -> "pl.DataFrame":
         """Return a Polars frame with the columns `set`, `set_size`, `lowest` and `highest`."""
-        lowest, highest = (label_column(self.grades.array, codes) for codes in self.ends)
+        lowest, highest = (gather(self.grades.values, codes) for codes in self.ends)
         return super().to_frame().with_columns(lowest=lowest, highest=highest)
 
 
@@ -65,7 +63,9 @@ class Ordinal(Score):
         columns = classes.codes(given_classes(self.grades, "grades").values)
         columns = columns[columns >= 0]  # a scale may have grades that the model never saw
         if not np.array_equal(np.sort(columns), np.arange(len(classes))):
-            raise InputError(f"grades must name each of the classes once: {some(classes.values)}.")
+            raise InputError.about(
+                "grades", f"must name each of the classes once: {some(classes.values)}."
+            )
         return Ordinal([classes.values[column] for column in columns], columns.tolist())
 
     @cached_property
@@ -73,18 +73,18 @@ class Ordinal(Score):
         check_has_classes(self.name, self.columns)
         return np.array(self.columns, np.int32)
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         return _filled_dips(block.values, self._order)
 
     def widened(self, limits: Floats, rounding: float) -> Floats:
         return LAC().widened(limits, rounding)
 
-    def result(self, mask: Mask, classes: Any, promise: str, origin: Origin) -> GradeRanges:
-        grades, ends = Labels(tuple(self.grades or ())), _close_gaps(mask, self._order)
-        return GradeRanges(mask, classes, promise, origin=origin, grades=grades, ends=ends)
+    def result(self, mask: Mask, classes: Array, origin: Origin) -> GradeRanges:
+        grades, ends = Labels(self.grades or ()), _close_gaps(mask, self._order)
+        return GradeRanges(mask, classes, origin=origin, grades=grades, ends=ends)
 
 
-def check_has_classes(name: str, classes: Sequence[Any]) -> None:
+def check_has_classes(name: str, classes: Sequence[Hashable]) -> None:
     """Refuse a score with a structure where it was never set `over` the classes."""
     if not classes:
         raise InputError(f"The {name} method is for SetPredictor and SplitConformalClassifier.")
@@ -96,8 +96,8 @@ def _by_number(classes: Labels) -> tuple[list[Hashable], list[int]]:
     except (TypeError, ValueError):
         # The columns' order will not do: a model sorts "high", "low" and "medium" by spelling.
         raise InputError(
-            f"The order of the grades {some(classes.values)} is not known. List them from lowest "
-            "to highest: method=demur.sets.Ordinal([…])."
+            f"The order of the grades {some(classes.values)} is not known.",
+            "List them from lowest to highest: method=demur.sets.Ordinal([…]).",
         ) from None
     return [classes.values[column] for column in columns], columns
 

@@ -1,48 +1,33 @@
 """Split conformal sets from any classifier's probabilities."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from demur.base.errors import InputError, check_both_have
+from demur.base.errors import InputError
 from demur.base.levels import Level
+from demur.base.text import some
 from demur.base.threads import map_blocks
-from demur.conformal.batch import Batch, check_finite, checked_amounts
-from demur.conformal.calibration import Calibration, Candidates, Thresholds
-from demur.conformal.predictor import SplitPredictor, Terms
-from demur.conformal.results import CoverageCounts, Findings, Origin
-from demur.inputs.arrays import Codes, Floats, Matrix, kernel_form
-from demur.inputs.classes import is_numbered, true_codes
+from demur.conformal.calibration import Calibration, CandidateColumns, Thresholds
+from demur.conformal.predictor import SplitPredictor, fill_blocks
+from demur.inputs.arrays import Array, ArrayLike, Codes, Floats, as_numbers
 from demur.inputs.draws import row_draws
-from demur.inputs.limits import check_holdout_rows
-from demur.inputs.strata import REST, Alpha, By, Groups, Segments
-from demur.sets.comparison import Likeliest, SetComparison
-from demur.sets.conditions import class_weights, set_promise
-from demur.sets.probabilities import Probabilities
-from demur.sets.result import PredictionSets, SetSummary
-from demur.sets.scores import Method, Score, ScoreRecord, score_for
-from demur.shift.check import Reader, screening_stride
+from demur.inputs.labels import Labels
+from demur.inputs.outputs import ModelOutputs, RowInputs
+from demur.inputs.strata import REST, Alpha, By, Groups, Strata
+from demur.protocol.guarantee import Basis, Claim
+from demur.sets.probabilities import Likeliest, probability_rounding
+from demur.sets.result import PredictionSets
+from demur.sets.scorer import SetScorer
+from demur.sets.scores import Method, score_for
+from demur.shift.check import ReadSignals
 
 SMOOTHING_STREAM = 12
 
 
-@dataclass(frozen=True)
-class SetState:
-    """All that a set predictor keeps."""
-
-    probabilities: Probabilities
-    score: ScoreRecord
-    allow_empty: bool
-    class_weights: Floats | None
-    calibration: Calibration
-    comparison: SetComparison | None
-
-
-class SetPredictor(SplitPredictor[SetSummary], state=SetState):
+class SetPredictor(SplitPredictor[PredictionSets]):
     """Gives each row a set of labels that holds the true one with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable.
@@ -70,249 +55,182 @@ class SetPredictor(SplitPredictor[SetSummary], state=SetState):
     [['dog'], ['cat', 'dog']]
     """
 
-    _state: SetState
-    _summary_type = SetSummary
+    result_type = PredictionSets
+    scorer: SetScorer
+    class_weights: Floats | None = None
 
     def __init__(
         self,
-        scores: Any,
-        y: Any,
+        scores: ArrayLike,
+        y: ArrayLike,
         *,
-        classes: Any = None,
+        classes: ArrayLike | None = None,
         method: Method = "lac",
         by: By = None,
-        segments: Any = None,
-        weights: Any = None,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | Mapping[Any, float] | None = None,
         logits: bool = False,
         allow_empty: bool = False,
         randomize: bool = False,
         seed: int = 0,
     ) -> None:
-        matrix = Matrix(scores)
-        check_holdout_rows(matrix.rows)
-        reader = Probabilities.of_holdout(
-            matrix, classes, logits=logits, randomize=randomize, seed=seed
+        inputs = RowInputs(
+            segments=segments, weights=None if isinstance(weights, Mapping) else weights
         )
-        score = score_for(method).over(reader.classes)
-        numbered = is_numbered(matrix, classes)
-        truth = true_codes(y, reader.classes, matrix.rows, numbered=numbered)
-        groups = Groups.from_by(by, reader.classes)
-        found, segment = Segments.of_holdout(segments, matrix.rows, len(groups))
-        cell = _cells(truth, segment, groups)
-
-        by_class = None
+        outputs = ModelOutputs.of_classifier(scores, y, classes, inputs, logits)
+        self.format, labels = outputs.format, outputs.format.classes
+        self.scorer = SetScorer.of(score_for(method).over(labels), randomize, seed, allow_empty)
+        truth, row_weights = outputs.true_classes(y), outputs.amounts("weights")
+        strata, segment = Strata.of(Groups.from_by(by, labels), segments, len(outputs))
         if isinstance(weights, Mapping):
             # A label that the model lacks has the code −1, and so takes the last weight.
-            with_unknown = class_weights(weights, reader.classes)
-            by_class, weights = with_unknown[:-1], with_unknown[truth]
-        elif weights is not None:
-            weights = checked_amounts(weights, "weights", matrix.rows, holdout=True)
+            with_unknown = _class_weights(weights, labels)
+            self.class_weights, row_weights = with_unknown[:-1], with_unknown[truth]
 
-        kept = slice(None) if cell.min() >= 0 else cell >= 0
-        likeliest = Likeliest(matrix, reader)
-        true = holdout_scores(matrix, truth, reader, score, likeliest)[kept]
-        if weights is None:
-            calibration = Calibration.of(true, cell[kept], groups, found)
-            comparison = SetComparison.of(likeliest(), reader.classes, groups, found, segment, cell)
-        else:
-            calibration = Calibration.of(true, cell[kept], groups, found, weights[kept])
-            comparison = None
-        self._state = SetState(
-            reader, ScoreRecord.of(score), bool(allow_empty), by_class, calibration, comparison
+        stratum, likeliest = _true_strata(strata, truth, segment), Likeliest(outputs)
+        kept = slice(None) if stratum.min() >= 0 else stratum >= 0
+        true = self.scorer.of_truth(outputs, truth, likeliest)[kept]
+        row_weights = None if row_weights is None else row_weights[kept]
+        self.calibration = Calibration.of(true, stratum[kept], strata, row_weights)
+        self.shift_check = (
+            likeliest.shift_check(strata, segment, stratum) if weights is None else None
         )
 
     @property
-    def classes(self) -> NDArray[Any]:
+    def classes(self) -> Array:
         """The label of each column."""
-        return self._state.probabilities.classes.array
+        return self.format.classes.array
 
-    @cached_property
-    def _score(self) -> Score:
-        return self._state.score.rebuilt()
+    @property
+    def score_name(self) -> str:
+        return f"{self.scorer.name} scores"
 
     def __repr__(self) -> str:
-        return (
-            f"<SetPredictor: {self._score.name} scores of "
-            f"{len(self.calibration.scores.values):,} rows, {len(self.classes):,} classes>"
-        )
+        rows, classes = len(self.calibration.scores.values), len(self.classes)
+        return f"<SetPredictor: {self.score_name} of {rows:,} rows, {classes:,} classes>"
 
     def predict(
         self,
-        scores: Any,
+        scores: ArrayLike,
         alpha: Alpha,
         *,
-        segments: Any = None,
-        weights: Any = None,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> PredictionSets:
-        """Return a set for each row, which misses the true label at most `alpha` of the time.
-
-        That is on average over hold-outs. With `confidence`, it is so for that share of i.i.d.
-        hold-outs, in all groups and segments at once. A batch unlike the hold-out raises
-        `ShiftError`, unless `allow_shift`.
-        """
-        terms = self._terms(alpha, confidence)
-        batch = self._batch(scores, segments, weights)
-        stride = screening_stride(batch.outputs.rows, len(self.calibration.scores.values))
-        return self._as_whole(*self._predict(batch, terms, stride), allow_shift)
-
-    def predict_block(
-        self,
-        scores: Any,
-        alpha: Alpha,
-        *,
-        segments: Any = None,
-        weights: Any = None,
-        confidence: Level | None = None,
-    ) -> PredictionSets:
-        """Predict part of a batch, with no warning and no verdict on shift.
-
-        Add up the results' `counts`, and pass them to `summarise`.
-        """
-        terms = self._terms(alpha, confidence)
-        return self._as_part(*self._predict(self._batch(scores, segments, weights), terms))
-
-    def count(self, scores: Any, alpha: Alpha, **options: Any) -> CoverageCounts:
-        """Return the `counts` of `predict_block`."""
-        return self.predict_block(scores, alpha, **options).counts
+        return self.at(alpha, confidence).predict(
+            self._read(scores, segments, weights), allow_shift
+        )
 
     def p_values(
-        self, scores: Any, *, segments: Any = None, weights: Any = None, smooth: bool = False
+        self,
+        scores: ArrayLike,
+        *,
+        segments: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        smooth: bool = False,
     ) -> Floats:
-        """Return rows × classes of conformal p-values. A set holds those above `alpha`, at least.
-
-        The true class's is at most t with probability ≤ t. With `smooth`, ties are broken by a
-        draw for each row, and that probability is t if rows do not repeat. A row with a missing
-        number gets 1.
-        """
-        reader, batch = self._state.probabilities, self._batch(scores, segments, weights)
-        candidates, rounding = self._candidates(merged=False), self._rounding(batch)
-        p_values = np.empty((batch.outputs.rows, len(self.classes)))
+        outputs, scorer = self._read(scores, segments, weights), self.scorer
+        segment, row_weights = self.calibration.segments_of(outputs)[0], outputs.amounts("weights")
+        candidates, rounding = self._candidates(merged=False), self._rounding(outputs)
+        p_values = np.empty((len(outputs), len(self.classes)))
 
         def fill(rows: slice) -> None:
-            block = reader.block(batch.outputs, rows)
-            found = self._score.of_all(block)
+            found = scorer.score.of_all(block := scorer.block(outputs, rows))
             p_values[rows] = self.calibration.p_values(
-                self._score.widened(found, -rounding) if rounding else found,
-                batch.segments[rows],
+                scorer.score.widened(found, -rounding) if rounding else found,
+                segment[rows],
                 candidates,
-                None if batch.weights is None else batch.weights[rows],
-                row_draws(block.values, reader.seed, SMOOTHING_STREAM) if smooth else None,
+                None if row_weights is None else row_weights[rows],
+                row_draws(block.values, scorer.seed, SMOOTHING_STREAM) if smooth else None,
             )
             p_values[rows][np.isnan(block.top)] = 1
 
         map_blocks(fill, len(p_values), 8 * len(self.classes))
         return p_values
 
-    def true_scores(self, scores: Any, y: Any, *, segments: Any = None) -> tuple[Floats, Codes]:
-        """Score labelled rows as the hold-out's were, and return their cells of `calibration`.
+    def true_scores(self, outputs: ModelOutputs, y: ArrayLike) -> tuple[Floats, Codes]:
+        """Score labelled rows as the hold-out's were, and return their strata too.
 
-        The cell is −1 for a label in no group, and past the last cell for a new segment.
+        That is −1 for a label in no group, and past the last for a new segment.
         """
-        reader = self._state.probabilities
-        batch = Batch.of(reader.batch(scores), self.calibration, segments)
-        truth = true_codes(y, reader.classes, batch.outputs.rows, later=True)
-        found = holdout_scores(batch.outputs, truth, reader, self._score)
-        if rounding := self._rounding(batch):
-            found = self._score.widened(found, -rounding)
-        return found, _cells(truth, batch.segments, self.calibration.groups)
+        truth, segment = outputs.true_classes(y), self.calibration.segments_of(outputs)[0]
+        found = self.scorer.of_truth(outputs, truth)
+        if rounding := self._rounding(outputs):
+            found = self.scorer.score.widened(found, -rounding)
+        return found, _true_strata(self.calibration.strata, truth, segment)
 
-    def _batch(self, scores: Any, segments: Any, weights: Any) -> Batch:
-        if self._state.class_weights is None and not isinstance(weights, Mapping):
-            check_both_have("weights", self.calibration.weighting is not None, weights is not None)
-        elif weights is not None:
-            raise InputError(
-                "Weights by class are given once, with the hold-out: SetPredictor(…, weights={…})."
-            )
-        outputs = self._state.probabilities.batch(scores)
-        return Batch.of(outputs, self.calibration, segments, weights)
+    def _read(
+        self, scores: ArrayLike, segments: ArrayLike | None, weights: ArrayLike | None
+    ) -> ModelOutputs:
+        if isinstance(weights, Mapping) or (weights is not None and self.class_weights is not None):
+            raise InputError("Weights by class are given once, with the hold-out.")
+        return self.format.read(scores, RowInputs(segments=segments, weights=weights))
 
     def _predict(
-        self, batch: Batch, terms: Terms, stride: int = 1
-    ) -> tuple[PredictionSets, Reader]:
-        reader, score, thresholds = self._state.probabilities, self._score, terms.thresholds
-        candidates, rounding = self._candidates(merged=True), self._rounding(batch)
-        table = batch.table(thresholds, candidates)
-        mask = np.empty((batch.outputs.rows, len(self.classes)), bool)
-        likeliest = Likeliest(batch.outputs, reader, stride)
+        self, outputs: ModelOutputs, thresholds: Thresholds, stride: int
+    ) -> tuple[PredictionSets, ReadSignals]:
+        mask, rounding = np.empty((len(outputs), len(self.classes)), bool), self._rounding(outputs)
+        likeliest = Likeliest(outputs, stride)
 
-        def fill(rows: slice) -> Findings:
-            block = reader.block(batch.outputs, rows)
-            limits, choice, outweighed = batch.limits(rows, thresholds, candidates, table)
-            if rounding:
-                limits = kernel_form(score.widened(limits, rounding))
-            always = np.full_like(block.top, np.inf) if self._state.allow_empty else block.top
-            score.fill(block, limits, choice, always, mask[rows])
-            if block.unscored:
-                mask[rows][np.isnan(block.top)] = True
-            if self._state.comparison is not None:  # a block has stand-ins for missing numbers
-                given = reader.values(batch.outputs, rows) if block.unscored else block.values
-                likeliest.note(rows, given)
-            return Findings(block.unscored, outweighed)
+        def fill(rows: slice, limits: Floats, choice: Codes) -> int:
+            block = self.scorer.block(outputs, rows)
+            self.scorer.mark(block, limits, choice, rounding, mask[rows])
+            if self.shift_check is not None:  # a block has stand-ins for missing numbers
+                likeliest.note(rows, None if block.unscored else block.values)
+            return block.unscored
 
-        found = sum(map_blocks(fill, *mask.shape), Findings(new_segments=batch.new_segments))
-        origin = Origin(thresholds, batch.segments, found)
-        sets = score.result(mask, self.classes, terms.promise, origin)
-        return sets, likeliest
+        origin = fill_blocks(
+            fill, outputs, thresholds, self._candidates(merged=True), mask.shape[1]
+        )
+        sets = self.scorer.score.result(mask, self.classes, origin)
+        return sets, partial(likeliest.signals, origin.segment)
 
-    def _candidates(self, *, merged: bool) -> Candidates:
+    def _candidates(self, *, merged: bool) -> CandidateColumns:
         """Return the classes. If `merged`, one stands for all where they share a threshold."""
-        groups = self.calibration.groups
-        if self._state.class_weights is not None:
-            return Candidates(groups.of_class, self._state.class_weights)
-        return Candidates.in_groups([0] if merged and len(groups) == 1 else groups.of_class)
+        groups = self.calibration.strata.groups
+        if self.class_weights is not None:
+            return CandidateColumns(groups.of_class, self.class_weights)
+        return CandidateColumns.in_groups([0] if merged and len(groups) == 1 else groups.of_class)
 
-    def _rounding(self, batch: Batch) -> float:
-        return self._state.probabilities.rounding(batch.outputs, self.calibration.has_ties)
+    def _rounding(self, outputs: ModelOutputs) -> float:
+        return probability_rounding(outputs, self.calibration.has_ties)
 
     def _as_documented(self, scores: Floats) -> Floats:
-        return scores + self._score.offset
+        return scores + self.scorer.score.offset
 
-    def _promise(self, thresholds: Thresholds) -> str:
-        return set_promise(thresholds, label_shift=self._state.class_weights is not None)
+    def _claim(self) -> tuple[Claim, Basis]:
+        return "sets", "hold-out" if self.class_weights is None else "class weights"
 
 
-def _cells(truth: Codes, segment: Codes, groups: Groups) -> Codes:
-    """Return each row's cell. A label that the model lacks is in the group "*", or in no cell."""
-    if len(groups) == 1:
+def _true_strata(strata: Strata, truth: Codes, segment: Codes) -> Codes:
+    """Return each row's stratum. A label that the model lacks is in the group "*", or in none."""
+    if not strata.is_grouped:
         return segment
-    rest = -1 if groups.by_class else groups.names.code(REST)
-    group = np.append(groups.of_class, np.int32(rest))[truth]
-    return np.where(group < 0, np.int32(-1), segment * len(groups) + group)
+    group = strata.groups.of_labels(0)[truth]
+    return np.where(group < 0, np.int32(-1), strata.number(group, segment))
 
 
-def holdout_scores(
-    matrix: Matrix,
-    truth: Codes,
-    reader: Probabilities,
-    score: Score,
-    likeliest: Likeliest | None = None,
-) -> Floats:
-    """Return the score of each row's true class: +∞ where the model has no column for it."""
-    found = np.empty(matrix.rows)
-
-    def fill(rows: slice) -> None:
-        block = reader.block(matrix, rows)
-        if block.unscored:
-            check_finite(block.top, matrix.name, rows.start)
-        found[rows] = score.of_truth(block, np.maximum(truth[rows], 0))
-        if likeliest is not None:
-            likeliest.note(rows, block.values)
-
-    map_blocks(fill, matrix.rows, matrix.width)
-    found[truth < 0] = np.inf
-    return found
-
-
-def all_scores(matrix: Matrix, reader: Probabilities, score: Score) -> Floats:
-    """Return rows × classes of scores, with NaN in the rows that have a missing number."""
-    found = np.empty((matrix.rows, len(reader.classes)))
-
-    def fill(rows: slice) -> None:
-        block = reader.block(matrix, rows)
-        found[rows] = score.of_all(block)
-        found[rows][np.isnan(block.top)] = np.nan
-
-    map_blocks(fill, *found.shape)
-    return found
+def _class_weights(weights: Mapping[Any, float], classes: Labels) -> Floats:
+    """Return the weight of each class, and last that of any label that the model lacks."""
+    named = {name: weight for name, weight in weights.items() if name != REST}
+    codes = classes.codes(list(named))
+    if unknown := [name for name, code in zip(named, codes, strict=True) if code < 0]:
+        raise InputError.about(
+            "weights",
+            f"names {some(unknown)}, which is not one of the classes {some(classes.values)}.",
+        )
+    lacking = np.setdiff1d(np.arange(len(classes)), codes)
+    if len(lacking) and REST not in weights:
+        raise InputError.about(
+            "weights",
+            f"has no weight for {some(classes.array[lacking].tolist())}.",
+            'Add it, or "*" for the rest.',
+        )
+    given = as_numbers([*named.values(), weights.get(REST, 1.0)], "weights")
+    if not (np.isfinite(given) & (given >= 0)).all():
+        raise InputError("The weight of each class must be a finite number, and not negative.")
+    by_class = np.full(len(classes) + 1, given[-1])
+    by_class[codes] = given[:-1]
+    return by_class

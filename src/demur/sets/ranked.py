@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from demur.base.intrinsics import larger, smaller
-from demur.base.kernels import kernel
+from demur.base.kernels import kernel, larger, smaller
 from demur.inputs.arrays import Codes, Floats, Integers
 
 BY_MASS, BY_TOP, BY_RANK = range(3)
@@ -26,23 +25,23 @@ class Formula(NamedTuple):
 
 
 @kernel
-def _units(probability: Any) -> Any:
-    return np.int64(larger(np.float64(probability), 0.0) * UNITS_IN_ONE)
+def _units(probability: float) -> Any:
+    return np.int64(larger(0.0, np.float64(probability)) * UNITS_IN_ONE)
 
 
 @kernel
-def _score(formula: Formula, own: Any, mass: int, likelier: int, top: Any, draw: float) -> Any:
+def _score(formula: Formula, own: float, mass: int, likelier: int, top: float, draw: float) -> Any:
     if formula.kind == BY_RANK:
         return likelier + draw
     if formula.kind == BY_TOP:
         return top + (likelier - 1 + draw) * formula.penalty if likelier else draw * top
     share = (mass + _units(draw * own)) / UNITS_IN_ONE
     # Rows may sum to a little more than 1.
-    return smaller(share, 1.0) + formula.penalty * max(likelier + 1 - formula.free_ranks, 0)
+    return smaller(1.0, share) + formula.penalty * max(likelier + 1 - formula.free_ranks, 0)
 
 
 @kernel
-def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, Any, Any]:
+def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, float, float]:
     """Return the mass and count above `pivot`, the least value above it and the greatest other."""
     mass, count = 0, 0
     zero, infinity = values.dtype.type(0), values.dtype.type(np.inf)
@@ -59,7 +58,9 @@ def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, Any, Any]:
 
 
 @kernel
-def true_scores(formula: Formula, values: Floats, top: Floats, draws: Floats, truth: Codes) -> Any:
+def true_scores(
+    formula: Formula, values: Floats, top: Floats, draws: Floats, truth: Codes
+) -> Floats:
     """Return the score of one class a row."""
     scores = np.empty(len(values))
     for row in range(len(values)):

@@ -8,47 +8,27 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from demur.base.errors import InputError, warn
-from demur.base.kernels import kernel
 from demur.base.levels import exact_level
 from demur.base.ranks import rows_needed
-from demur.base.text import Summarised, Table, counted
+from demur.base.text import Paragraphs, Summarised, Table, counted
 from demur.base.threads import BLOCK_VALUES
-from demur.inputs.arrays import Codes, Floats, Integers, Matrix, as_numbers
+from demur.inputs.arrays import Array, ArrayLike, Codes, Floats, Integers, as_numbers, refuse_rows
 from demur.inputs.classes import given_classes
 from demur.inputs.labels import Labels
-from demur.inputs.limits import check_holdout_rows
-from demur.inputs.strata import Segments
+from demur.inputs.outputs import ModelOutputs, RowInputs, check_inputs
+from demur.inputs.strata import Groups, Strata
+from demur.protocol.guarantee import Guarantee
 from demur.saving.saveable import Saveable
-from demur.shift.check import place
-
-
-@dataclass(frozen=True)
-class Losses:
-    """The hold-out's `rows` in each segment, and its total loss as segments × settings."""
-
-    settings: Labels
-    bound: float
-    segments: Segments
-    rows: Integers
-    totals: Floats
-    numeric: bool
-
-    def decode(self, codes: Codes) -> NDArray[Any]:
-        """Return settings, with None for −1. An infinite number comes back from a file as text."""
-        saved = self.settings.values
-        values = (float(one) if self.numeric and isinstance(one, str) else one for one in saved)
-        return Labels(tuple(values)).decode(codes)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RiskChoice(Summarised):
     """The boldest setting that keeps the risk, or None where the hold-out can vouch for none."""
 
-    alpha: float
-    losses: Losses
+    guarantee: Guarantee
+    controller: "RiskController"
     codes: Codes
 
     @property
@@ -58,19 +38,29 @@ class RiskChoice(Summarised):
 
     @property
     def by_segment(self) -> dict[Hashable, Any]:
-        chosen = self.losses.decode(self.codes).tolist()
-        return {self.losses.segments.name(code): one for code, one in enumerate(chosen)}
+        """The setting of each segment."""
+        segments = self.guarantee.strata.keys(by_group=False)
+        return dict(zip(segments, self._settings(self.codes).tolist(), strict=True))
 
-    def for_rows(self, segments: Any, *, rows: int | None = None) -> NDArray[Any]:
+    def for_rows(self, segments: Any, *, rows: int | None = None) -> Array:
         """Return the setting of each row's segment: None for one that the hold-out lacks."""
-        codes, _ = self.losses.segments.of_batch(segments, len(segments) if rows is None else rows)
-        return self.losses.decode(np.append(self.codes, -1).take(codes, mode="clip"))
+        strata = self.guarantee.strata
+        check_inputs(["segments"] if strata.is_segmented else [], RowInputs(segments=segments))
+        codes, _ = strata.segments.codes(segments, len(segments) if rows is None else rows)
+        return self._settings(np.append(self.codes, -1).take(codes, mode="clip"))
 
-    def paragraphs(self) -> list[str | Table]:
-        losses = self.losses
+    def _settings(self, codes: Codes) -> Array:
+        """An infinite number comes back from a file as text."""
+        saved, numeric = self.controller.settings.values, self.controller.numeric
+        return Labels(float(s) if numeric and isinstance(s, str) else s for s in saved).decode(
+            codes
+        )
+
+    def paragraphs(self) -> Paragraphs:
+        losses = self.controller
         rows = [
             [
-                "all" if losses.segments.names is None else str(segment),
+                str(segment) if losses.strata.is_segmented else "all",
                 "none" if code < 0 else str(setting),
                 f"{size:,}",
                 f"{totals[code] / size:.4g}",
@@ -79,15 +69,11 @@ class RiskChoice(Summarised):
                 self.by_segment.items(), self.codes, losses.rows, losses.totals, strict=True
             )
         ]
-        return [
-            Table(["segment", "setting", "hold-out rows", "their mean loss"], rows),
-            f"On average over hold-outs and new rows, the loss is at most {self.alpha:g}"
-            f"{'' if losses.segments.names is None else ', in each segment'}, provided that new "
-            "rows are drawn like the hold-out. Where no setting is given, do what has no loss.",
-        ]
+        header = ["segment", "setting", "hold-out rows", "their mean loss"]
+        return [Table(header, rows), self.guarantee.sentence]
 
 
-class RiskController(Saveable, state=Losses):
+class RiskController(Saveable):
     """Chooses a setting, such as a threshold, under which the expected loss is at most `alpha`.
 
     The expectation is over the hold-out and a new row, which must be exchangeable.
@@ -105,85 +91,72 @@ class RiskController(Saveable, state=Losses):
     0.5
     """
 
-    _state: Losses
+    strata: Strata
+    rows: Integers  # of the hold-out, in each segment
+    totals: Floats  # of its losses, as segments × settings
 
     def __init__(
         self,
-        losses: Any | Callable[[Any], Any],
-        settings: Any,
+        losses: ArrayLike | Callable[[Any], ArrayLike],
+        settings: ArrayLike,
         *,
         bound: float = 1.0,
-        segments: Any = None,
+        segments: ArrayLike | None = None,
     ) -> None:
-        grid = given_classes(settings, "settings")
+        self.settings = grid = given_classes(settings, "settings")
         if not (isinstance(bound, Real) and 0 < bound < math.inf and len(grid)):
             raise InputError("There must be at least one setting, and bound must be above 0.")
         if callable(losses):
-            columns = [as_numbers(losses(setting), "The loss") for setting in grid.values]
-            losses = np.column_stack(columns)
-        matrix = Matrix(losses, "losses")
-        check_holdout_rows(matrix.rows)
+            losses = np.column_stack([as_numbers(losses(one), "The loss") for one in grid.values])
+        matrix = ModelOutputs.of_numbers(losses, {}, "losses").matrix
         if matrix.width != len(grid):
-            raise InputError(
-                f"losses has {counted(matrix.width, 'column')}, but there are "
-                f"{counted(len(grid), 'setting')}."
-            )
-        found, segment = Segments.of_holdout(segments, matrix.rows, len(grid))
-        totals = np.zeros((len(found), len(grid)))
+            problem = f"has {counted(matrix.width, 'column')}, but there are "
+            raise InputError.about("losses", f"{problem}{counted(len(grid), 'setting')}.")
+        each_setting, segment = Strata.of(Groups.named(grid.values), segments, matrix.rows)
+        self.strata, self.rows = Strata(segments=each_setting.segments), np.bincount(segment)
+        self.bound, self.numeric = float(bound), all(isinstance(one, Real) for one in grid.values)
+        self.totals = np.zeros((len(self.strata), len(grid)))
         step = max(1, BLOCK_VALUES // len(grid))
         for first in range(0, matrix.rows, step):  # in order, so that the sums are repeatable
             rows = slice(first, first + step)
-            block = matrix.block(rows, np.float64)
-            if (bad := _add_losses(block, segment[rows], float(bound), totals)) >= 0:
-                raise InputError(_fault(block[bad], first + bad, bound))
-        numeric = all(isinstance(setting, Real) for setting in grid.values)
-        self._state = Losses(grid, float(bound), found, np.bincount(segment), totals, numeric)
+            _add_losses(
+                matrix.block(rows, np.float64), segment[rows], self.bound, self.totals, first
+            )
 
     def choose(self, alpha: float) -> RiskChoice:
-        """Return the first setting with (total loss + bound) / (rows + 1) ≤ `alpha`."""
-        losses, bound = self._state, Fraction(f"{self._state.bound:.12g}")
+        bound = Fraction(f"{self.bound:.12g}")
         if bound == 1:
             level = exact_level(alpha)
-        elif isinstance(alpha, Real) and 0 < alpha < losses.bound:
+        elif isinstance(alpha, Real) and 0 < alpha < self.bound:
             level = Fraction(f"{float(alpha):.12g}") / bound
         else:
-            raise InputError(f"alpha must lie between 0 and the bound {losses.bound:g}: {alpha!r}.")
-        allowed = [float((level * (rows + 1) - 1) * bound) for rows in losses.rows.tolist()]
-        kept = losses.totals <= np.array(allowed)[:, None]
+            problem = f"must lie between 0 and the bound {self.bound:g}: {alpha!r}."
+            raise InputError.about("alpha", problem)
+        allowed = [float((level * (rows + 1) - 1) * bound) for rows in self.rows.tolist()]
+        kept = self.totals <= np.array(allowed)[:, None]
         codes = np.where(kept[:, -1], kept.argmax(axis=1), -1).astype(np.int32)
         if (codes < 0).any():
             segment, needed = int(codes.argmin()), rows_needed(level)
-            where = place(losses.segments, segment)
-            if losses.rows[segment] < needed:
-                mend = f"It has {losses.rows[segment]:,} rows, and {needed:,} are needed."
-            else:
-                mend = "Add a more cautious setting."
-            warn(f"The hold-out can vouch for no setting{where} at this level. {mend}")
-        return RiskChoice(float(alpha), losses, codes)
+            hint, where = "Add a more cautious setting.", self.strata.where(segment)
+            if self.rows[segment] < needed:
+                hint = f"It has {self.rows[segment]:,} rows, and {needed:,} are needed."
+            warn(f"The hold-out can vouch for no setting{where} at this level. {hint}")
+        return RiskChoice(Guarantee("loss", [level * bound], self.strata), self, codes)
 
 
-def _fault(row: Floats, position: int, bound: float) -> str:
-    if not (inside := (row >= 0) & (row <= bound)).all():
-        return (
-            f"Each loss must lie from 0 to the bound {bound:g}, but the row at position "
-            f"{position} has {row[~inside][0]:g}. Pass bound= with the highest possible loss."
+def _add_losses(losses: Floats, segment: Codes, bound: float, totals: Floats, first: int) -> None:
+    falling = losses[:, 1:] <= losses[:, :-1]
+    if not (falling.all() and losses[:, 0].max() <= bound and losses[:, -1].min() >= 0):
+        if (outside := ~((losses >= 0) & (losses <= bound))).any():
+            problem = f"must lie from 0 to the bound {bound:g}, but has {losses[outside][0]:g}."
+            refuse_rows(
+                outside, "losses", problem, "Pass bound= with the highest possible loss.", first
+            )
+        hint = "List the settings from the boldest to the most cautious."
+        refuse_rows(
+            ~falling, "losses", "must never rise from one setting to the next, but do.", hint, first
         )
-    return (
-        f"The loss of the row at position {position} rises from one setting to the next. List the "
-        "settings from the boldest to the most cautious; the loss must never rise along them."
-    )
-
-
-@kernel
-def _add_losses(losses: Floats, segments: Codes, bound: float, totals: Floats) -> int:
-    """Add to `totals`, and return the first row that is out of range or rises, or −1."""
-    for row in range(len(losses)):
-        own, total = losses[row], totals[segments[row]]
-        faults = 0 if own[0] <= bound and own[-1] >= 0 else 1
-        for setting in range(len(own) - 1):
-            faults += not own[setting + 1] <= own[setting]
-        if faults:
-            return row
-        for setting in range(len(own)):
-            total[setting] += own[setting]
-    return -1
+    if len(totals) == 1:
+        totals += losses.sum(axis=0)
+    else:
+        np.add.at(totals, segment, losses)

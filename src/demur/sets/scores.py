@@ -1,22 +1,23 @@
-"""Scores for classes. A higher score means that the class is less plausible for the row."""
+"""Nonconformity scores for classes. A higher score means that the class is less plausible for the row."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from numbers import Real
+from typing import ClassVar
 
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.intrinsics import larger, smaller
-from demur.base.kernels import kernel
+from demur.base.kernels import kernel, larger, smaller
+from demur.base.levels import whole_number
 from demur.base.text import some
 from demur.conformal.results import Origin
-from demur.inputs.arrays import Codes, Floats, Mask, as_floats, kernel_form
+from demur.inputs.arrays import Array, ArrayLike, Codes, Floats, Mask, as_floats, kernel_form
 from demur.inputs.labels import Labels
+from demur.inputs.top import pick
 from demur.sets import ranked
-from demur.sets.probabilities import Block
+from demur.sets.probabilities import Probabilities
 from demur.sets.ranked import Formula
 from demur.sets.result import PredictionSets
 
@@ -35,20 +36,24 @@ class Score:
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             Score.kinds[cls.name] = cls
+        if cls.__module__.startswith("demur.sets."):  # for pickles, as `Public` does
+            cls.__module__ = "demur.sets"
 
     def over(self, classes: Labels) -> "Score":
         """Return this score as it applies to these columns."""
         return self
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         """Return rows × classes of scores, in float64."""
         raise NotImplementedError
 
-    def of_truth(self, block: Block, truth: Codes) -> Floats:
+    def of_truth(self, block: Probabilities, truth: Codes) -> Floats:
         """Return the score of one class a row: bit for bit that of `of_all`."""
-        return self.of_all(block)[np.arange(len(truth)), truth]
+        return pick(self.of_all(block), truth)
 
-    def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+    def fill(
+        self, block: Probabilities, limits: Floats, choice: Codes, always: Floats, mask: Mask
+    ) -> None:
         """Mark the classes that score within `limits[choice]`: one limit a row, or one a class.
 
         Also mark those whose probability is at least the row's `always`.
@@ -59,23 +64,8 @@ class Score:
         """Allow for probabilities that are out by the share `rounding`."""
         return limits + 2 * rounding
 
-    def result(self, mask: Mask, classes: Any, promise: str, origin: Origin) -> PredictionSets:
-        return PredictionSets(mask, classes, promise, origin=origin)
-
-
-@dataclass(frozen=True)
-class ScoreRecord:
-    """A score as it is saved."""
-
-    name: str
-    settings: tuple[Any, ...]
-
-    @classmethod
-    def of(cls, score: Any) -> "ScoreRecord":
-        return cls(score.name, tuple(getattr(score, field.name) for field in fields(score)))
-
-    def rebuilt(self) -> Score:
-        return Score.kinds[self.name](*self.settings)
+    def result(self, mask: Mask, classes: Array, origin: Origin) -> PredictionSets:
+        return PredictionSets(mask, classes, origin=origin)
 
 
 @dataclass(frozen=True)
@@ -85,13 +75,15 @@ class LAC(Score):
     name = "lac"
     offset = 1  # it changes no set, and would round small probabilities together
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         return np.negative(block.values, dtype=np.float64)
 
-    def of_truth(self, block: Block, truth: Codes) -> Floats:
-        return np.negative(block.values[np.arange(len(truth)), truth], dtype=np.float64)
+    def of_truth(self, block: Probabilities, truth: Codes) -> Floats:
+        return np.negative(pick(block.values, truth), dtype=np.float64)
 
-    def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+    def fill(
+        self, block: Probabilities, limits: Floats, choice: Codes, always: Floats, mask: Mask
+    ) -> None:
         _mark_likely(block.values, (-limits).astype(block.values.dtype), choice, always, mask)
 
     def widened(self, limits: Floats, rounding: float) -> Floats:
@@ -104,7 +96,7 @@ class Margin(Score):
 
     name = "margin"
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         return _margins(block.values, block.top)
 
 
@@ -113,17 +105,19 @@ class _Ranked(Score):
     def formula(self) -> Formula:
         raise NotImplementedError
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         parts = (self.formula, block.values, block.top, block.draws)
         if block.values.shape[1] <= MOST_CLASSES_FOR_PAIRS:
             return ranked.scores_by_pairs(*parts)
         return ranked.scores_in_order(*parts, np.argsort(block.values, axis=1))
 
-    def of_truth(self, block: Block, truth: Codes) -> Floats:
+    def of_truth(self, block: Probabilities, truth: Codes) -> Floats:
         parts = (self.formula, block.values, block.top, block.draws, kernel_form(truth))
-        return np.asarray(ranked.true_scores(*parts))
+        return ranked.true_scores(*parts)
 
-    def fill(self, block: Block, limits: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
+    def fill(
+        self, block: Probabilities, limits: Floats, choice: Codes, always: Floats, mask: Mask
+    ) -> None:
         if limits.shape[1] > 1 or block.values.shape[1] < FEWEST_CLASSES_FOR_BISECTION:
             super().fill(block, limits, choice, always, mask)
             return
@@ -137,10 +131,7 @@ class APS(_Ranked):
     """The mass of the likelier classes. Sets grow with the model's doubt (Romano et al. 2020)."""
 
     name = "aps"
-
-    @property
-    def formula(self) -> Formula:
-        return Formula(ranked.BY_MASS)
+    formula = Formula(ranked.BY_MASS)
 
 
 @dataclass(frozen=True)
@@ -153,9 +144,7 @@ class RAPS(_Ranked):
 
     def __post_init__(self) -> None:
         _check_penalty(self)
-        if not isinstance(self.free_ranks, Integral) or self.free_ranks < 0:
-            raise InputError(f"free_ranks must be a whole number from 0, not {self.free_ranks!r}.")
-        object.__setattr__(self, "free_ranks", int(self.free_ranks))
+        object.__setattr__(self, "free_ranks", whole_number(self.free_ranks, "free_ranks"))
 
     @property
     def formula(self) -> Formula:
@@ -182,15 +171,12 @@ class TopK(_Ranked):
     """The number of likelier classes, so every row gets its k likeliest."""
 
     name = "top_k"
-
-    @property
-    def formula(self) -> Formula:
-        return Formula(ranked.BY_RANK)
+    formula = Formula(ranked.BY_RANK)
 
 
 def _check_penalty(score: RAPS | SAPS) -> None:
     if not isinstance(score.penalty, Real) or not 0 <= score.penalty < math.inf:
-        raise InputError(f"penalty must be a number from 0, not {score.penalty!r}.")
+        raise InputError.about("penalty", f"must be a number from 0, not {score.penalty!r}.")
     object.__setattr__(score, "penalty", float(score.penalty))
 
 
@@ -199,9 +185,9 @@ class OwnScore(Score):
     """A user's function from rows × classes of probabilities to scores of the same shape."""
 
     name = "own"
-    function: Callable[[Floats], Any]
+    function: Callable[[Floats], ArrayLike]
 
-    def of_all(self, block: Block) -> Floats:
+    def of_all(self, block: Probabilities) -> Floats:
         scored = ~np.isnan(block.top)
         scores = np.full(block.values.shape, np.nan)
         given = block.values[scored].astype(np.float64, copy=False)
@@ -221,7 +207,7 @@ class OwnScore(Score):
 
 NAMED = ("lac", "aps", "raps", "saps", "margin", "top_k", "ordinal")
 
-Method = str | Score | Callable[[Floats], Any]
+Method = str | Score | Callable[[Floats], ArrayLike]
 
 
 def score_for(method: Method) -> Score:
@@ -234,9 +220,7 @@ def score_for(method: Method) -> Score:
         return OwnScore(method)
     name = str(method).lower().replace("-", "_").replace("topk", "top_k")
     if name not in NAMED:
-        raise InputError(
-            f"method must be one of {some(NAMED, len(NAMED))}, or a function, not {method!r}."
-        )
+        raise InputError.about("method", f"must be one of {some(NAMED, 10)}, not {method!r}.")
     return Score.kinds[name]()
 
 

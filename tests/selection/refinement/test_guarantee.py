@@ -9,13 +9,13 @@ import pytest
 
 import demur
 from demur.selection.refinement import refinement
-from demur.selection.refinement.split import Split
+from demur.selection.refinement.schedule import Schedule
 from tests.reference.psp import psp
 from tests.selection.refinement.forms import FORMS, HELD, biased, case, form, part, refined, softmax
 
 
 def calibration_rows(selector):
-    learnt = Split(HELD, 1, 0).order[: selector.holdout.refinement.learnt_rows]
+    learnt = Schedule(HELD, 1, 0).order[: selector.holdout.refinement.learnt_rows]
     return np.setdiff1d(np.arange(HELD), learnt)
 
 
@@ -84,7 +84,7 @@ def test_error_is_held_over_every_split_of_a_pool(monkeypatch, wrong):
     monkeypatch.setattr(refinement, "learn", learn_once)
     monkeypatch.setattr(refinement, "FEWEST_ROWS", 100)
     logits, y, _ = biased(105, seed=wrong)
-    proba, free = softmax(logits), Split(105, 4, 0).order[100:]
+    proba, free = softmax(logits), Schedule(105, 4, 0).order[100:]
     pool = proba[[0, 1, 2, 3, 4, 5, 6, 0, 1]]
     said = demur.Selector(proba, y, refine=True).decide(pool, 0.5)
     truth = said.codes.copy()

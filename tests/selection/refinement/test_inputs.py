@@ -52,7 +52,7 @@ def test_float32_and_float64_twins_decide_alike(name):
 def test_half_precision_is_matched_or_refused():
     selector, batch, _ = case("votes")
     half = batch["scores"].astype("float16")
-    with pytest.raises(demur.InputError, match="Make the selector from float16"):
+    with pytest.raises(demur.InputError, match="Calibrate on float16 too"):
         selector.decide(half, 0.1)
     given, y, _ = form("votes")
     selector = refined({"scores": given["scores"].astype("float16")}, y)
@@ -137,7 +137,7 @@ def test_extra_columns_are_matched_by_name_and_checked():
     for extra, message in [
         (None, "the batch has none"),
         (frame[:10], "extra has 10 rows"),
-        (frame[["a", "b"]], "extra has 2 columns"),
+        (frame[["a", "b"]], "lacks 'c', 'd'"),
         (frame.rename(columns={"a": "z"}), "lacks 'a'"),
         (frame.assign(a="text"), "extra must hold only numbers"),
     ]:

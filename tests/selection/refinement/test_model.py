@@ -4,8 +4,8 @@ from scipy.optimize import minimize
 
 import demur
 from demur.selection.refinement.candidates import Candidates
-from demur.selection.refinement.choice import Weights, fit
-from demur.selection.refinement.scales import Columns
+from demur.selection.refinement.choice import Coefficients, fit
+from demur.selection.refinement.transforms import Stretch
 from tests.reference import refinement as reference
 from tests.selection.outputs import calibrated
 from tests.selection.refinement.forms import FORMS, HELD, case, form, part
@@ -31,7 +31,7 @@ def test_fitting_finds_the_least_penalised_loss():
     codes, outcome = rng.integers(-1, 2, (25, 3), np.int32), rng.integers(3, size=25)
     numbers = (rng.normal(size=(25, *shape)) for shape in ([3], [3, 2], [2], [2]))
     found = Candidates(codes, codes, *numbers)
-    prior = Weights(np.array([5, 0.5]), np.full((2, 2), 1.0), np.full((2, 2), 0.3))
+    prior = Coefficients(np.array([5, 0.5]), np.full((2, 2), 1.0), np.full((2, 2), 0.3))
     zero = np.zeros(10)
     ours = fit(found, outcome, np.arange(25), prior, prior.shaped(zero))
     best = minimize(
@@ -58,14 +58,14 @@ def test_a_biased_model_leaves_fewer_rows_for_review(name):
 )
 def test_a_column_on_any_scale_keeps_its_order(values):
     column = np.array(values, float)[:, None]
-    stretch = Columns.learn(column)
+    stretch = Stretch.learn(column)
     assert (np.diff(stretch(column)[:, 0]) > 0).all()
     assert np.isfinite(stretch(np.array([[-np.inf], [np.nan], [np.inf]]))).all()
 
 
 def test_a_second_model_relabels_whatever_the_order_of_its_columns():
     selector, batch, truth = case("second model")
-    assert selector.holdout.refinement.model.reader.partners.columns.tolist() == [3, 2, 1, 0]
+    assert selector.holdout.refinement.model.features.partners.columns.tolist() == [3, 2, 1, 0]
     assert (selector.decide(alpha=0.1, **batch).predicted == truth).mean() > 0.75
 
 

@@ -1,30 +1,32 @@
 """Figures of sets and intervals."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from demur.base.errors import InputError
-from demur.base.levels import Level, exact_level
-from demur.base.text import percent, share
-from demur.inputs.arrays import Codes, as_numbers
+from demur.base.levels import Level, exact_level, whole_number
+from demur.base.text import number_text, percent, share
+from demur.inputs.arrays import Array, ArrayLike, Floats, as_numbers
 from demur.inputs.factorize import factorize
 from demur.inputs.labels import is_missing
+from demur.intervals.result import Intervals
 from demur.metrics import covered
+from demur.metrics.sets_and_intervals import Predictions, equal_bins
 from demur.report.plots import style
 from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PERCENT, RED
 from demur.review.audit import exact_interval
+from demur.sets.result import PredictionSets
 
 MOST_SIZES = 25
 MOST_BANDS = 300
 
 
-def set_sizes(sets: Any, *, ax: Axes | None = None) -> Axes:
+def set_sizes(sets: PredictionSets, *, ax: Axes | None = None) -> Axes:
     """Plot how many labels the sets hold."""
-    if not hasattr(sets, "sizes"):
+    if not isinstance(sets, PredictionSets):
         raise InputError(f"Pass prediction sets, not a {type(sets).__name__}.")
     ax = style.prepared(ax, "labels in the set", "share of rows")
     if not len(sets.sizes):
@@ -44,12 +46,18 @@ def set_sizes(sets: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def intervals(result: Any, y: Any = None, *, x: Any = None, ax: Axes | None = None) -> Axes:
+def intervals(
+    result: Intervals,
+    y: ArrayLike | None = None,
+    *,
+    x: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Plot intervals along `x`, or in order of their middles, and with `y` the true values.
 
     Of many rows, an evenly spaced few hundred are drawn. An infinite end runs to the edge.
     """
-    if np.ndim(getattr(result, "lower", 0)) != 1:
+    if not isinstance(result, Intervals):
         raise InputError(f"Pass the intervals of one target, not a {type(result).__name__}.")
     rows = len(result.lower)
     ax = style.prepared(
@@ -83,11 +91,11 @@ def intervals(result: Any, y: Any = None, *, x: Any = None, ax: Axes | None = No
 
 
 def coverage(
-    result: Any,
-    y: Any,
+    result: Predictions,
+    y: ArrayLike,
     *,
-    segments: Any = None,
-    feature: Any = None,
+    segments: ArrayLike | None = None,
+    feature: ArrayLike | None = None,
     bins: int = 8,
     alpha: Level | None = None,
     ax: Axes | None = None,
@@ -111,7 +119,7 @@ def coverage(
     shown = np.flatnonzero(rows)
     label = "covered" + (f", by {name}" if (name := _name(feature)) else "")
     if feature is None:
-        label += f", in the lowest {MOST_BARS} of {len(shown):,}" * (len(shown) > MOST_BARS)
+        label += f", in the lowest {MOST_BARS} of {len(shown):,}" if len(shown) > MOST_BARS else ""
         shown = shown[np.argsort(high[shown], kind="stable")[:MOST_BARS]]
     ax = style.prepared(ax, label)
     if not len(shown):
@@ -139,7 +147,7 @@ def size_by_alpha(
     style.prepared(ax, "alpha: the share of truths that may be missed (exploratory)", name)
     ax.plot(alphas, sizes, color=BLUE, linewidth=2)
     if np.isfinite(size := sizes[chosen]):
-        text = f"{_number(size)} at {percent(alphas[chosen])}"
+        text = f"{number_text(size, 3)} at {percent(alphas[chosen])}"
         style.mark(ax, alphas[chosen], size, text, below=False)
     ax.margins(y=0.2)
     ax.set_xlim(0, alphas[-1])
@@ -149,24 +157,12 @@ def size_by_alpha(
     return ax
 
 
-def _binned(values: Any, bins: int) -> tuple[Codes, list[str]]:
+def _binned(values: Floats, bins: int) -> tuple[Array, list[str]]:
     """Cut numbers into about equally full bins, and a last one for those that are missing."""
-    if not isinstance(bins, int | np.integer) or not 1 <= bins <= 100:
-        raise InputError(f"bins must be a whole number from 1 to 100, not {bins!r}.")
-    known = values[~np.isnan(values)]
-    steps = np.arange(1, bins) / bins
-    cuts = np.unique(np.quantile(known, steps, method="higher")) if len(known) else known
-    codes = np.searchsorted([*cuts, np.nan], values, "right").astype(np.int32)
-    parts = (values[codes == code] for code in range(len(cuts) + 1))
-    names = [
-        f"{_number(part.min())} to {_number(part.max())}" if len(part) else "" for part in parts
-    ]
-    return codes, [*names, "(blank)"]
+    cuts, ends = equal_bins(values, whole_number(bins, "bins", 1, 100))
+    names = [" to ".join(number_text(end, 3) for end in each or ()) for each in ends]
+    return np.searchsorted([*cuts, np.nan], values, "right"), [*names, "(blank)"]
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
-
-
-def _name(column: Any) -> str:
+def _name(column: object) -> str:
     return style.short(getattr(column, "name", None) or "")

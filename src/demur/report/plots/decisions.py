@@ -1,7 +1,6 @@
 """Figures of decisions, rules and plans."""
 
 from collections.abc import Callable, Hashable
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,13 +8,13 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from demur.base.errors import InputError
 from demur.base.text import percent, share, some
-from demur.inputs.arrays import Codes, Floats, Mask
+from demur.inputs.arrays import ArrayLike, Codes, Floats, Mask
 from demur.inputs.classes import true_codes
 from demur.inputs.labels import Labels
-from demur.report.outcome import Outcome
+from demur.report.outcome import DecisionResult, Outcome
 from demur.report.plots import style
 from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PERCENT, RED
-from demur.selection import Decisions
+from demur.selection.decisions import Decisions
 from demur.selection.planning import Plan
 from demur.selection.summary import cutoff_text
 
@@ -23,16 +22,16 @@ BINS = 36
 NEAREST_TO_ONE = 1e-7
 
 
-def acceptance(result: Any, *, ax: Axes | None = None) -> Axes:
+def acceptance(result: DecisionResult, *, ax: Axes | None = None) -> Axes:
     """Plot the share that each alpha would accept: of the batch, or for a rule of its hold-out.
 
     It is for exploring. An alpha that is chosen after looking at it has no promise.
     """
     outcome = Outcome.of(result)
-    levels = {*outcome.levels}
+    levels = {*outcome.guarantee.levels}
     last = min(4 * float(max(levels)), 0.999)
     # A rule is calibrated again for each point, so it gets fewer.
-    alphas = np.linspace(0, last, 17 if outcome.rule else 241)[1:]
+    alphas = np.linspace(0, last, 241 if outcome.step_up else 17)[1:]
     ax = style.prepared(
         ax, "alpha: the error allowed among accepted rows (exploratory)", "accepted"
     )
@@ -49,15 +48,19 @@ def acceptance(result: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def scores(
-    result: Any, *, group: Hashable = None, segment: Hashable = None, ax: Axes | None = None
+    result: DecisionResult,
+    *,
+    group: Hashable = None,
+    segment: Hashable = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot the scores of the right hold-out rows upward, the wrong ones downward, and the cut-off.
 
     With several groups, their cut-offs are ticks along the middle, unless one is named.
     """
     outcome = Outcome.of(result)
-    holdout, cells = outcome.holdout, _cells_of(outcome, group, segment)
-    rows = cells[holdout.cell]
+    holdout, strata = outcome.holdout, _strata_of(outcome, group, segment)
+    rows = strata[holdout.stratum]
     ax = style.prepared(ax, f"{holdout.score_name} (higher is surer)", "share of each kind")
     score, wrong = holdout.score[rows], holdout.wrong[rows]
     if not np.isfinite(score).any():
@@ -70,8 +73,8 @@ def scores(
     for own, sign, colour, name in ((~wrong, 1, BLUE, "right"), (wrong, -1, RED, "wrong")):
         heights = sign * np.histogram(places[own], edges)[0] / max(own.sum(), 1)
         ax.stairs(heights, edges, fill=True, color=colour, label=f"{own.sum():,} {name}")
-    cutoffs = outcome.cutoffs[cells]
-    if cells.sum() == 1 and np.isfinite(cutoffs[0]):
+    cutoffs = outcome.cutoffs[strata]
+    if strata.sum() == 1 and np.isfinite(cutoffs[0]):
         label = f"cut-off {cutoff_text(cutoffs[0])}"
         ax.axvline(spread(cutoffs)[0], color=INK, linestyle="--", linewidth=1.2, label=label)
     elif len(ticks := np.unique(spread(cutoffs[np.isfinite(cutoffs)]).round(2))):
@@ -85,12 +88,12 @@ def scores(
     return ax
 
 
-def _cells_of(outcome: Outcome, group: Hashable, segment: Hashable) -> Mask:
-    layout = outcome.holdout.layout
-    chosen = np.ones((len(layout.segments), len(layout.groups)), bool)
+def _strata_of(outcome: Outcome, group: Hashable, segment: Hashable) -> Mask:
+    strata = outcome.holdout.strata
+    chosen = strata.table(np.ones(len(strata), bool))
     for name, wanted, names, view in (
-        ("segment", segment, layout.segments.names or Labels(()), chosen),
-        ("group", group, layout.groups.names, chosen.T),
+        ("segment", segment, strata.segments.names or Labels(()), chosen),
+        ("group", group, strata.groups.names, chosen.T),
     ):
         if wanted is not None:
             if (code := names.code(wanted)) < 0:
@@ -116,43 +119,43 @@ def _spreading(ax: Axes, score: Floats) -> Callable[[Floats], Floats]:
     return spread
 
 
-def _labelled(result: Any, y: Any) -> tuple[Labels, Codes, Codes, Mask]:
+def _labelled(result: DecisionResult, y: ArrayLike | None) -> tuple[Labels, Codes, Codes, Mask]:
     """Return classes, predictions, truths and what is accepted: of the hold-out unless `y`."""
     if y is None:
         outcome = Outcome.of(result)
         holdout = outcome.holdout
-        return holdout.scoring.classes, holdout.predicted, holdout.truth, outcome.passing
+        return holdout.format.classes, holdout.predicted, holdout.truth, outcome.passing
     if not isinstance(result, Decisions):
-        raise InputError(
-            "y holds the true labels of a batch, so it goes with the result of decide()."
+        raise InputError.about(
+            "y", "holds the true labels of a batch, so it goes with the result of decide()."
         )
-    classes, known = Labels(tuple(result.classes.tolist())), result.codes >= 0
-    truth = true_codes(y, classes, len(result))
+    classes, known = result.labels, result.codes >= 0
+    truth = true_codes(y, classes, len(result))[0]
     return classes, result.codes[known], truth[known], result.accepted[known]
 
 
-def groups(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def groups(result: DecisionResult, y: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Plot the share accepted and the error in each group, or in the largest ten.
 
     Errors are those of the hold-out rows above the cut-off, or with `y` those of the batch. With
     one group, the bars are the predicted classes, which have no promise of their own.
     """
     outcome = Outcome.of(result)
-    layout = outcome.holdout.layout
+    strata = outcome.holdout.strata
     classes, predicted, truth, accepted = _labelled(result, y)
-    if y is None and len(layout) > 1:
-        cell, kind = outcome.holdout.cell, "groups"
-        keys = [layout.name(each) for each in range(len(layout))]
-        names = [outcome.cell_name(*key) for key in keys]
-    elif len(layout.groups) > 1 and not layout.groups.by_class:
-        cell, kind = layout.group_of(len(classes))[predicted], "groups"
-        names = [outcome.cell_name(name, "any") for name in layout.groups.names.values]
+    if y is None and len(strata) > 1:
+        stratum, kind = outcome.holdout.stratum, "groups"
+        keys = [strata.name(each) for each in range(len(strata))]
+        names = [outcome.title(*key) for key in keys]
+    elif strata.is_grouped and not strata.groups.by_class:
+        stratum, kind = strata.groups.of_labels(len(classes))[predicted], "groups"
+        names = [outcome.title(name, "any") for name in strata.groups.names.values]
     else:
-        cell, kind, names = predicted, "predicted classes", list(map(str, classes.values))
-    masks = np.ones(len(cell), bool), accepted, accepted & (predicted != truth)
-    rows, checked, wrong = (np.bincount(cell[mask], minlength=len(names)) for mask in masks)
+        stratum, kind, names = predicted, "predicted classes", list(map(str, classes.values))
+    masks = np.ones(len(stratum), bool), accepted, accepted & (predicted != truth)
+    rows, checked, wrong = (np.bincount(stratum[mask], minlength=len(names)) for mask in masks)
     taken = checked
-    if y is None and len(layout) > 1:  # of these, the batch's own shares are known
+    if y is None and len(strata) > 1:  # of these, the batch's own shares are known
         records = {
             (each.group, each.segment): (each.rows, each.accepted) for each in outcome.summary
         }
@@ -181,7 +184,9 @@ def groups(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def confusion(result: Any, y: Any = None, *, ax: Axes | None = None) -> Axes:
+def confusion(
+    result: DecisionResult, y: ArrayLike | None = None, *, ax: Axes | None = None
+) -> Axes:
     """Plot the commonest mistakes among accepted rows: the hold-out's, or with `y` the batch's."""
     classes, predicted, truth, accepted = _labelled(result, y)
     mistaken = accepted & (predicted != truth)

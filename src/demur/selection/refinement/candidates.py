@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.base.kernels import kernel
 from demur.inputs.arrays import Codes, Floats
-from demur.selection.refinement.scales import Columns, Standard
+from demur.selection.refinement.transforms import Standard, Stretch
 
 MOST_FROM_MATRIX = 12
 MOST_FROM_LABEL = 4
@@ -20,14 +20,14 @@ _MASKED = 5e3
 
 @dataclass(frozen=True)
 class Candidates:
-    """Rows × slots. The first slot is the model's own label, and the last is "none of these".
+    """RawRows × slots. The first slot is the model's own label, and the last is "none of these".
 
     Attributes:
         codes: The class in each slot, or −1.
         units: Which of the learnt weight vectors each slot has, or −1.
         offsets: What each slot's logit starts from.
         evidence: Numbers about each slot. The first of them gives the model's own ranking.
-        sureness: Numbers about the row that mean the same whichever class is predicted.
+        row_evidence: Numbers about the row that mean the same whichever class is predicted.
         profile: Numbers about the row that mean something different for each class.
     """
 
@@ -35,7 +35,7 @@ class Candidates:
     units: Codes
     offsets: Floats
     evidence: Floats
-    sureness: Floats
+    row_evidence: Floats
     profile: Floats
 
 
@@ -49,7 +49,7 @@ class FromMatrix:
 
     takes_logs: bool
     widest: float
-    best: Columns
+    best: Stretch
 
     @classmethod
     def learn(cls, scores: Floats, logits: bool) -> "FromMatrix":
@@ -59,7 +59,7 @@ class FromMatrix:
             gaps = levels.max(axis=1, keepdims=True) - levels
         gaps = gaps[(gaps > 0) & (gaps < (_MASKED if logits else np.inf))]
         widest = 1.25 * float(np.quantile(gaps, 0.999)) if len(gaps) else 1.0
-        return cls(takes_logs, widest, Columns.learn(scores.max(axis=1, keepdims=True)))
+        return cls(takes_logs, widest, Stretch.learn(scores.max(axis=1, keepdims=True)))
 
     def __call__(self, scores: Floats, predicted: Codes) -> Candidates:
         rows, width = scores.shape
@@ -71,9 +71,9 @@ class FromMatrix:
         mean, spread, norm, lead = moments.T
         odds = np.exp(-gaps)
         evidence = [gaps, np.sqrt(gaps), odds, gaps / spread[:, None], gaps == self.widest]
-        sureness = [self.best(best[:, None])[:, 0], lead, mean, mean / spread, mean / norm]
+        row_evidence = [self.best(best[:, None])[:, 0], lead, mean, mean / spread, mean / norm]
         profile = all_gaps - mean[:, None] if width <= WIDEST_PROFILE else np.empty((rows, 0))
-        signals = np.stack(evidence, -1), np.stack(sureness, -1), profile
+        signals = np.stack(evidence, -1), np.stack(row_evidence, -1), profile
         return Candidates(codes, codes, np.zeros(gaps.shape), *signals)
 
 
@@ -131,7 +131,7 @@ class FromLabel:
     chance of being wrong among the rivals and "none of these", in logs.
     """
 
-    confidence: Columns
+    confidence: Stretch
     standard: Standard
     known: Codes
     rivals: Codes
@@ -156,7 +156,7 @@ class FromLabel:
         shares = errors / errors.sum(axis=1, keepdims=True)
         shares[:, 0] = 1
         offsets = np.log(shares, out=np.full(shares.shape, -_MASKED), where=shares > 0)
-        confidence = Columns.learn(scores)
+        confidence = Stretch.learn(scores)
         return cls(confidence, Standard.learn(confidence(scores)), known, rivals, offsets)
 
     def __call__(self, scores: Floats, predicted: Codes) -> Candidates:

@@ -4,7 +4,7 @@ Every sum runs within one row, in a fixed order. BLAS would round a row differen
 the block that it came in, and so break ties.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,41 +16,40 @@ MOST_STEPS = 35
 _SUMS = {"reassoc", "contract", "nsz"}
 
 
-@dataclass(frozen=True)
-class Weights:
+class Coefficients(NamedTuple):
     """A slot's logit is its offset plus three products.
 
     Attributes:
         evidence: Times the slot's evidence.
-        sureness: Two vectors, times the row's sureness: for the first slot, and for the last.
+        row_evidence: Two vectors, times the row's evidence: for the first slot, and for the last.
         profile: One vector a unit, times as many leading columns of the row's profile.
     """
 
     evidence: Floats
-    sureness: Floats
+    row_evidence: Floats
     profile: Floats
 
     def flat(self) -> Floats:
-        return np.concatenate([self.evidence, self.sureness.ravel(), self.profile.ravel()])
+        return np.concatenate([self.evidence, self.row_evidence.ravel(), self.profile.ravel()])
 
-    def shaped(self, flat: Floats) -> "Weights":
+    def shaped(self, flat: Floats) -> "Coefficients":
         """Return views of a flat vector, in these shapes."""
-        first, second = self.evidence.size, self.evidence.size + self.sureness.size
-        sureness = flat[first:second].reshape(self.sureness.shape)
-        return Weights(flat[:first], sureness, flat[second:].reshape(self.profile.shape))
+        first, second = self.evidence.size, self.evidence.size + self.row_evidence.size
+        row_evidence = flat[first:second].reshape(self.row_evidence.shape)
+        return Coefficients(flat[:first], row_evidence, flat[second:].reshape(self.profile.shape))
 
-    def widened(self, width: int) -> "Weights":
+    def widened(self, width: int) -> "Coefficients":
         profile = np.pad(self.profile, ((0, 0), (0, width - self.profile.shape[1])))
-        return Weights(self.evidence, self.sureness, profile)
+        return Coefficients(self.evidence, self.row_evidence, profile)
 
     def logits(self, found: Candidates, rows: Integers) -> Floats:
         logits = found.offsets[rows]
-        _fill_logits(rows, *_arrays(found), self.evidence, self.sureness, self.profile, logits)
+        _fill_logits(rows, *_arrays(found), *self, logits)
         return logits
 
 
 def _arrays(found: Candidates) -> tuple[Codes, Floats, Floats, Floats]:
-    return found.units, found.evidence, found.sureness, found.profile
+    return found.units, found.evidence, found.row_evidence, found.profile
 
 
 def losses_and_slopes(logits: Floats, outcome: Integers) -> tuple[Floats, Floats]:
@@ -65,8 +64,8 @@ def losses_and_slopes(logits: Floats, outcome: Integers) -> tuple[Floats, Floats
 
 
 def fit(
-    found: Candidates, outcome: Integers, rows: Integers, prior: Weights, start: Weights
-) -> Weights:
+    found: Candidates, outcome: Integers, rows: Integers, prior: Coefficients, start: Coefficients
+) -> Coefficients:
     """Return the likeliest weights on these rows, given each one's prior standard deviation."""
     from scipy.optimize import minimize
 
@@ -83,7 +82,7 @@ def fit(
         losses, slope = losses_and_slopes(prior.shaped(step * scaled).logits(found, rows), outcome)
         flat = np.zeros(len(scaled))
         total = prior.shaped(flat)
-        _add_gradient(rows, *_arrays(found), total.evidence, total.sureness, total.profile, slope)
+        _add_gradient(rows, *_arrays(found), *total, slope)
         return losses.sum() + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
 
     begin = start.widened(prior.profile.shape[1]).flat()
@@ -112,10 +111,10 @@ def _fill_logits(
     rows: Integers,
     units: Codes,
     evidence: Floats,
-    sureness: Floats,
+    row_evidence: Floats,
     profile: Floats,
     of_evidence: Floats,
-    of_sureness: Floats,
+    of_row: Floats,
     of_profile: Floats,
     logits: Floats,
 ) -> None:
@@ -124,8 +123,8 @@ def _fill_logits(
             logits[place, slot] += _dot(of_evidence, evidence[row, slot])
             if 0 <= units[row, slot] < len(of_profile):
                 logits[place, slot] += _dot(of_profile[units[row, slot]], profile[row])
-        logits[place, 0] += _dot(of_sureness[0], sureness[row])
-        logits[place, -1] += _dot(of_sureness[1], sureness[row])
+        logits[place, 0] += _dot(of_row[0], row_evidence[row])
+        logits[place, -1] += _dot(of_row[1], row_evidence[row])
 
 
 @kernel(fastmath=_SUMS)
@@ -133,10 +132,10 @@ def _add_gradient(
     rows: Integers,
     units: Codes,
     evidence: Floats,
-    sureness: Floats,
+    row_evidence: Floats,
     profile: Floats,
     of_evidence: Floats,
-    of_sureness: Floats,
+    of_row: Floats,
     of_profile: Floats,
     slope: Floats,
 ) -> None:
@@ -146,5 +145,5 @@ def _add_gradient(
                 _add(of_evidence, slope[place, slot], evidence[row, slot])
                 if 0 <= units[row, slot] < len(of_profile):
                     _add(of_profile[units[row, slot]], slope[place, slot], profile[row])
-        _add(of_sureness[0], slope[place, 0], sureness[row])
-        _add(of_sureness[1], slope[place, -1], sureness[row])
+        _add(of_row[0], slope[place, 0], row_evidence[row])
+        _add(of_row[1], slope[place, -1], row_evidence[row])

@@ -6,7 +6,7 @@ import numpy as np
 
 from demur.inputs.arrays import Codes, Floats
 from demur.selection.refinement.candidates import Candidates, FromLabel, FromMatrix, position_in
-from demur.selection.refinement.scales import Columns, Standard
+from demur.selection.refinement.transforms import Standard, Stretch
 
 MOST_SEGMENTS = 32
 # Among so few extra columns, a partner may be a chance match, and counts on its own as well.
@@ -14,7 +14,7 @@ FEW_COLUMNS = 16
 
 
 @dataclass(frozen=True)
-class Rows:
+class RawRows:
     """Some rows' inputs. `scores` and `extra` are float64 and two-dimensional."""
 
     scores: Floats
@@ -33,7 +33,7 @@ class Partners:
 
     classes: Codes
     columns: Codes
-    scale: Columns
+    scale: Stretch
 
     @classmethod
     def learn(cls, extra: Floats, scaled: Floats, predicted: Codes) -> "Partners | None":
@@ -43,7 +43,7 @@ class Partners:
         totals = np.zeros((len(classes), extra.shape[1]))
         np.add.at(totals, place, Standard.learn(scaled)(scaled))
         columns = totals.argmax(axis=1).astype(np.int32)
-        return cls(classes, columns, Columns.learn(extra[:, columns].reshape(-1, 1)))
+        return cls(classes, columns, Stretch.learn(extra[:, columns].reshape(-1, 1)))
 
     def added_to(self, found: Candidates, extra: Floats) -> Candidates:
         """Add how far each candidate lies under the best class, by its partner."""
@@ -52,11 +52,11 @@ class Partners:
         best = scaled.max(axis=1, keepdims=True)
         gaps = (best - np.take_along_axis(scaled, place, axis=1)) * (place >= 0)
         evidence = np.dstack([found.evidence, gaps, np.sqrt(gaps), place >= 0])
-        return replace(found, evidence=evidence, sureness=np.hstack([found.sureness, best]))
+        return replace(found, evidence=evidence, row_evidence=np.hstack([found.row_evidence, best]))
 
 
 @dataclass(frozen=True)
-class Reader:
+class Features:
     """Finds each row's candidates, and adds its extra columns and segment to what is known of it.
 
     One of `matrix` and `label` is set. `segments` are the commonest in the rows learnt from.
@@ -64,25 +64,25 @@ class Reader:
 
     matrix: FromMatrix | None
     label: FromLabel | None
-    extra: Columns | None
+    extra: Stretch | None
     partners: Partners | None
     segments: Codes
 
     @classmethod
-    def learn(cls, rows: Rows, truth: Codes, logits: bool) -> "Reader":
+    def learn(cls, rows: RawRows, truth: Codes, logits: bool) -> "Features":
         matrix = label = extra = partners = None
         if rows.scores.shape[1] > 1:
             matrix = FromMatrix.learn(rows.scores, logits)
         else:
             label = FromLabel.learn(rows.scores, rows.predicted, truth)
         if rows.extra.shape[1]:
-            extra = Columns.learn(rows.extra)
+            extra = Stretch.learn(rows.extra)
             partners = Partners.learn(rows.extra, extra(rows.extra), rows.predicted)
         segments, sizes = np.unique(rows.segment, return_counts=True)
         commonest = np.argsort(-sizes, kind="stable")[: MOST_SEGMENTS * (len(segments) > 1)]
         return cls(matrix, label, extra, partners, segments[commonest])
 
-    def __call__(self, rows: Rows) -> Candidates:
+    def __call__(self, rows: RawRows) -> Candidates:
         source = self.matrix or self.label
         assert source is not None
         found = source(rows.scores, rows.predicted)
@@ -95,5 +95,5 @@ class Reader:
             found = self.partners.added_to(found, rows.extra)
             if extra.shape[1] > FEW_COLUMNS:
                 extra = np.delete(extra, self.partners.columns, axis=1)
-        sureness = np.hstack([found.sureness, extra, in_segment])
-        return replace(found, sureness=sureness, profile=profile)
+        row_evidence = np.hstack([found.row_evidence, extra, in_segment])
+        return replace(found, row_evidence=row_evidence, profile=profile)

@@ -1,16 +1,15 @@
 """Learning a model: a ladder of ever freer fits, blended by how each does on unseen rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.selection.refinement.candidates import Candidates
-from demur.selection.refinement.choice import Weights, fit, losses_and_slopes
-from demur.selection.refinement.features import Reader, Rows
-from demur.selection.refinement.landmarks import MOST_DIMENSIONS, Landmarks, smooth_basis
-from demur.selection.refinement.model import Design, Model, choose
-from demur.selection.refinement.scales import Standard
+from demur.selection.refinement.choice import Coefficients, fit, losses_and_slopes
+from demur.selection.refinement.features import Features, RawRows
+from demur.selection.refinement.model import ChoiceModel, choose, design
+from demur.selection.refinement.transforms import MOST_DIMENSIONS, Landmarks, Standard, smooth_basis
 
 FOLDS = 4
 MOST_WEIGHTS = 150_000
@@ -24,7 +23,7 @@ class Rung:
     """The prior standard deviation of each kind of weight. With all at 0, only scale is learnt.
 
     Attributes:
-        shape: Of the evidence and sureness, which all classes share.
+        shape: Of the candidates' and the row's evidence, which all classes share.
         bias: Of each class's constant.
         linear: Of each class's weights on the row's profile.
         curved: Of each class's weights on the row's likeness to the landmarks.
@@ -35,7 +34,7 @@ class Rung:
     linear: float = 0
     curved: float = 0
 
-    def prior(self, found: Candidates, linear_width: int) -> Weights | None:
+    def prior(self, found: Candidates, linear_width: int) -> Coefficients | None:
         """Return the deviation of each weight, or None if this rung does not suit these rows."""
         units, width = int(found.units.max()) + 1, found.profile.shape[1]
         spread = np.full(width, self.curved, float)
@@ -44,12 +43,12 @@ class Rung:
         if (self.curved and width == 1 + linear_width) or units * len(spread) > MOST_WEIGHTS:
             return None
         evidence = np.full(found.evidence.shape[2], self.shape, float)
-        signals = found.sureness.shape[1]
-        sureness = np.full((2, signals), self.shape * min(1, (8 / signals) ** 0.5), float)
-        evidence[0] = sureness[:, 0] = _FREE
+        signals = found.row_evidence.shape[1]
+        row_evidence = np.full((2, signals), self.shape * min(1, (8 / signals) ** 0.5), float)
+        evidence[0] = row_evidence[:, 0] = _FREE
         if found.offsets.any():  # those have already settled the share of "none of these"
-            sureness[1] = 0
-        return Weights(evidence, sureness, np.tile(spread, (units, 1)))
+            row_evidence[1] = 0
+        return Coefficients(evidence, row_evidence, np.tile(spread, (units, 1)))
 
 
 LADDER = (
@@ -69,24 +68,25 @@ class Lesson:
     `loss` is the row's log loss, and `plain_loss` the same on the ladder's first rung.
     """
 
-    model: Model
+    model: ChoiceModel
     predicted: Codes
     score: Floats
     loss: Floats
     plain_loss: Floats
 
 
-def learn(rows: Rows, truth: Codes, logits: bool) -> Lesson:
+def learn(rows: RawRows, truth: Codes, logits: bool) -> Lesson:
     """Learn from some rows in random order, all of which have a score."""
-    reader = Reader.learn(rows, truth, logits)
-    read = reader(rows)
-    evidence, sureness, profile = map(Standard.learn, (read.evidence, read.sureness, read.profile))
-    design = Design(evidence, sureness, profile, None)
-    linear_width = read.profile.shape[1]
+    features = Features.learn(rows, truth, logits)
+    read = features(rows)
+    evidence, of_row, profile = map(
+        Standard.learn, (read.evidence, read.row_evidence, read.profile)
+    )
+    standards, landmarks, linear_width = (evidence, of_row, profile), None, read.profile.shape[1]
     curved = slice(1 + linear_width, None)
     if 0 < linear_width <= MOST_DIMENSIONS:
-        design = replace(design, landmarks=Landmarks.learn(profile(read.profile)))
-    found = design(read)
+        landmarks = Landmarks.learn(profile(read.profile))
+    found = design(read, standards, landmarks)
     basis = smooth_basis(found.profile[:, curved])
     found.profile[:, curved] = found.profile[:, curved] @ basis
 
@@ -100,15 +100,16 @@ def learn(rows: Rows, truth: Codes, logits: bool) -> Lesson:
     if weights.profile.shape[1] > curved.start:
         weights.profile[:, curved] = weights.profile[:, curved] @ basis.T
     else:
-        design = replace(design, landmarks=None)
+        landmarks = None
     blended = unseen @ shares
     losses = (losses_and_slopes(each, outcome)[0] for each in (blended, unseen[:, :, 0]))
-    return Lesson(Model(reader, design, weights), *choose(found.codes, blended), *losses)
+    model = ChoiceModel(features, standards, landmarks, weights)
+    return Lesson(model, *choose(found.codes, blended), *losses)
 
 
 def _climb(
-    found: Candidates, outcome: Integers, priors: list[Weights]
-) -> tuple[list[Weights], Floats]:
+    found: Candidates, outcome: Integers, priors: list[Coefficients]
+) -> tuple[list[Coefficients], Floats]:
     """Cross-validate each rung. Return one fit of each, and rows × slots × rungs unseen logits."""
     rows = np.arange(len(outcome))
     latest = [priors[0].shaped(0 * priors[0].flat())] * FOLDS
@@ -152,8 +153,12 @@ def _blend(unseen: Floats, outcome: Integers) -> Floats:
 
 
 def _refit(
-    found: Candidates, outcome: Integers, priors: list[Weights], fits: list[Weights], shares: Floats
-) -> Weights:
+    found: Candidates,
+    outcome: Integers,
+    priors: list[Coefficients],
+    fits: list[Coefficients],
+    shares: Floats,
+) -> Coefficients:
     """Fit the rungs in the blend to all the rows. Logits are linear, so the weights just add."""
     rows, used = np.arange(len(outcome)), np.flatnonzero(shares)
     top = priors[int(used[-1])]

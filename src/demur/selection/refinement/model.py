@@ -1,56 +1,55 @@
 """The learnt pre-classifier and score: a function of one row, and of nothing else."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from demur.inputs.arrays import Codes, Floats, round_to
 from demur.selection.refinement.candidates import Candidates
-from demur.selection.refinement.choice import Weights
-from demur.selection.refinement.features import Reader, Rows
-from demur.selection.refinement.landmarks import Landmarks
-from demur.selection.refinement.scales import Standard
+from demur.selection.refinement.choice import Coefficients
+from demur.selection.refinement.features import Features, RawRows
+from demur.selection.refinement.transforms import Landmarks, Standard
 from demur.selection.scoring import log_odds
 
 
 @dataclass(frozen=True)
-class Design:
-    """Standardises what a reader found. Sureness and profile get a first column of ones."""
+class ChoiceModel:
+    """`standards` are those of the candidates' evidence, the row's evidence and its profile."""
 
-    evidence: Standard
-    sureness: Standard
-    profile: Standard
+    features: Features
+    standards: tuple[Standard, Standard, Standard]
     landmarks: Landmarks | None
-
-    def __call__(self, found: Candidates) -> Candidates:
-        ones = np.ones((len(found.codes), 1))
-        profile = np.ascontiguousarray(self.profile(found.profile))
-        likeness = [] if self.landmarks is None else [self.landmarks(profile)]
-        # In any other layout a kernel would be compiled anew, and might sum in another order.
-        return replace(
-            found,
-            evidence=np.ascontiguousarray(self.evidence(found.evidence)),
-            sureness=np.ascontiguousarray(np.hstack([ones, self.sureness(found.sureness)])),
-            profile=np.ascontiguousarray(np.hstack([ones, profile, *likeness])),
-        )
-
-
-@dataclass(frozen=True)
-class Model:
-    reader: Reader
-    design: Design
-    weights: Weights
+    coefficients: Coefficients
 
     @property
     def width(self) -> int:
         """About how many numbers are worked out for a row, beyond its own."""
-        return 200 + int(self.weights.profile.shape[1])
+        return 200 + int(self.coefficients.profile.shape[1])
 
-    def __call__(self, rows: Rows) -> tuple[Codes, Floats]:
-        found = self.design(self.reader(rows))
-        label, odds = choose(found.codes, self.weights.logits(found, np.arange(len(found.codes))))
+    def __call__(self, rows: RawRows) -> tuple[Codes, Floats]:
+        found = design(self.features(rows), self.standards, self.landmarks)
+        label, odds = choose(
+            found.codes, self.coefficients.logits(found, np.arange(len(found.codes)))
+        )
         # Machines differ in the last bit of a logarithm. That must not part tied rows.
         return label, round_to(odds, "float32")
+
+
+def design(
+    found: Candidates, standards: Sequence[Standard], landmarks: Landmarks | None
+) -> Candidates:
+    """Standardise the features. The row's evidence and profile get a first column of ones."""
+    ones, (of_evidence, of_row, of_profile) = np.ones((len(found.codes), 1)), standards
+    profile = np.ascontiguousarray(of_profile(found.profile))
+    likeness = [] if landmarks is None else [landmarks(profile)]
+    # In any other layout a kernel would be compiled anew, and might sum in another order.
+    return replace(
+        found,
+        evidence=np.ascontiguousarray(of_evidence(found.evidence)),
+        row_evidence=np.ascontiguousarray(np.hstack([ones, of_row(found.row_evidence)])),
+        profile=np.ascontiguousarray(np.hstack([ones, profile, *likeness])),
+    )
 
 
 def choose(codes: Codes, logits: Floats) -> tuple[Codes, Floats]:

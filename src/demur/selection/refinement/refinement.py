@@ -1,93 +1,79 @@
 """Splitting the hold-out, and applying what one part of it taught to any other rows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.text import counted
 from demur.base.threads import map_blocks
-from demur.inputs.arrays import Codes, Floats, Integers, Mask, Matrix, narrowest, round_to
-from demur.inputs.strata import Groups
-from demur.selection.refinement.extra import Extra, extra_matrix
-from demur.selection.refinement.features import Rows
+from demur.inputs.arrays import Codes, Floats, Integers, Mask, check_length, narrowest, round_to
+from demur.inputs.outputs import ModelOutputs, OutputFormat
+from demur.inputs.strata import Strata
+from demur.selection.refinement.features import RawRows
 from demur.selection.refinement.learning import learn
-from demur.selection.refinement.model import Model
-from demur.selection.refinement.split import FEWEST_ROWS, Split, judge
-from demur.selection.scoring import Scored, Scoring
+from demur.selection.refinement.model import ChoiceModel
+from demur.selection.refinement.schedule import FEWEST_ROWS, Schedule, judge
+from demur.selection.scoring import Scored, score_rows
 
+MAX_EXTRA_COLUMNS = 4_096
 # The rows that a fit takes at the least, once those with no score are left out.
 FEWEST_TO_FIT = 40
 
 
 @dataclass(frozen=True)
 class Refinement:
-    """What was learnt, and from how many rows.
+    """What was learnt, and from how many rows. `extra` is the format of any extra columns.
 
     `model` is None if the hold-out was too small to learn from, or nothing better was found.
     """
 
-    extra: Extra | None
+    extra: OutputFormat | None
     learnt_rows: int
-    model: Model | None
+    model: ChoiceModel | None
 
     @classmethod
     def learn(
-        cls,
-        scoring: Scoring,
-        groups: Groups,
-        matrix: Matrix,
-        predicted: Any,
-        truth: Codes,
-        segment: Codes,
-        extra: Any,
-        seed: int,
+        cls, outputs: ModelOutputs, strata: Strata, truth: Codes, segment: Codes, seed: int
     ) -> tuple["Refinement", Mask]:
         """Return the refinement, and which rows it has not seen: only those may calibrate."""
-        form = None if extra is None else Extra.of_holdout(extra)
-        columns = extra_matrix(form, extra, matrix.rows)
-        unseen = np.ones(matrix.rows, bool)
-        if matrix.rows < FEWEST_ROWS:
+        form = None
+        if (extra := outputs.inputs.get("extra")) is not None:
+            form = ModelOutputs.of_numbers(extra, {}, "extra").format
+            if form.width > MAX_EXTRA_COLUMNS:
+                problem = f"has {form.width:,} columns, and must have 1 to {MAX_EXTRA_COLUMNS:,}."
+                raise InputError.about("extra", problem)
+        columns, unseen = _extra(outputs, form), np.ones(len(outputs), bool)
+        if len(outputs) < FEWEST_ROWS:
             return cls(form, 0, None), unseen
-        plain, raw = scoring.score(matrix, predicted), scoring.score(matrix, predicted, "float32")
-        inputs = _Inputs(scoring, matrix, raw, segment, form, columns)
-        split = Split(matrix.rows, inputs.width, seed)
-        size, seen, model = split.first_size, 0, None
+        plain, raw = score_rows(outputs), score_rows(outputs, "float32")
+        inputs = _Inputs(outputs, columns, raw, segment)
+        schedule = Schedule(len(outputs), inputs.width, seed)
+        size, seen, model = schedule.first_size, 0, None
         while size > seen:
             # Whatever is decided here, the next size too, depends on the rows in `part` alone.
-            part, seen, model = split.order[:size], size, None
+            part, seen, model = schedule.order[:size], size, None
             part = part[~np.isnan(raw.score[part])]
             if len(part) < FEWEST_TO_FIT:
                 break
-            lesson = learn(inputs.take(part), truth[part], scoring.logits)
-            wrong = lesson.predicted != truth[part]
-            was_wrong = plain.predicted[part] != truth[part]
+            lesson = learn(inputs.take(part), truth[part], outputs.format.logits)
+            wrong, was_wrong = lesson.predicted != truth[part], plain.predicted[part] != truth[part]
             is_useful, gain = judge(lesson, wrong, plain.score[part], was_wrong)
             model = lesson.model if is_useful else None
-            cells = np.unique(np.c_[groups.of_class[lesson.predicted], segment[part]], axis=0)
-            size = split.next_size(size, gain, float(wrong.mean()), len(cells))
-        unseen[split.order[:seen]] = False
+            met = np.unique(strata.number(strata.groups.of_class[lesson.predicted], segment[part]))
+            size = schedule.next_size(size, gain, float(wrong.mean()), len(met))
+        unseen[schedule.order[:seen]] = False
         return cls(form, seen, model), unseen
 
-    def score(
-        self,
-        scoring: Scoring,
-        matrix: Matrix,
-        predicted: Any,
-        segment: Codes,
-        extra: Any,
-        narrow: bool = True,
-    ) -> Scored:
+    def score(self, outputs: ModelOutputs, segment: Codes, narrow: bool = True) -> Scored:
         """Relabel and score each row, from that row alone."""
-        columns = extra_matrix(self.extra, extra, matrix.rows)
+        columns = _extra(outputs, self.extra)
         if (model := self.model) is None:
-            return scoring.score(matrix, predicted, narrow=narrow)
-        _check_precision(matrix, scoring)
-        if columns is not None and self.extra is not None:
-            _check_precision(columns, self.extra)
-        raw = scoring.score(matrix, predicted, "float32")
-        inputs = _Inputs(scoring, matrix, raw, segment, self.extra, columns)
+            return score_rows(outputs, narrow=narrow)
+        for numbers in filter(None, (outputs, columns)):
+            numbers.refuse_half_precision(", so a refined selector would rank a row differently")
+        raw = score_rows(outputs, "float32")
+        inputs = _Inputs(outputs, columns, raw, segment)
         label, score = raw.predicted.copy(), raw.score.copy()
 
         def score_block(rows: slice) -> None:
@@ -95,7 +81,7 @@ class Refinement:
             for whole, part in zip((label, score), model(inputs.block(rows)), strict=True):
                 np.copyto(whole[rows], part, where=has_score)
 
-        map_blocks(score_block, matrix.rows, inputs.width + model.width)
+        map_blocks(score_block, len(outputs), inputs.width + model.width)
         return Scored(label, score, raw.labels, raw.precision, raw)
 
     def note(self, calibration_rows: int, relabelled: int) -> str:
@@ -118,25 +104,21 @@ class Refinement:
 class _Inputs:
     """A hold-out or a batch, read in float32 or narrower so that a float64 twin reads the same."""
 
-    scoring: Scoring
-    matrix: Matrix
+    outputs: ModelOutputs
+    extra: ModelOutputs | None
     raw: Scored
     segment: Codes
-    form: Extra | None
-    extra: Matrix | None
 
     @property
     def width(self) -> int:
-        return self.matrix.width + (0 if self.form is None else self.form.width)
+        return self.outputs.format.width + (self.extra.format.width if self.extra else 0)
 
-    def block(self, rows: slice) -> Rows:
-        scores = _numbers(self.matrix, rows, self.scoring)
-        extra = scores[:, :0]
-        if self.extra is not None and self.form is not None:
-            extra = _numbers(self.extra, rows, self.form)
-        return Rows(scores, self.raw.predicted[rows], self.segment[rows], extra)
+    def block(self, rows: slice) -> RawRows:
+        scores = _numbers(self.outputs, rows)
+        extra = _numbers(self.extra, rows) if self.extra else scores[:, :0]
+        return RawRows(scores, self.raw.predicted[rows], self.segment[rows], extra)
 
-    def take(self, positions: Integers) -> Rows:
+    def take(self, positions: Integers) -> RawRows:
         ascending = np.sort(positions)
 
         def take_block(rows: slice) -> tuple[Floats, Floats]:
@@ -144,23 +126,18 @@ class _Inputs:
             wanted = ascending[slice(*ascending.searchsorted([rows.start, rows.stop]))] - rows.start
             return block.scores[wanted], block.extra[wanted]
 
-        parts = zip(*map_blocks(take_block, self.matrix.rows, self.width), strict=True)
+        parts = zip(*map_blocks(take_block, len(self.outputs), self.width), strict=True)
         scores, extra = (np.vstack(part)[ascending.searchsorted(positions)] for part in parts)
-        return Rows(scores, self.raw.predicted[positions], self.segment[positions], extra)
+        return RawRows(scores, self.raw.predicted[positions], self.segment[positions], extra)
 
 
-def _numbers(matrix: Matrix, rows: slice, holdout: Scoring | Extra) -> Floats:
-    return round_to(matrix.block(rows, np.float32), narrowest(holdout.precision, "float32")).astype(
-        float
-    )
+def _extra(outputs: ModelOutputs, form: OutputFormat | None) -> ModelOutputs | None:
+    if form is None or (extra := outputs.inputs.get("extra")) is None:
+        return None
+    check_length(len(columns := form.read(extra)), "extra", len(outputs))
+    return columns
 
 
-def _check_precision(matrix: Matrix, holdout: Scoring | Extra) -> None:
-    """Refuse numbers rounded more coarsely than those that the calibration rows were scored on."""
-    expected = narrowest(holdout.precision, "float32")
-    if matrix.rows and narrowest(matrix.precision, expected) != expected:
-        raise InputError(
-            f"{matrix.name} is in {matrix.precision}, but the hold-out's were in "
-            f"{holdout.precision}, so a refined selector would rank the same row differently. "
-            f"Make the selector from {matrix.precision} too."
-        )
+def _numbers(outputs: ModelOutputs, rows: slice) -> Floats:
+    precision = narrowest(outputs.format.precision, "float32")
+    return round_to(outputs.matrix.block(rows, np.float32), precision).astype(float)

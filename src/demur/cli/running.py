@@ -1,0 +1,130 @@
+"""What every command does alike: its call, progress, printing, errors and exit statuses."""
+
+import json
+import re
+import shlex
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from fractions import Fraction
+from typing import Any, NoReturn
+
+import typer
+
+import demur
+from demur.base.errors import DemurWarning, InputError, ShiftError, warn
+from demur.base.wording import Term, spelled
+from demur.cli.options import grouping
+from demur.cli.progress import progress_bar
+
+CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
+
+# The keywords whose flags have other names.
+FLAGS = {
+    "by": "--by or --group",
+    "set_alpha": "--sets",
+    "sets": "--sets",
+    "weights": "--class-weight",
+    "class_weights": "--class-weight",
+    "new_labels": "--new-label",
+    "symmetric": "--asymmetric",
+    "bounds": "--min and --max",
+}
+# Text from a file must not steer the terminal.
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def run(name: str, flags: dict[str, Any]) -> None:
+    """Call a command's function with the flags that were given, and print its result."""
+    flags = dict(flags)
+    as_json, report, group = (
+        flags.pop("as_json"),
+        flags.pop("report", None),
+        flags.pop("group", None),
+    )
+    if (bounds := (flags.pop("lowest", None), flags.pop("highest", None))) != (None, None):
+        flags["bounds"] = bounds
+    if (alpha := flags.get("alpha")) and group:
+        grouped = grouping(alpha, flags.get("by"), group)
+        flags |= {key: grouped[key] for key in grouped.keys() & flags.keys()}
+    watched = "cluster" in flags and sys.stderr.isatty()
+    with reporting_faults(), progress_bar() if watched else nullcontext() as progress:
+        _doubt_level(alpha)
+        if report is not None:
+            from demur.report import page
+
+            page.check_report_path(report, filter(None, map(flags.get, ["output", "save"])))
+        given = {
+            key: value
+            for key, value in {**flags, "progress": progress}.items()
+            if value is not None
+        }
+        result = getattr(demur, f"{name}_file")(**given)
+        if report is not None:
+            page.write_page(result, report, ["demur", *sys.argv[1:]], as_flag)
+    if as_json:
+        print(
+            json.dumps(
+                result.to_dict() | ({"report": report} if report else {}), indent=2, default=str
+            )
+        )
+    else:
+        show(result.text(as_flag) + (f"\n\nWrote {report}" if report else ""))
+    if not getattr(result, "passed", True):
+        raise typer.Exit(CHECK_FAILED)
+
+
+def as_flag(term: Term) -> str:
+    """Spell an option, an argument or a command as it is typed."""
+    if term.kind == "command":
+        return f"demur {term.name}"
+    flag = f"--{term.name.replace('_', '-')}"
+    if term.value is None or isinstance(term.value, bool) or term.name == "sets":
+        return FLAGS.get(term.name, flag)
+    values = term.value if isinstance(term.value, list) else [term.value]
+    return f"{flag} {shlex.quote(','.join(map(str, values)))}"
+
+
+def show(text: str, *, error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(_CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding), file=stream)
+
+
+@contextmanager
+def reporting_faults() -> Iterator[None]:
+    """Turn a fault into one message and an exit status, and a warning into one line."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _stop)  # so that drafts are cleared away
+        sys.unraisablehook = _stop_again
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", DemurWarning)
+            warnings.showwarning = lambda message, *_: show(f"Warning: {message}", error=True)
+            yield
+    except (InputError, OSError) as fault:
+        text = spelled(fault.message, as_flag) if isinstance(fault, InputError) else fault
+        show(f"Error: {text}", error=True)
+        raise typer.Exit(SHIFTED if isinstance(fault, ShiftError) else BAD_INPUT) from None
+
+
+def _stop(number: int, _: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Repeat a signal whose exception was lost in a callback from C, as while a kernel loads."""
+    if isinstance(lost.exc_value, SystemExit | KeyboardInterrupt):
+        number = signal.SIGTERM if isinstance(lost.exc_value, SystemExit) else signal.SIGINT
+        threading.Timer(0.01, signal.raise_signal, [number]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
+def _doubt_level(alpha: Fraction | None) -> None:
+    if alpha is not None and 2 * alpha >= 1:
+        wrong, right = (f"{float(100 * share):g}%" for share in (alpha, 1 - alpha))
+        warn(f"--alpha {wrong} lets {wrong} be wrong. For {wrong} right, write --alpha {right}.")

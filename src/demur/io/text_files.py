@@ -1,0 +1,81 @@
+"""Files of lines, which may be compressed or in any encoding, as runs of whole rows."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.io import paths
+from demur.io.source import Source
+
+CHUNK_BYTES = 1 << 22
+LONGEST_ROW_BYTES = 1 << 26
+
+
+class TextSource(Source):
+    """A file of lines, which may be compressed."""
+
+    @contextmanager
+    def opened(self, newline: str | None = "") -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """Yield the text as UTF-8, and the file under it."""
+        with paths.open_bytes(self.name) as file:
+            packer = paths.compression(self.name)
+            stream = packer.open(file) if packer else file
+            if self.encoding != "utf-8" or newline is None:
+                text = io.TextIOWrapper(stream, self.encoding, newline=newline)
+                stream = io.BufferedReader(_AsUtf8(text))
+            yield stream, file
+
+    def runs(
+        self, skip: int = 0, newline: str | None = "", quoted: bool = False
+    ) -> Iterator[tuple[bytes, float]]:
+        """Yield runs of whole rows after the first `skip` bytes, each with its share."""
+        size, done = max(1, paths.stamp(self.name)[0]), 0
+        with self.opened(newline) as (stream, file):
+            stream.read(skip)
+            chunk = self._whole_rows(stream, quoted)
+            while True:
+                position = file.tell()
+                following = self._whole_rows(stream, quoted)
+                if not following and chunk[-2:].strip() == b"":  # blank lines end the file
+                    chunk = chunk.rstrip(b"\r\n")
+                yield chunk + b"\n" if chunk[-1:] not in b"\n" else chunk, (position - done) / size
+                if not following:
+                    return
+                chunk, done = following, position
+
+    def _whole_rows(self, stream: IO[bytes], quoted: bool) -> bytes:
+        pieces = [stream.read(CHUNK_BYTES), stream.readline(LONGEST_ROW_BYTES)]
+        if len(pieces[1]) == LONGEST_ROW_BYTES:
+            raise InputError(
+                f"{self.name} has a line over the limit of {LONGEST_ROW_BYTES >> 20} MB."
+            )
+        quotes = sum(piece.count(b'"') for piece in pieces if quoted and b'"' in piece)
+        # Read on to the end of a cell with line breaks. A stray quote, as in 5" disk, has no end.
+        room = 4 * CHUNK_BYTES
+        while quotes % 2 and room > 0 and (line := stream.readline(LONGEST_ROW_BYTES)):
+            pieces.append(line)
+            quotes, room = quotes + line.count(b'"'), room - len(line)
+        return b"".join(pieces)
+
+
+class _AsUtf8(io.RawIOBase):
+    def __init__(self, text: IO[str]) -> None:
+        self._text, self._left = text, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._left or self._text.read(len(buffer)).encode()
+        data, self._left = data[: len(buffer)], data[len(buffer) :]
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def lines_of(text: bytes) -> pl.Series:
+    # From the first bytes Polars would guess a compression, and "x^" looks like one.
+    return pl.read_lines(b"\n" + text).to_series()[1:]

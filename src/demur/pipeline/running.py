@@ -1,0 +1,139 @@
+"""Running a procedure over a whole batch, and what comes of it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from demur.answers import SOURCE
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.text import Paragraphs, Summarised, counted
+from demur.io import paths
+from demur.io.frames import Frame
+from demur.io.parts import Parts
+from demur.io.reading import files_of
+from demur.io.source import ColumnReader, Source
+from demur.io.writing import Writer, writer_type
+from demur.pipeline.batch import CountedBatch, count_batch
+from demur.pipeline.calibrating import Calibrated
+from demur.pipeline.cluster import client_for, on_each_source
+from demur.pipeline.holdout import LabelledTable
+from demur.pipeline.job import Job
+from demur.pipeline.options import RunOptions
+from demur.pipeline.passes import Tick, no_tick, write_part
+from demur.pipeline.roles import ColumnRoles
+from demur.pipeline.safeguards import check_output, existing_columns
+from demur.pipeline.sidecar import write_sidecar
+from demur.protocol.counts import Procedure
+from demur.selection.decisions import Selection
+
+
+@dataclass(frozen=True, repr=False)
+class FileResult(Summarised):
+    """What a command came to. Print it for a summary.
+
+    Attributes:
+        calibrated: The selector, rule or predictor.
+        summary: The whole batch's summary, as the calibrated object gives it.
+        columns: Which columns were taken for what.
+        holdout: The hold-out's rows, unless a calibrated object stood in their place.
+        holdout_files: The files that the hold-out or the calibrated object came from.
+        output: What was written, if anything.
+        batch: The batch's sources, and what was counted of them.
+    """
+
+    calibrated: Any
+    summary: Any
+    columns: ColumnRoles
+    holdout: LabelledTable | None
+    holdout_files: list[str]
+    output: str | None
+    batch: CountedBatch | None = None
+
+    @property
+    def batch_files(self) -> list[str]:
+        return files_of(self.batch.sources) if self.batch else []
+
+    @property
+    def passed(self) -> bool:
+        """False only for a check that failed."""
+        return bool(getattr(self.summary, "passed", True))
+
+    def paragraphs(self) -> Paragraphs:
+        files = len(self.batch_files)
+        read = [f"Read {counted(files, 'file')} as one batch."] if files > 1 else []
+        wrote = [] if self.output is None else [f"Wrote {self.output}"]
+        return [*self.summary.paragraphs(), str(self.columns), *read, *wrote]
+
+    def to_dict(self) -> dict[str, object]:
+        files = {"holdout": self.holdout_files, "batch": self.batch_files, "output": self.output}
+        return {**self.summary.to_dict(), "columns": self.columns.to_dict(), "files": files}
+
+    def to_frame(self) -> Any:
+        """Return the batch with the added columns, lazily: a Dask frame for one, else Polars'."""
+        if self.batch is None:
+            raise TypeError("This command had no batch.")
+        return self.batch.to_frame()
+
+
+def run(
+    origin: Calibrated[Any],
+    procedure: Procedure[Any, Any, Any],
+    sources: Sequence[Source],
+    options: RunOptions,
+) -> FileResult:
+    """Count the batch, judge it, and write it with the procedure's columns added."""
+    holdout = procedure.holdout if isinstance(procedure, Selection) else None
+    checks_scale = bool(holdout and holdout.is_on_unit_scale and not options.allow_shift)
+    job = Job(procedure, origin.made.format, origin.columns, checks_scale)
+    output, inputs = options.output, [*origin.files, *files_of(sources)]
+    if options.cluster is not None:  # workers stand in other folders
+        for source in sources:
+            source.name = source.name if isinstance(source, Frame) else paths.absolute(source.name)
+    if options.save is not None:
+        check_output(options.save, inputs if output is None else [*inputs, output])
+    parts, writer = (None, None) if output is None else _writer(output, inputs, sources[0], job)
+
+    def ticker(stage: str) -> Tick:
+        show = options.progress
+        return (
+            no_tick if show is None else lambda rows, share: show(stage, rows, share / len(sources))
+        )
+
+    with client_for(options.cluster, sources[0]) as client:
+        batch = count_batch(job, sources, writer, client, ticker("Counting"), one_file=not parts)
+        summary = procedure.summarise(batch.survey.counts, options.allow_shift)
+        written = None if output is None else os.fspath(output)
+        result = FileResult(
+            origin.made, summary, job.columns, origin.holdout, origin.files, written, batch
+        )
+        if writer and parts:
+            own = [(receipt, parts.path(number)) for number, receipt in enumerate(batch.receipts)]
+            shared = batch.job, batch.prepare(writer)
+            with parts.filling():
+                done = on_each_source(client, write_part, sources, shared, own, ticker("Writing"))
+                rows = [receipt.rows for _, receipt in done]
+            parts.write_manifest([source.name for source in sources], rows, result.to_dict())
+        elif writer and written:
+            with paths.drafting(written) as draft:
+                batch.prepare(writer).write(draft, batch.pieces(writer, ticker("Writing")))
+    if holdout and written:
+        write_sidecar(written, holdout, summary, job.columns)
+    if options.save is not None:
+        origin.save(options.save, options.model_name)
+    return result
+
+
+def _writer(
+    output: FilePath, inputs: list[str], first: Source, job: Job
+) -> tuple[Parts | None, Writer]:
+    parts = Parts.named_by(output, first.name)
+    check_output(parts.folder if parts else output, inputs)
+    if existing_columns(output, [SOURCE]):
+        raise InputError(f"{output} holds merged labels.", "Choose another name, or delete it.")
+    name = parts.path(0) if parts else os.fspath(output)
+    writer = writer_type(name)(name, first, ColumnReader(first, job.columns.needed()).decimal_comma)
+    if parts:
+        parts.check_empty()
+    return parts, writer

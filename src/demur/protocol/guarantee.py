@@ -1,0 +1,160 @@
+"""What a result promises, as a record and as a sentence. Every promise is worded here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal
+
+from demur.base.text import counted, percent
+from demur.inputs.strata import Strata
+
+MOST_LEVELS_SHOWN = 5
+
+Claim = Literal[
+    "accepted", "abstained", "sets", "intervals", "boxes", "quantiles", "loss", "all", "share", "each"
+]  # fmt: skip
+Basis = Literal[
+    "hold-out", "weights", "class weights", "training rows", "grid", "worst case", "uneven folds",
+    "recent errors", "steady stream", "any sequence",
+]  # fmt: skip
+
+_CLAIMS: dict[Claim, str] = {
+    "sets": "at least {least} of the sets hold the true label",
+    "intervals": "at least {least} of the intervals hold the true value",
+    "boxes": "at least {least} of the boxes hold all of their true values",
+    "quantiles": "at least a share q of the true values are at most their q-quantile",
+    "all": "at least {least} of the sets hold all of their row's true labels",
+    "share": "a set holds at least {least} of its row's true labels",
+    "each": "each class is in at least {least} of the sets of the rows that have it",
+}
+_TRAINED = (
+    "On average over training rows and batches, {claim}, provided that the batch is drawn like the "
+    "training rows."
+)
+_COVERAGE: dict[Basis, str] = {
+    "hold-out": "{sense}, {claim}, provided that {alike} the hold-out.",
+    "weights": "{sense}, {claim}, provided that the weights are the true ratio of the batch's "
+    "density to the hold-out's.",
+    "class weights": "{sense}, {claim}, provided that only the shares of the classes have changed, "
+    "and by the weights given.",
+    "training rows": _TRAINED + "{each}",
+    "grid": _TRAINED
+    + " The bounds were searched on a grid, which can miss a narrow or distant part.",
+    "worst case": _TRAINED + " That is the worst case: about {usual} is usual.",
+    "uneven folds": "Coverage near {usual} is usual, but none is proven: the folds are not equal "
+    "parts drawn without regard to the data.",
+    "recent errors": "About {usual} of the intervals hold the true value, if the model's errors "
+    "stay as they have lately been. That is no guarantee.",
+    "steady stream": "If the data does not drift, on average at least {usual} of the {noun} hold "
+    "the truth. Drift among the recent rows can lower that.",
+    "any sequence": "However the data drifts, the {noun} miss at most {alpha} of the labelled rows, "
+    "plus {rows}, plus the most that have awaited a label at once. Nothing is promised of any one "
+    "row.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Guarantee:
+    """What is promised, where, how surely and on what grounds. It prints as one sentence.
+
+    Attributes:
+        claim: What the level bounds. "accepted": the false discovery rate among accepted rows.
+            "sets", "intervals", "boxes" and "quantiles": their misses. "abstained": those of the
+            abstained rows' sets. "loss": a user's loss. "all", "share" and "each": what
+            multi-label sets miss.
+        levels: Alpha, as a fraction for each group of classes or tail of an interval.
+        strata: The groups and segments in each of which it holds.
+        confidence: The share of hold-outs for which it holds, or None if it holds on average.
+        basis: What it rests on, such as "hold-out", "weights" or "any sequence".
+        slack: How far the proven bound is above alpha: a share, or for a stream a number of rows.
+
+    Examples:
+        >>> import demur
+        >>> intervals = demur.IntervalPredictor([0] * 99, range(99)).predict([0], alpha=0.1)
+        >>> intervals.guarantee.alpha, intervals.guarantee.basis
+        (Fraction(1, 10), 'hold-out')
+    """
+
+    claim: Claim
+    levels: Sequence[Fraction]
+    strata: Strata = field(default_factory=Strata, compare=False)
+    confidence: Fraction | None = None
+    basis: Basis = "hold-out"
+    slack: Fraction | int = 0
+
+    @property
+    def alpha(self) -> Fraction:
+        """The share that may be wrong or missed: in both tails together, or the laxest group."""
+        return Fraction(sum(self.levels) if self.claim == "intervals" else max(self.levels))
+
+    @property
+    def sense(self) -> str:
+        sure = self.confidence
+        return "on average" if sure is None else f"with {percent(sure)} confidence"
+
+    def __repr__(self) -> str:
+        return self.sentence
+
+    @cached_property
+    def sentence(self) -> str:
+        if self.claim == "accepted":
+            return self._of_decisions()
+        if self.claim == "abstained":
+            return (
+                "Each row left for review has a set of labels. Over many hold-outs and batches, at "
+                f"least {percent(1 - self.alpha)} of those sets hold the true label, in each group."
+            )
+        where = ", in each segment" if self.strata.is_segmented else ""
+        if self.claim == "loss":
+            return (
+                f"On average over hold-outs and new rows, the loss is at most {float(self.alpha):g}"
+                f"{where}, provided that new rows are drawn like the hold-out. Where no setting is "
+                "given, do what has no loss."
+            )
+        return self._of_coverage(where)
+
+    def _of_decisions(self) -> str:
+        levels, strata = self.levels, self.strata
+        bound = percent(levels[0]) if len(set(levels)) == 1 else "the share alpha (see the table)"
+        bound += " of the accepted rows"
+        if strata.is_grouped:
+            bound += " of each predicted class" if strata.groups.by_class else " of each group"
+        if strata.is_segmented:
+            bound += " in each segment"
+        sampled = "if the hold-out is a random sample of the same kind of rows"
+        if self.confidence is None:
+            ending = f", {sampled} as the batch; any one batch may land above or below that."
+        else:
+            ending = f" in the long run, however the rows arrive, {sampled}."
+        return f"{self.sense.capitalize()}, at most {bound} are wrong{ending}"
+
+    def _of_coverage(self, where: str) -> str:
+        levels, groups = self.levels, self.strata.groups
+        alpha = self.alpha if levels else Fraction(0)
+        claim = _CLAIMS[self.claim].format(least=percent(max(1 - alpha - self.slack, 0)))
+        kind = "class" if groups.by_class else "group"
+        by_truth = self.claim == "sets" and self.strata.is_grouped
+        if self.claim == "intervals" and len(levels) == 2:
+            claim += f" (at most {percent(levels[0])} lie under, and {percent(levels[1])} over)"
+        elif by_truth and self.basis != "training rows":
+            claim += f", for each true {kind}"
+            if len(set(levels)) > 1:
+                shown = zip(groups.names.values, levels[:MOST_LEVELS_SHOWN], strict=False)
+                parts = ", ".join(f"{percent(1 - level)} for {name!r}" for name, level in shown)
+                claim = f"the share of sets that hold the true label is, by true {kind}, at least "
+                claim += f"{parts}, …" if len(levels) > MOST_LEVELS_SHOWN else parts
+        sense = "On average over hold-outs and batches"
+        if self.confidence is not None:
+            sense = f"For {percent(self.confidence)} of hold-outs, in the long run"
+        alike = f"each {kind} looks the same in the batch as in"
+        return _COVERAGE[self.basis].format(
+            sense=sense,
+            claim=claim + where,
+            alike=alike if by_truth else "the batch is drawn like",
+            each=" That holds in each group of true classes, at its own level." if by_truth else "",
+            noun=self.claim,
+            alpha=percent(alpha),
+            usual=percent(1 - alpha),
+            rows=counted(int(self.slack), "row"),
+        )

@@ -1,0 +1,162 @@
+"""The tables that rows are handed out from: a run's decisions, or a batch with no labels."""
+
+import os
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+
+from demur.answers import SOURCE
+from demur.base.errors import InputError
+from demur.base.text import counted, some
+from demur.base.wording import command, option
+from demur.inputs.arrays import Mask
+from demur.inputs.labels import Labels
+from demur.io.columns import has_text
+from demur.io.header import match_names
+from demur.io.reading import files_of, open_tables
+from demur.io.source import DecimalMark, Needed, ReadOptions, Source, walk
+from demur.pipeline.class_columns import numbers_in
+from demur.pipeline.finding import Finder, NoScores, OneScore, add_option
+from demur.pipeline.options import TableOptions
+from demur.pipeline.roles import ColumnRoles
+from demur.pipeline.sidecar import Sidecar, read_sidecar, sidecar_path
+from demur.review.rows import Picked
+from demur.review.sheet import ACCEPTED, SUGGESTION
+
+TRUE_LABEL = "true_label"
+
+
+class Run:
+    """A table of decisions and its sidecar. It counts the accepted rows as they are read."""
+
+    def __init__(self, decisions: object, decimal: DecimalMark | None) -> None:
+        if not isinstance(decisions, str | os.PathLike):
+            raise InputError("Give the path that the decisions were written to, by decide_file.")
+        self.name = os.fspath(decisions)
+        self.sources = open_tables(decisions, ReadOptions(decimal=decimal), "decisions")
+        if not holds_decisions(self.sources):
+            raise InputError(
+                f"{self.name} has no column {ACCEPTED}: " + command("decide") + " did not write it."
+            )
+        if match_names([SOURCE], self.sources[0].head.columns):
+            raise InputError(
+                f"{self.name} was written by " + command("merge") + ".",
+                "Give the decisions that it was made from. To add answers, merge those with all "
+                "of the sheets, the earlier ones too.",
+            )
+        self.sidecar: Sidecar = read_sidecar(decisions)
+        self.files = [*files_of(self.sources), sidecar_path(decisions)]
+        self.classes, self.accepted_so_far = Labels(self.sidecar.classes), 0
+
+    @property
+    def id(self) -> str:
+        return self.sidecar.fingerprint[:6]
+
+    def see(self, values: pl.DataFrame) -> Mask:
+        """Take note of a block, and return which of its rows are accepted."""
+        accepted = is_accepted(values)
+        self.accepted_so_far += int(accepted.sum())
+        # Given only a label and a confidence, a batch may bring labels that the hold-out lacks.
+        self.classes = self.classes.extended(values[SUGGESTION].unique().to_list())
+        return accepted
+
+    def check(self, rows: Picked) -> None:
+        found, recorded = (rows.total, self.accepted_so_far), self.sidecar
+        if found != (recorded.rows, recorded.accepted):
+            raise InputError(
+                f"{self.name} has {counted(found[0], 'row')} with {found[1]:,} accepted, but its "
+                f"run had {recorded.rows:,} with {recorded.accepted:,}.",
+                f"It was edited, or {self.files[-1]} is of another run. Run "
+                + command("decide")
+                + " again.",
+            )
+
+
+def holds_decisions(sources: Sequence[Source]) -> bool:
+    return bool(match_names([ACCEPTED], sources[0].head.columns))
+
+
+def is_accepted(values: pl.DataFrame) -> Mask:
+    text = values[ACCEPTED].cast(pl.String).str.to_lowercase()
+    return text.eq_missing("true").to_numpy()
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    """A batch before any decision: its columns, its classes and its size."""
+
+    sources: Sequence[Source]
+    columns: ColumnRoles
+    needed: Needed
+    classes: Labels
+    rows: int
+
+    @classmethod
+    def read(
+        cls, sources: Sequence[Source], options: TableOptions, known: Sequence[Hashable]
+    ) -> "Unlabelled":
+        """`known` are labels that help to find the columns of the classes."""
+        if holds_decisions(sources):
+            raise InputError(
+                f"{sources[0].name} holds decisions.",
+                "Give the batch as it was before " + command("decide") + ".",
+            )
+        try:
+            columns = _find_columns(sources[0], options, Labels.found_in(known).values)
+        except NoScores as error:
+            if not options.classes:
+                error.hint += " If it is not scored yet, add " + option("classes", [*"AB"]) + "."
+                raise
+            predicted = Finder(sources[0], options, labelled=False).given("predicted")
+            columns = ColumnRoles((), classes=tuple(options.classes)).with_predicted(predicted)
+        classes, rows = Labels(columns.classes or ()), 0
+        needed = columns.needed() if columns.scores else Needed(labels=sources[0].head.columns[:1])
+        for *_, values, first in walk(sources, needed, every_cell=False):
+            rows = first + len(values)
+            if columns.classes is None and columns.predicted:
+                classes = classes.extended(values[columns.predicted].unique().to_list())
+        return cls(sources, columns, needed, classes, rows)
+
+
+def _find_columns(source: Source, options: TableOptions, labels: Sequence[Hashable]) -> ColumnRoles:
+    """Find the model's columns, with perhaps no label at hand to tell the classes by."""
+
+    def find(known: Sequence[Hashable]) -> ColumnRoles:
+        return Finder(source, options, labelled=False).for_classes(None, known)
+
+    if labels or options.classes:
+        return find(labels or options.classes or ())
+    both = (
+        "name both classes, as in " + option("classes", ["OTHER", options.positive or "IT"]) + "."
+    )
+    if options.positive is not None:
+        raise InputError(f"{source.name} has no labels to show the other class, so " + both)
+    try:
+        return find(())
+    except InputError as error:
+        # Chances that add up to 1 are named after the classes.
+        numbers = {name: numbers_in(source, name) for name in source.head.columns}
+        chances = [n for n, c in numbers.items() if c is not None and c.is_between(0, 1).all()]
+        with suppress(InputError):
+            if len((columns := find(chances)).scores) > 1:
+                return columns
+        if isinstance(error, OneScore):
+            error.hint = "If it is the probability of one of two classes, add " + option(
+                "positive", "IT"
+            )
+            error.hint += ", and " + both + " If it is a confidence, name the model's own labels. "
+            error.hint += add_option("predicted")
+        raise
+
+
+def empty_truth(sample: Picked, batch: str) -> list[str]:
+    """Return the batch's column for the labels, if it has one. It must be empty."""
+    names = list(match_names([TRUE_LABEL], list(sample.schema)).values())
+    if names and has_text(sample.cells[names]):
+        raise InputError(
+            f"{batch} has labels in a column {some(names)}, which is where the sample's will go.",
+            "Rename that column.",
+        )
+    return names

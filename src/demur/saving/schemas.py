@@ -1,0 +1,317 @@
+"""Version 2 of all that demur saves: in JSON files, in pickles, and beside decisions.
+
+These fields are the format, whatever the classes that they are read into. To change one, raise
+VERSION and add a migration.
+"""
+
+import math
+from collections.abc import Hashable
+from fractions import Fraction
+from typing import Literal
+
+from msgspec import Struct
+
+from demur.inputs.arrays import Array, Precision
+from demur.inputs.labels import Labels
+
+VERSION = 2
+
+
+class OutputFormat(Struct):
+    name: str
+    width: int
+    columns: tuple[Hashable, ...] | None
+    precision: Precision
+    inputs: tuple[str, ...]
+    classes: Labels
+    open_classes: bool
+    logits: bool
+
+
+class Groups(Struct):
+    names: Labels
+    of_class: Array
+    by_class: bool
+
+
+class Segments(Struct):
+    names: Labels | None
+    has_blank: bool
+
+
+class Strata(Struct):
+    groups: Groups
+    segments: Segments
+
+
+class SortedScores(Struct):
+    values: Array
+    starts: Array
+
+
+class Calibration(Struct):
+    strata: Strata
+    scores: SortedScores
+    mass: Array | None
+    units: Array | None
+
+
+class Histograms(Struct):
+    row_of_stratum: Array
+    edges: Array
+    counts: Array
+
+
+class ShiftCheck(Struct):
+    strata: Strata
+    names: tuple[str, ...]
+    histograms: tuple[Histograms, ...]
+    classes: Labels
+    class_mix: Array
+    by_truth: tuple[Array, Array] | None
+
+
+class SetScorer(Struct):
+    name: str
+    settings: tuple[object, ...]
+    randomize: bool
+    seed: int
+    allow_empty: bool
+
+
+class Standard(Struct):
+    centre: Array
+    factor: Array
+
+
+class Stretch(Struct):
+    floor: Array
+    low: Array
+    typical: Array
+    high: Array
+    ceiling: Array
+
+
+class FromMatrix(Struct):
+    takes_logs: bool
+    widest: float
+    best: Stretch
+
+
+class FromLabel(Struct):
+    confidence: Stretch
+    standard: Standard
+    known: Array
+    rivals: Array
+    offsets: Array
+
+
+class Partners(Struct):
+    classes: Array
+    columns: Array
+    scale: Stretch
+
+
+class Features(Struct):
+    matrix: FromMatrix | None
+    label: FromLabel | None
+    extra: Stretch | None
+    partners: Partners | None
+    segments: Array
+
+
+class ChoiceModel(Struct):
+    features: Features
+    standards: tuple[Standard, Standard, Standard]
+    landmarks: tuple[Array, Array] | None
+    coefficients: tuple[Array, Array, Array]
+
+
+class Refinement(Struct):
+    extra: OutputFormat | None
+    learnt_rows: int
+    model: ChoiceModel | None
+
+
+class HoldOut(Struct):
+    format: OutputFormat
+    strata: Strata
+    seed: int
+    set_aside: int
+    predicted: Array
+    truth: Array
+    segment: Array
+    score: Array
+    float32_score: Array | None
+    raw_score: Array | None
+    refinement: Refinement | None
+    set_scorer: SetScorer | None
+    set_scores: Array | None
+
+
+class Selector(Struct):
+    holdout: HoldOut
+
+
+class Rule(Selector):
+    levels: list[Fraction]
+    confidence: Fraction
+    cutoffs: Array
+
+
+class DistributionPredictor(Struct):
+    format: OutputFormat
+    calibration: Calibration
+    shift_check: ShiftCheck | None
+
+
+class IntervalPredictor(DistributionPredictor):
+    bounds: tuple[float, float]
+
+
+class BoxPredictor(DistributionPredictor):
+    worst_ranks: Calibration
+
+
+class SetPredictor(DistributionPredictor):
+    scorer: SetScorer
+    class_weights: Array | None
+
+
+class MultiLabelPredictor(DistributionPredictor):
+    control: Literal["all", "share", "each"]
+    shares: Calibration | None
+    row_weight: float
+
+
+class RiskController(Struct):
+    settings: Labels
+    numeric: bool
+    bound: float
+    strata: Strata
+    rows: Array
+    totals: Array
+
+
+class Martingale(Struct):
+    earlier: SortedScores
+    recent_scores: Array
+    recent_strata: Array
+    stakes: Array
+    rows: Array
+    wealth: Array
+
+
+class Monitor(Struct):
+    holdout: HoldOut | None
+    sets: SetPredictor | None
+    intervals: IntervalPredictor | None
+    martingales: list[Martingale]
+    false_alarm: float
+    seed: int
+    rows: int
+    evidence: float
+    alarm_row: int | None
+
+
+class Tracker(Struct):
+    alpha: Fraction
+    adapt: Literal["auto", "aci", "none"]
+    window: int
+    step: Fraction | None
+    decay: float | None
+    recent: list[list[float]]
+    losses: list[list[float]]
+    labelled: int
+    misses: int
+
+
+class Stream(Struct):
+    format: OutputFormat
+    tracker: Tracker
+    delay: int
+    predicted: int
+    covered: int
+    queue: tuple[tuple[int | str, ...], Array, Array]  # the waiting ids, thresholds and rows
+
+
+class OnlineIntervals(Stream):
+    bounds: tuple[float, float]
+
+
+class OnlineSets(Stream):
+    scorer: SetScorer
+
+
+class ColumnRoles(Struct):
+    scores: tuple[str, ...]
+    label: str | None
+    classes: tuple[object, ...] | None
+    inputs: dict[str, tuple[str, ...]]
+    positive: int
+    logits: bool
+    whole: float
+    regression: bool
+
+
+class Sidecar(Struct):
+    fingerprint: str
+    rows: int
+    accepted: int
+    alpha: float
+    classes: tuple[object, ...]
+    columns: ColumnRoles
+
+
+class RidgeFit(Struct):
+    penalty: float
+    origin: Array
+    level: float
+    coefficients: Array
+    axes: Array
+    spreads: Array
+    constant: float
+    terms: Array
+    residuals: Array
+    pulls: Array
+
+
+class Ensemble(Struct):
+    models: list[object]
+    residuals: Array
+    fold_of_row: Array | None
+    slopes: Array | None
+    ridge: RidgeFit | None
+
+
+class TrainingRows(Struct):
+    X: object
+    y: Array
+    classes: Array | None
+    params: dict[str, dict[str, object]]
+
+
+class Window(Struct):
+    size: int
+    scores: list[float]
+
+
+class Estimator(Struct):
+    """What a fitted estimator holds beside its public attributes. Each kind has some of these."""
+
+    fitted: bool = False
+    grouped: bool = False
+    even: bool = True
+    suggests: bool = True
+    least_scale: float = 0.0
+    range: tuple[float, float] = (-math.inf, math.inf)
+    format: OutputFormat | None = None
+    scorer: SetScorer | None = None
+    fold_scores: SortedScores | None = None
+    ensemble: Ensemble | None = None
+    shift_check: ShiftCheck | None = None
+    training: TrainingRows | None = None
+    order: Array | None = None
+    history: tuple[Array, Array] | None = None
+    shares: Array | None = None
+    errors: list[Window] | None = None

@@ -1,0 +1,192 @@
+"""PSP's post-classification step (Sun and Xia, equations 5 to 7), on counts.
+
+A row's bucket is V(score): how many wrong hold-out rows of its stratum score at least as much. A
+stratum accepts its buckets up to the last one with (1 + V) / (1 + n) ≤ alpha · R / m, where R of its
+m batch rows are in that bucket or a better one.
+"""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from demur.base.kernels import kernel
+from demur.base.threads import map_blocks
+from demur.inputs.arrays import Codes, Floats, Integers, Mask
+from demur.inputs.factorize import tally
+from demur.inputs.sorted_scores import SortedScores, find_places
+from demur.selection.calibration_set import CalibrationSet, per_level
+
+
+class Buckets:
+    """The buckets of all strata, end to end. Stratum s has `starts[s]:starts[s + 1]`.
+
+    Two more come last: one for rows whose stratum or label the hold-out lacks, one for rows set aside.
+    """
+
+    def __init__(self, holdout: CalibrationSet) -> None:
+        self.holdout = rows = holdout.thinned()
+        strata, wrong = rows.strata, rows.is_error
+        self.wrong = SortedScores.of(rows.score[wrong], rows.stratum[wrong], strata)
+        #: n, for each stratum.
+        self.holdout_rows = rows.sizes
+        self.starts: Integers = self.wrong.starts + np.arange(strata + 1)
+        #: The stratum of each bucket, and its V.
+        self.stratum = np.repeat(np.arange(strata), self.wrong.sizes + 1)
+        self.errors: Integers = np.arange(len(self.stratum)) - self.starts[self.stratum]
+
+    def __len__(self) -> int:
+        return len(self.stratum)
+
+    def of(self, score: Floats, stratum: Codes) -> Codes:
+        """Return each row's bucket."""
+        buckets = np.empty(len(score), np.int32)
+        values, starts = self.wrong.values, self.wrong.starts
+        map_blocks(
+            lambda rows: _find_buckets(score[rows], stratum[rows], values, starts, buckets[rows]),
+            len(score),
+            width=8,
+        )
+        return buckets
+
+    def count(self, buckets: Codes) -> Integers:
+        return tally(buckets, len(self) + 2)
+
+    def running_total(self, counts: Integers) -> Integers:
+        """Add up each bucket's count and those of the better buckets of its stratum."""
+        total = np.concatenate([[0], np.cumsum(counts[: len(self)])])
+        return np.asarray(total[1:] - total[self.starts[self.stratum]])
+
+    @cached_property
+    def of_holdout(self) -> Codes:
+        return self.of(self.holdout.score, self.holdout.stratum)
+
+    @cached_property
+    def holdout_total(self) -> Integers:
+        """N: the hold-out rows in each bucket or a better one."""
+        return self.running_total(self.count(self.of_holdout))
+
+    @cached_property
+    def floors(self) -> Floats:
+        """The next wrong score under each bucket: its rows score above that."""
+        place = self.wrong.starts[self.stratum + 1] - 1 - self.errors
+        place[self.starts[1:] - 1] = -1
+        return np.asarray(np.append(self.wrong.values, -np.inf)[place])
+
+    @cached_property
+    def p_values(self) -> Floats:
+        """Equation 5 of Sun and Xia, for each bucket."""
+        return np.append((1 + self.errors) / (1 + self.wrong.sizes[self.stratum]), [1, np.nan])
+
+
+@kernel
+def _find_buckets(
+    score: Floats, stratum: Codes, wrong: Floats, starts: Integers, buckets: Codes
+) -> None:
+    find_places(wrong, starts, score, stratum, buckets)
+    end = len(wrong) + len(starts) - 1
+    for row in range(len(score)):
+        if stratum[row] < 0:
+            buckets[row] = end + 2 + stratum[row]
+        else:
+            errors = starts[np.uint32(stratum[row] + 1)] - buckets[row]
+            buckets[row] = starts[np.uint32(stratum[row])] + stratum[row] + errors
+
+
+# Not in the paper. A batch that accepts nothing counts as error-free, so many tiny batches can
+# together err far above alpha. Where alpha · m is under this, R / m is capped by the share of
+# hold-out and batch pooled, which is symmetric in the two and so keeps Theorems 1 and 2.
+GUARD_BELOW = 10
+
+
+class StepUp:
+    """What one whole batch accepts, in each stratum.
+
+    `levels` has each one's alpha. A stratum's `withheld` rows count in its m, but in no bucket.
+    """
+
+    def __init__(
+        self,
+        buckets: Buckets,
+        counts: Integers,
+        levels: Sequence[Fraction],
+        guard: bool,
+        withheld: Integers | int = 0,
+    ) -> None:
+        self.buckets, self.counts, self.levels, self.guard = buckets, counts, levels, guard
+        #: R for each bucket, and m for each stratum.
+        self.batch_total = buckets.running_total(counts)
+        self.batch_rows: Integers = self.batch_total[buckets.starts[1:] - 1] + withheld
+
+        self.alpha = per_level(levels)
+        safe = per_level(levels, lambda level: math.ceil(GUARD_BELOW / level))
+        self.guarded: Mask = (self.batch_rows < safe) & (self.batch_rows > 0) & bool(guard)
+
+        passing = np.where(self.passes(), np.arange(len(buckets)), -1)
+        #: The last bucket that each stratum accepts, or −1.
+        self.last: Integers = np.maximum.reduceat(passing, buckets.starts[:-1])
+        self.accepts: Mask = np.append(
+            np.arange(len(buckets)) <= self.last[buckets.stratum], [False, False]
+        )
+
+    def passes(self, more_errors: int = 0, more_rows: int = 0) -> Mask:
+        """Tell, exactly, which buckets meet the inequality, with V and the R of R / m changed."""
+        stratum = self.buckets.stratum
+        errors = 1 + self.buckets.errors + more_errors
+        holdout, batch = self.buckets.holdout_rows[stratum], self.batch_rows[stratum]
+        passes = self._at_most_alpha(errors, 1 + holdout, self.batch_total + more_rows, batch)
+        if self.guarded.any():
+            pooled = self.buckets.holdout_total + self.batch_total
+            passes &= (
+                self._at_most_alpha(errors, 1 + holdout, pooled, holdout + batch)
+                | ~(self.guarded[stratum])
+            )
+        return passes
+
+    def _at_most_alpha(
+        self, errors: Integers, holdout: Integers, chosen: Integers, rows: Integers
+    ) -> Mask:
+        """Tell where errors / holdout ≤ alpha · chosen / rows, and rows > 0."""
+        stratum = self.buckets.stratum
+        left, right = errors * rows.astype(float), self.alpha[stratum] * chosen * holdout
+        result = (left <= right) & (rows > 0)
+        # Floats settle all but the near ties. Python's integers, which cannot overflow, do those.
+        for near in np.flatnonzero((np.abs(left - right) <= 1e-12 * left) & (left > 0)):
+            level = self.levels[stratum[near]]
+            allowed = level * int(chosen[near]) * int(holdout[near])
+            result[near] = int(errors[near]) * int(rows[near]) <= allowed
+        return np.asarray(result)
+
+    @cached_property
+    def plain_q_values(self) -> Floats:
+        return self._lowest_alpha(self.batch_total, self.batch_rows[self.buckets.stratum])
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """The smallest alpha that accepts each bucket."""
+        values = self.plain_q_values
+        if self.guard:
+            stratum = self.buckets.stratum
+            holdout, batch = self.buckets.holdout_rows[stratum], self.batch_rows[stratum]
+            pooled = self.buckets.holdout_total + self.batch_total
+            capped = self._lowest_alpha(
+                pooled, holdout + batch, self._ratio(self.batch_total, batch)
+            )
+            values = np.minimum(capped, np.maximum(values, GUARD_BELOW / np.maximum(batch, 1)))
+        return np.append(values, [1, np.nan])
+
+    def _ratio(self, chosen: Integers, rows: Integers) -> Floats:
+        """Return (1 + V) / (1 + n) over chosen / rows, rounded once, as alpha itself is."""
+        holdout = self.buckets.holdout_rows[self.buckets.stratum]
+        above, below = (1.0 + self.buckets.errors) * rows, (1.0 + holdout) * chosen
+        return np.asarray(np.divide(above, below, out=np.ones(len(above)), where=chosen > 0))
+
+    def _lowest_alpha(self, chosen: Integers, rows: Integers, at_least: Floats | int = 0) -> Floats:
+        """Return the lowest ratio from each bucket to its stratum's last, in doubling steps."""
+        lowest, step = np.maximum(self._ratio(chosen, rows), at_least), 1
+        while (same := self.buckets.errors[step:] >= step).any():
+            np.minimum(lowest[:-step], np.where(same, lowest[step:], np.inf), out=lowest[:-step])
+            step *= 2
+        return np.asarray(lowest)
