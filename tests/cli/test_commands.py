@@ -13,7 +13,7 @@ from typer import BadParameter
 from typer.testing import CliRunner
 
 from demur.cli import COMMANDS, app, progress
-from demur.cli.options import grouping, level
+from demur.cli.parsing import grouping, level
 from tests.pipeline.samples import (
     BATCH,
     HOLDOUT,
@@ -215,7 +215,7 @@ def test_progress_shows_speed_and_time_left_on_a_terminal(monkeypatch, capsys):
 def test_help_imports_nothing_heavy():
     code = "import sys, demur.cli; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-    for name in (command.__name__ for command in COMMANDS):
+    for name in COMMANDS:
         assert "Usage" in demur(f"{name} --help").stdout
 
 

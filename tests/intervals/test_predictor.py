@@ -179,7 +179,7 @@ def test_columns_series_and_frames():
         ({"y": ["a", "b", "c"]}, "only numbers"),
         ({"scale": [1, -1, 1]}, "scale must not be negative.*position 1"),
         ({"weights": [1, np.nan, 1]}, "weights is missing"),
-        ({"bounds": (2, None)}, "but holds 1 at position 0"),
+        ({"bounds": (2, None)}, "but has 1 at position 0"),
         ({"bounds": (5, 0)}, "bounds must be"),
     ],
 )

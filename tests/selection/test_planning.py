@@ -94,7 +94,7 @@ def test_a_plan_is_repeatable_and_shows_in_a_notebook_and_as_json():
     ("arguments", "message"),
     [
         ({"alpha": 2}, "write 0.02"),
-        ({"by": "class"}, "pass classes="),
+        ({"by": "class"}, "classes is needed"),
         ({"classes": 0}, "classes must be"),
         ({"labels": [10**9]}, "labels must be"),
         ({"labels": []}, "labels must be"),

@@ -84,7 +84,7 @@ def test_a_tree_may_be_very_deep():
     ("method", "message"),
     [
         ("ordinal", "order of the grades"),
-        (Ordinal(["a", "b"]), "each of the classes once"),
+        (Ordinal(["a", "b"]), "each class once"),
         (Hierarchy(["a", "b", "c"]), "must be a mapping"),
         (Hierarchy({"x": ["a", "b"]}), "lacks the class 'c'"),
         (Hierarchy({"x": ["a", "b"], "y": ["b", "c"]}), "two parents"),

@@ -14,9 +14,9 @@ VERSION = 1
 LEASE_SECONDS = 600.0
 
 _TABLES = """
-CREATE TABLE IF NOT EXISTS question (turn INTEGER PRIMARY KEY, row INTEGER UNIQUE, opinions INTEGER);
-CREATE TABLE IF NOT EXISTS answer (row INTEGER REFERENCES question (row), reviewer TEXT, label, note TEXT);
-CREATE TABLE IF NOT EXISTS lease (row INTEGER, reviewer TEXT, until REAL, PRIMARY KEY (row, reviewer));
+CREATE TABLE IF NOT EXISTS question (turn INTEGER PRIMARY KEY, row INT UNIQUE, opinions INT);
+CREATE TABLE IF NOT EXISTS answer (row INT REFERENCES question (row), reviewer TEXT, label, note);
+CREATE TABLE IF NOT EXISTS lease (row INT, reviewer TEXT, until REAL, PRIMARY KEY (row, reviewer));
 CREATE UNIQUE INDEX IF NOT EXISTS said ON answer (row, reviewer, quote(label), quote(note));
 """
 # A row is free for a reviewer who has not labelled it, while others' labels and leases are too few.
@@ -89,9 +89,8 @@ class AnswerStore:
         """
         with self._database as database:
             database.execute("DELETE FROM lease WHERE until <= ?", [now := time.time()])
-            rows = [
-                row for (row,) in database.execute(_FREE, {"reviewer": reviewer, "count": count})
-            ]
+            free = database.execute(_FREE, {"reviewer": reviewer, "count": count})
+            rows = [row for (row,) in free]
             held = ((row, reviewer, now + seconds) for row in rows)
             database.executemany("REPLACE INTO lease VALUES (?, ?, ?)", held)
         return rows
@@ -106,7 +105,7 @@ class AnswerStore:
                 for table in ("lease", "answer") if replacing else ("lease",):
                     done = (answer[:2] for answer in answers)
                     database.executemany(
-                        f"DELETE FROM {table} WHERE row = ? AND reviewer = ?", done
+                        f"DELETE FROM {table} WHERE (row, reviewer) = (?, ?)", done
                     )
                 database.executemany("INSERT OR IGNORE INTO answer VALUES (?, ?, ?, ?)", answers)
         except sqlite3.IntegrityError:
@@ -115,8 +114,8 @@ class AnswerStore:
     def votes(self) -> dict[int, Votes]:
         """Return the answers of each row that has any."""
         found = defaultdict[int, Votes](lambda: Votes(Counter(), []))
-        voted = "SELECT row, label, count(DISTINCT reviewer) FROM answer WHERE label IS NOT NULL GROUP BY 1, 2"
-        for row, label, reviewers in self._database.execute(voted):
+        voted = "SELECT row, label, count(DISTINCT reviewer) FROM answer WHERE label IS NOT NULL"
+        for row, label, reviewers in self._database.execute(f"{voted} GROUP BY 1, 2"):
             found[row].labels[label] = reviewers
         noted = "SELECT row, note FROM answer WHERE note != '' GROUP BY 1, 2 ORDER BY min(rowid)"
         for row, note in self._database.execute(noted):

@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Self
 
 from demur.base.text import some
-from demur.base.wording import Message, Term, message
+from demur.base.wording import Message, Term, joined
 
 
 class InputError(ValueError):
@@ -52,15 +52,15 @@ class InputError(ValueError):
     @property
     def message(self) -> Message:
         """All the fields as one text, for a front end to spell."""
-        text, source = message(self.problem), self.source
+        text, source = joined(self.problem), self.source
         if self.columns:
             text = f"the column {some(self.columns, 3)} " + text
         elif self.argument is not None:
-            text = message(Term("argument", self.argument), " ", text)
+            text = joined(Term("argument", self.argument), " ", text)
         if self.row is not None:
             *start, end = text.parts
             place = self.place or f"position {self.row}"
-            text = message(*start, f"{str(end).removesuffix('.')} at {place}.")
+            text = joined(*start, f"{str(end).removesuffix('.')} at {place}.")
         elif self.place is not None:
             source = f"{source}, {self.place}"
         text = f"{source}: " + text if source else text

@@ -36,9 +36,8 @@ def _extreme(name: str, identity: float) -> Any:
             from llvmlite.ir import FunctionType
 
             (so_far, new), kind = arguments, arguments[0].type
-            function = builder.module.declare_intrinsic(
-                name, [kind], FunctionType(kind, [kind] * 2)
-            )
+            signature = FunctionType(kind, [kind] * 2)
+            function = builder.module.declare_intrinsic(name, [kind], signature)
             # `nnan` is what lets LLVM vectorise, and under it a NaN is undefined behaviour.
             number = builder.select(builder.fcmp_ordered("ord", new, new), new, kind(identity))
             return builder.call(function, (so_far, number), fastmath=("nnan", "nsz"))

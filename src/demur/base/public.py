@@ -7,6 +7,7 @@ from typing import TypeVar, cast, get_args, get_type_hints
 
 import demur
 
+PUBLIC_NAMES: list[str] = vars(demur)["__all__"]
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -15,7 +16,7 @@ class Public:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if cls.__module__.startswith("demur.") and cls.__name__ in demur.__all__:
+        if cls.__module__.startswith("demur.") and cls.__name__ in PUBLIC_NAMES:
             cls.__module__ = "demur"
 
 

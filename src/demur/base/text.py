@@ -47,14 +47,14 @@ def some(values: Iterable[object], most: int = 5) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """Texts under a header. The first `text_columns` are set left, the rest right."""
+    """Texts or counts under a header. The first `text_columns` are set left, the rest right."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | int | None]]
     text_columns: int = 1
 
     def _shown(self) -> list[Sequence[str]]:
-        rows = [self.header, *self.rows[:MOST_TABLE_ROWS]]
+        rows = [self.header, *([*map(_entry, row)] for row in self.rows[:MOST_TABLE_ROWS])]
         if (hidden := len(self.rows) - MOST_TABLE_ROWS) > 0:
             rows.append([f"… {hidden:,} more", *[""] * (len(self.header) - 1)])
         return rows
@@ -64,19 +64,23 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         return "\n".join(
             "  ".join(
-                cell.ljust(width) if column < self.text_columns else cell.rjust(width)
-                for column, (cell, width) in enumerate(zip(row, widths, strict=True))
+                entry.ljust(width) if column < self.text_columns else entry.rjust(width)
+                for column, (entry, width) in enumerate(zip(row, widths, strict=True))
             ).rstrip()
             for row in rows
         )
 
     def html(self) -> str:
         def line(tag: str, row: Sequence[str]) -> str:
-            return "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            return "".join(f"<{tag}>{html.escape(entry)}</{tag}>" for entry in row)
 
         header, *rows = self._shown()
         body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
         return f"<table><thead><tr>{line('th', header)}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def _entry(value: str | int | None) -> str:
+    return "-" if value is None else value if isinstance(value, str) else f"{value:,}"
 
 
 Paragraphs = list[str | Table]

@@ -1,6 +1,7 @@
 """Sentences that name options and commands, which each front end spells in its own way."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Literal, NamedTuple
 
 
@@ -22,7 +23,9 @@ def in_python(term: Term) -> str:
 
 
 class Message(str):
-    """Text in Python's spelling that remembers its terms. Build one with `+`, not an f-string.
+    """Text in Python's spelling that remembers its terms. Build one with `+` or `message`.
+
+    An f-string would make plain text of it.
 
     >>> hint = "Pass " + option("logits", True) + "."
     >>> hint, spelled(hint, lambda term: f"--{term.name}")
@@ -32,35 +35,41 @@ class Message(str):
     parts: tuple[str | Term, ...]
 
     def __add__(self, other: str) -> "Message":
-        return message(self, other)
+        return joined(self, other)
 
     def __radd__(self, other: str) -> "Message":
-        return message(other, self)
+        return joined(other, self)
 
 
-def message(*pieces: str | Term) -> Message:
+def joined(*pieces: str | Term) -> Message:
     parts = tuple(part for piece in pieces for part in getattr(piece, "parts", [piece]))
     joined = Message(_spell(parts, in_python))
     joined.parts = parts
     return joined
 
 
+def message(template: str, *pieces: str) -> Message:
+    """Put pieces in place of each {}. The template must hold no text of a user's."""
+    first, *others = template.split("{}")
+    return joined(first, *chain.from_iterable(zip(pieces, others, strict=True)))
+
+
 def option(name: str, value: object = None) -> Message:
     """Name an option, with the value to give it if there is one."""
-    return message(Term("option", name, value))
+    return joined(Term("option", name, value))
 
 
 def command(name: str) -> Message:
-    return message(Term("command", name))
+    return joined(Term("command", name))
 
 
 def one_of(choices: Iterable[str]) -> Message:
-    return message(*[piece for choice in choices for piece in (" or ", choice)][1:])
+    return joined(*[piece for choice in choices for piece in (" or ", choice)][1:])
 
 
 def spelled(text: str, spelling: Spelling) -> str:
     """Return a message as a front end words it. Plain text, a user's too, is never touched."""
-    return _spell(message(text).parts, spelling)
+    return _spell(joined(text).parts, spelling)
 
 
 def _spell(parts: Iterable[str | Term], spelling: Spelling) -> str:

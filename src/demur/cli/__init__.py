@@ -15,8 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in COMMANDS:
-    app.command(_command.__name__)(_command)
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -27,9 +27,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _demur(
-    version: bool = typer.Option(
-        False, "--version", callback=_print_version, help="Show the version."
-    ),
+    _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
 ) -> None:
     """Accept the predictions that can be trusted, and abstain on the rest, with a guarantee.
 

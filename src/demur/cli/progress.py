@@ -24,9 +24,8 @@ def progress_bar() -> Iterator[Callable[[str, int, float], None]]:
             return
         if not bars:
             bars.append(stack.enter_context(_rich_progress()))
-        speed = (
-            f"{now['rows']:,} rows, {now['rows'] / max(last - now['began'], 1e-6):,.0f} a second"
-        )
+        seconds = max(last - now["began"], 1e-6)
+        speed = f"{now['rows']:,} rows, {now['rows'] / seconds:,.0f} a second"
         if "task" not in now:
             now["task"] = bars[0].add_task(stage, total=1 if now["share"] else None, speed=speed)
         bars[0].update(now["task"], completed=now["share"], speed=speed)

@@ -17,7 +17,7 @@ import typer
 import demur
 from demur.base.errors import DemurWarning, InputError, ShiftError, warn
 from demur.base.wording import Term, spelled
-from demur.cli.options import grouping
+from demur.cli.parsing import class_weights, grouping
 from demur.cli.progress import progress_bar
 
 CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
@@ -39,42 +39,37 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 def run(name: str, flags: dict[str, Any]) -> None:
     """Call a command's function with the flags that were given, and print its result."""
-    flags = dict(flags)
-    as_json, report, group = (
-        flags.pop("as_json"),
-        flags.pop("report", None),
-        flags.pop("group", None),
-    )
-    if (bounds := (flags.pop("lowest", None), flags.pop("highest", None))) != (None, None):
-        flags["bounds"] = bounds
-    if (alpha := flags.get("alpha")) and group:
-        grouped = grouping(alpha, flags.get("by"), group)
-        flags |= {key: grouped[key] for key in grouped.keys() & flags.keys()}
+    as_json, report = flags.pop("as_json", False), flags.pop("report", None)
+    keywords = _keywords(flags)
     watched = "cluster" in flags and sys.stderr.isatty()
     with reporting_faults(), progress_bar() if watched else nullcontext() as progress:
-        _doubt_level(alpha)
+        _doubt_level(flags.get("alpha"))
         if report is not None:
             from demur.report import page
 
             page.check_report_path(report, filter(None, map(flags.get, ["output", "save"])))
-        given = {
-            key: value
-            for key, value in {**flags, "progress": progress}.items()
-            if value is not None
-        }
-        result = getattr(demur, f"{name}_file")(**given)
+        keywords |= {"progress": progress} if watched else {}
+        result = getattr(demur, f"{name}_file")(**keywords)
         if report is not None:
             page.write_page(result, report, ["demur", *sys.argv[1:]], as_flag)
     if as_json:
-        print(
-            json.dumps(
-                result.to_dict() | ({"report": report} if report else {}), indent=2, default=str
-            )
-        )
+        summary = result.to_dict() | ({"report": report} if report else {})
+        print(json.dumps(summary, indent=2, default=str))
     else:
         show(result.text(as_flag) + (f"\n\nWrote {report}" if report else ""))
     if not getattr(result, "passed", True):
         raise typer.Exit(CHECK_FAILED)
+
+
+def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the flags that were given, with those that Python takes in another form."""
+    given: dict[str, Any] = flags | {"class_weights": class_weights(flags.get("class_weights"))}
+    if (bounds := (given.pop("lowest", None), given.pop("highest", None))) != (None, None):
+        given["bounds"] = bounds
+    if (group := given.pop("group", None)) and given["alpha"]:
+        grouped = grouping(given["alpha"], given.get("by"), group)
+        given |= {key: grouped[key] for key in grouped.keys() & flags.keys()}
+    return {key: value for key, value in given.items() if value is not None}
 
 
 def as_flag(term: Term) -> str:

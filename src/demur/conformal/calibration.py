@@ -1,7 +1,7 @@
 """Split conformal calibration, for any score: thresholds and p-values in each stratum.
 
-A method supplies nonconformity scores, where higher means less plausible. Segments, groups of classes, weights
-and `confidence` are all handled here, so each combines with every score.
+A method supplies nonconformity scores, where higher means less plausible. Segments, groups of
+classes, weights and `confidence` are all handled here, so each combines with every score.
 """
 
 import hashlib
@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,17 +18,14 @@ from demur.base.errors import InputError
 from demur.base.kernels import kernel
 from demur.base.levels import Level, exact_level
 from demur.base.ranks import conformal_ranks
-from demur.inputs.arrays import Array, Codes, Floats, Integers, kernel_form
+from demur.inputs.arrays import Codes, Floats, Integers, KernelArrays, kernel_form
 from demur.inputs.factorize import tally
 from demur.inputs.outputs import ModelOutputs
 from demur.inputs.sorted_scores import SortedScores, first_at_least, order_by_stratum
 from demur.inputs.strata import Alpha, Strata, StratumName
 
-KernelArrays = tuple[Array, ...]
 
-
-@dataclass(frozen=True)
-class CandidateColumns:
+class CandidateColumns(NamedTuple):
     """The columns of a batch's scores: the group of each, and its weight under label shift."""
 
     groups: Codes
@@ -144,13 +142,8 @@ class Calibration:
         """
         ones = np.ones(len(scores))
         columns = (scores, segments, *(ones if part is None else part for part in (weights, draws)))
-        return _p_values(
-            self.kernel_arrays,
-            len(self.strata.groups),
-            kernel_form(candidates.groups),
-            kernel_form(candidates.weights),
-            *map(kernel_form, columns),
-        )
+        arrays, groups = self.kernel_arrays, len(self.strata.groups)
+        return _p_values(arrays, groups, tuple(map(kernel_form, (*candidates, *columns))))
 
 
 @kernel(inline="always")
@@ -160,16 +153,8 @@ def mass_before(mass: Floats, start: int, place: int) -> float:
 
 
 @kernel
-def _p_values(
-    arrays: KernelArrays,
-    group_count: int,
-    groups: Codes,
-    group_weights: Floats,
-    scores: Floats,
-    segments: Codes,
-    weights: Floats,
-    draws: Floats,
-) -> Floats:
+def _p_values(arrays: KernelArrays, group_count: int, batch: KernelArrays) -> Floats:
+    groups, group_weights, scores, segments, weights, draws = batch
     values, starts, mass, units = arrays
     p_values = np.ones(scores.shape)
     for row in range(len(scores)):
@@ -204,7 +189,7 @@ class Thresholds:
 
     @cached_property
     def risk(self) -> Fraction | None:
-        """Each stratum's part of 1 − confidence, so that the promise holds in all strata at once."""
+        """Each stratum's part of 1 − confidence, so that the promise holds in all at once."""
         if self.confidence is None:
             return None
         return (1 - self.confidence) / max(1, int(np.count_nonzero(self.calibration.scores.sizes)))
@@ -240,16 +225,16 @@ class Thresholds:
     ) -> Floats:
         """Return some rows' segments, or all segments, × candidates.
 
-        A row's own weight, by default 1, is mass at +∞: the weighted quantile of Tibshirani, Barber,
-        Candès and Ramdas (2019).
+        A row's own weight, by default 1, is mass at +∞: the weighted quantile of Tibshirani,
+        Barber, Candès and Ramdas (2019).
         """
         if not self.calibration.is_weighted:
             table = self.table if segments is None else self.table[segments]
             return kernel_form(table.take(candidates.groups, axis=1))
         segments = np.arange(len(self.table), dtype=np.int32) if segments is None else segments
         weights = np.ones(len(segments)) if weights is None else weights
-        columns = map(kernel_form, (candidates.groups, candidates.weights, segments, weights))
-        return kernel_form(_weighted(self.calibration.kernel_arrays, self._coverages, *columns))
+        batch = tuple(map(kernel_form, (*candidates, segments, weights)))
+        return kernel_form(_weighted(self.calibration.kernel_arrays, self._coverages, batch))
 
     @cached_property
     def _coverages(self) -> Floats:
@@ -258,14 +243,8 @@ class Thresholds:
 
 
 @kernel
-def _weighted(
-    arrays: KernelArrays,
-    coverages: Floats,
-    groups: Codes,
-    group_weights: Floats,
-    segments: Codes,
-    weights: Floats,
-) -> Floats:
+def _weighted(arrays: KernelArrays, coverages: Floats, batch: KernelArrays) -> Floats:
+    groups, group_weights, segments, weights = batch
     values, starts, mass, units = arrays
     thresholds = np.full((len(segments), len(groups)), np.inf)
     for row in range(len(segments)):

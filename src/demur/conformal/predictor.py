@@ -25,7 +25,7 @@ Result = TypeVar("Result", bound=CoverageResult)
 
 
 class SplitPredictor(Saveable, Generic[Result]):
-    """Subclasses give `_predict` and `_claim`. There is no `shift_check` where shift is expected."""
+    """Subclasses give `_predict` and `_claim`. Where shift is expected, it has no check."""
 
     result_type: ClassVar[type[CoverageResult]]
     format: OutputFormat
@@ -172,9 +172,8 @@ class Conformal(Procedure[Result, Result, CoverageSummary]):
     def predict(self, outputs: ModelOutputs, allow_shift: bool) -> Result:
         """Predict a whole batch in memory, check it for shift, and warn."""
         check, rows = self._check, len(outputs)
-        result, read = self.predictor._predict(
-            outputs, self.thresholds, check.stride(rows) if check else 1
-        )
+        stride = check.stride(rows) if check else 1
+        result, read = self.predictor._predict(outputs, self.thresholds, stride)
         shift = check.screen(read, rows, allow_shift) if check else None
         result = replace(result, guarantee=self.guarantee, shift=shift)
         for note in result.summary.warnings if result.origin and result.origin.may_warn else ():
@@ -195,9 +194,8 @@ class Conformal(Procedure[Result, Result, CoverageSummary]):
     def summarise(self, counts: Counts, allow_shift: bool) -> CoverageSummary:
         counts = checked_counts(counts, self.thresholds.calibration.fingerprint)
         shift = self._check.judge(counts.shift, allow_shift) if self._check else None
-        return self.predictor.result_type.summary_type(
-            counts, self.guarantee, self.thresholds, shift
-        )
+        summary_type = self.predictor.result_type.summary_type
+        return summary_type(counts, self.guarantee, self.thresholds, shift)
 
     def apply(self, block: Result, counts: Counts) -> Result:
         return block
@@ -223,9 +221,8 @@ def fill_blocks(
     def work(rows: slice) -> tuple[int, int]:
         limits, choice = table, (own := segment[rows])
         if limits is None:
-            limits = thresholds.by_segment(
-                candidates, own, None if weights is None else weights[rows]
-            )
+            own_weights = None if weights is None else weights[rows]
+            limits = thresholds.by_segment(candidates, own, own_weights)
             choice = kernel_form(np.arange(len(own), dtype=np.int32))
         outweighed = 0
         if calibration.is_weighted:

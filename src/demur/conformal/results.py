@@ -87,7 +87,7 @@ class CoverageSummary(Summarised):
 
     @property
     def cells(self) -> list[Measures]:
-        """For each stratum: its group, segment and level, and the hold-out rows it has and needs."""
+        """Each stratum's group, segment and level, and the hold-out rows it has and needs."""
         if (thresholds := self.thresholds) is None:
             return []
         return [_needs(thresholds, each) for each in range(len(thresholds.calibration.strata))]
@@ -98,23 +98,21 @@ class CoverageSummary(Summarised):
         counts, notes = self.counts, list(self._too_few_rows())
         if new := sorted((segment for _, segment in counts.unseen), key=str):
             fate = counted(counts.unseen.total(), "row gets", "rows get")
-            notes.append(
-                f"The hold-out lacks the segment {some(new)}, so {fate} {self.everything}."
-            )
+            lacks = f"The hold-out lacks the segment {some(new)}"
+            notes.append(f"{lacks}, so {fate} {self.everything}.")
         if counts.unscored:
             notes.append(self.of_unscored(counts.unscored))
         if counts.outweighed:
             notes.append(
-                f"Too little of the hold-out's weight lies beside their own, so no finite threshold "
-                f"exists for {counted(counts.outweighed, 'row')}. Label more rows that are like them."
+                "Too little of the hold-out's weight lies beside their own, so no finite "
+                f"threshold exists for {counted(counts.outweighed, 'row')}. Label more such rows."
             )
         return notes
 
     @classmethod
     def of_unscored(cls, rows: int) -> str:
-        return (
-            f"A missing number means that {counted(rows, 'row gets', 'rows get')} {cls.everything}."
-        )
+        fate = counted(rows, "row gets", "rows get")
+        return f"A missing number means that {fate} {cls.everything}."
 
     def _too_few_rows(self) -> Iterator[str]:
         if self.thresholds is None or self.thresholds.calibration.is_weighted:
@@ -126,7 +124,7 @@ class CoverageSummary(Summarised):
         group, segment, _, rows, needed = _needs(self.thresholds, int(short.argmax())).values()
         where, outcome = "", f"every row gets {self.everything}"
         if self.kind != "sets":
-            short = short.any(axis=1)
+            short = np.asarray(short.any(axis=1))
         elif strata.is_grouped:
             kind = "class" if strata.groups.by_class else "group"
             where, outcome = f" of the {kind} {group!r}", "it is in every set"
@@ -206,9 +204,7 @@ class CoverageResult(Summarised):
         if origin is None or not origin.thresholds.calibration.strata.is_segmented:
             totals[0] = len(self), *map(total, columns)
         else:
-            totals.T[:] = [
-                np.bincount(origin.segment, one, len(totals)) for one in (None, *columns)
-            ]
+            totals.T[:] = [np.bincount(origin.segment, c, len(totals)) for c in (None, *columns)]
         if origin is None:
             return Counts(len(self), "", totals)
         fingerprint = origin.thresholds.calibration.fingerprint

@@ -75,9 +75,8 @@ def check(
         raise InputError.about("alpha", "is needed: the level that is in use.")
     new = calibrated.format.read(outputs, inputs)
     if isinstance(calibrated, SetPredictor | IntervalPredictor):
-        errors, notes = _coverage_errors(
-            calibrated, calibrated.at(cast(Alpha, alpha), confidence), new, y
-        )
+        procedure = calibrated.at(cast(Alpha, alpha), confidence)
+        errors, notes = _coverage_errors(calibrated, procedure, new, y)
         return CheckResult([*errors.records(level)], level, "row", "missed", notes)
     if confidence is not None:
         raise InputError.about("confidence", "is only for sets and intervals.", "Leave it out.")
@@ -167,10 +166,8 @@ def _coverage_errors(
         missed = np.concatenate([values < result.lower, values > result.upper])
     else:
         missed = ~covered(y, result)
-    known, alphas = (
-        (stratum >= 0) & (stratum < len(strata)),
-        per_level(strata.repeat(thresholds.levels)),
-    )
+    known = (stratum >= 0) & (stratum < len(strata))
+    alphas = per_level(strata.repeat(thresholds.levels))
     rows, errors = (tally(stratum[own], len(strata)) for own in (known, known & missed))
     if thresholds.confidence is None:
         test = _against_random_threshold(thresholds, rows, errors, alphas)

@@ -75,11 +75,11 @@ class CheckResult(Summarised):
                 f"{percent(self.significance)} of the time. Label a fresh random sample, and "
                 "calibrate again on that."
             )
-        rows = [
+        rows: list[list[str | int]] = [
             [
                 record.name,
-                f"{record.rows:,}",
-                f"{record.errors:,}",
+                record.rows,
+                record.errors,
                 share(record.errors, record.rows),
                 share(record.alpha, 1),
                 f"{record.p_value:.2g}" if record.p_value > 1e-6 else "<1e-06",
@@ -145,7 +145,7 @@ class ErrorCounts:
 
     @classmethod
     def under(cls, law: Any, seen: Integers, most: Integers, *shapes: Any) -> "ErrorCounts":
-        """`law` is a discrete SciPy distribution, and `shapes` are its parameters in each stratum."""
+        """`law` is a discrete SciPy distribution, with the parameters `shapes` in each stratum."""
         sizes = most + 1
         starts = np.cumsum(sizes) - sizes
         counts = np.arange(sizes.sum()) - np.repeat(starts, sizes)

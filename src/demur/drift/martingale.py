@@ -61,7 +61,7 @@ class Martingale:
         """Bet on each row in turn, and return the wealth after each. A higher score is stranger."""
         accounts = self.stakes, self.rows, self.wealth
         p_values = self.p_values(scores, strata, draws)
-        return _bet(p_values, kernel_form(strata), *accounts, _TAILS, _RISES, _FALLS)
+        return _bet(p_values, kernel_form(strata), *accounts)
 
     def p_values(self, scores: Floats, strata: Codes, draws: Floats) -> Floats:
         """Rank each row among the earlier ones, which it then joins."""
@@ -111,25 +111,16 @@ def _rank(
 
 
 @kernel
-def _bet(
-    p_values: Floats,
-    strata: Codes,
-    stakes: Floats,
-    rows: Integers,
-    wealth: Floats,
-    tails: Floats,
-    rises: Floats,
-    falls: Floats,
-) -> Floats:
+def _bet(p_values: Floats, strata: Codes, stakes: Floats, rows: Integers, wealth: Floats) -> Floats:
     after, last = np.empty(len(p_values)), len(wealth) - 1
     in_strata = wealth[:last].sum()
     for row, p_value in enumerate(p_values):
         before = wealth[strata[row]]
         for account in (np.int64(strata[row]), last):
             held = 1 / math.sqrt(1 + (rows[account] + 1) / STAKING_ROWS)
-            staked = (1 / math.sqrt(1 + rows[account] / STAKING_ROWS) - held) / len(tails)
-            for bet in range(len(tails)):
-                payout = rises[bet] if p_value <= tails[bet] else falls[bet]
+            staked = (1 / math.sqrt(1 + rows[account] / STAKING_ROWS) - held) / len(_TAILS)
+            for bet in range(len(_TAILS)):
+                payout = _RISES[bet] if p_value <= _TAILS[bet] else _FALLS[bet]
                 stakes[account, bet] = min((stakes[account, bet] + staked) * payout, MOST_WEALTH)
                 held += stakes[account, bet]
             wealth[account] = held

@@ -54,10 +54,8 @@ class Monitor(Saveable, Summarised):
 
     def __init__(self, calibrated: Checkable, *, false_alarm: Level = 0.01, seed: int = 0) -> None:
         calibrated = checkable(calibrated)
-        self.false_alarm, self.seed = (
-            float(exact_level(false_alarm, "false_alarm")),
-            checked_seed(seed),
-        )
+        self.false_alarm = float(exact_level(false_alarm, "false_alarm"))
+        self.seed = checked_seed(seed)
         if isinstance(calibrated, Selector | Rule):
             self.holdout = held = calibrated.holdout
             scores, stratum = _strangeness(held.score, held.wrong), held.stratum
@@ -68,23 +66,15 @@ class Monitor(Saveable, Summarised):
                 "Use demur.check.",
             )
         else:
-            setattr(
-                self, "sets" if isinstance(calibrated, SetPredictor) else "intervals", calibrated
-            )
-            scores, stratum = (
-                calibrated.calibration.scores.values,
-                calibrated.calibration.scores.stratum,
-            )
+            kind = "sets" if isinstance(calibrated, SetPredictor) else "intervals"
+            setattr(self, kind, calibrated)
+            scores = calibrated.calibration.scores.values
+            stratum = calibrated.calibration.scores.stratum
         lanes = len(self._strata.groups) if self.intervals else 1
         place, lane = np.divmod(stratum, lanes)
-        self.martingales = [
-            Martingale.of(
-                SortedScores.of(
-                    scores[lane == each], place[lane == each], len(self._strata) // lanes
-                )
-            )
-            for each in range(lanes)
-        ]
+        own = ((scores[lane == each], place[lane == each]) for each in range(lanes))
+        strata = len(self._strata) // lanes
+        self.martingales = [Martingale.of(SortedScores.of(*rows, strata)) for rows in own]
 
     @property
     def alarm(self) -> bool:
@@ -103,14 +93,12 @@ class Monitor(Saveable, Summarised):
         known = np.flatnonzero((strata[0] >= 0) & (strata[0] < len(self._strata)))
         # Draws follow the row's number, so that the result does not depend on how rows are batched.
         numbers = np.column_stack(np.divmod(self.rows + known, 1 << 20))
-        wealth = [
-            martingale.update(
-                scores[lane, known],
-                strata[lane, known] // lanes,
-                row_draws(numbers, self.seed, _STREAM + lane),
+        wealth = []
+        for lane, martingale in enumerate(self.martingales):
+            draws = row_draws(numbers, self.seed, _STREAM + lane)
+            wealth.append(
+                martingale.update(scores[lane, known], strata[lane, known] // lanes, draws)
             )
-            for lane, martingale in enumerate(self.martingales)
-        ]
         if len(known):
             evidence = np.max(wealth, axis=0) / lanes
             crossed = np.flatnonzero(evidence >= 1 / self.false_alarm)
@@ -121,20 +109,16 @@ class Monitor(Saveable, Summarised):
         return self
 
     def paragraphs(self) -> Paragraphs:
-        false_alarms = (
-            f"If nothing changes, the chance of ever raising one is at most "
-            f"{percent(self.false_alarm)}."
-        )
+        chance = percent(self.false_alarm)
+        false_alarms = f"If nothing changes, the chance of ever raising one is at most {chance}."
         if self.alarm_row is None:
             return [
                 f"No alarm after {counted(self.rows, 'labelled row')}: the evidence is "
                 f"{self.evidence:.3g}, and an alarm takes {1 / self.false_alarm:g}. {false_alarms}"
             ]
         lane = int(np.argmax([martingale.wealth.max() for martingale in self.martingales]))
-        stratum = self.martingales[lane].suspect
-        where = (
-            "" if stratum is None else self._strata.where(stratum * len(self.martingales) + lane)
-        )
+        stratum, lanes = self.martingales[lane].suspect, len(self.martingales)
+        where = "" if stratum is None else self._strata.where(stratum * lanes + lane)
         return [
             f"Alarm at labelled row {self.alarm_row:,} of {self.rows:,}: the model does worse"
             f"{where} than it did on the hold-out. {false_alarms} Label a fresh random sample, and "

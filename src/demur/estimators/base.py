@@ -24,12 +24,18 @@ from demur.base.errors import InputError, warn
 from demur.base.levels import exact_level
 from demur.base.public import Public
 from demur.base.ranks import rows_needed
-from demur.base.text import counted
+from demur.base.text import counted, some
 from demur.estimators.ensembles import Ensemble
 from demur.estimators.folds import Folds, draw_folds, fold_of_row
 from demur.estimators.models import TrainingRows, is_frozen, probabilities
-from demur.estimators.rows import ModelInput, pickable, row_count
-from demur.estimators.targets import checked_column, checked_labels, checked_numbers
+from demur.estimators.rows import (
+    ModelInput,
+    checked_column,
+    checked_labels,
+    checked_numbers,
+    pickable,
+    row_count,
+)
 from demur.inputs.arrays import Array, ArrayLike, Floats, Integers
 from demur.inputs.classes import given_classes
 from demur.inputs.outputs import OutputFormat
@@ -38,7 +44,7 @@ from demur.inputs.strata import Alpha, Groups
 from demur.intervals.residuals import UNBOUNDED
 from demur.intervals.result import Intervals, IntervalSummary
 from demur.online.windows import Window
-from demur.protocol.guarantee import Claim, Guarantee
+from demur.protocol.guarantee import Basis, Claim, Guarantee
 from demur.saving import schemas
 from demur.saving.convert import check_version, rebuilt, to_state
 from demur.sets.scorer import SetScorer
@@ -108,9 +114,8 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         for role, model in self._models().items():
             _check_model(role, model)
         if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+            problem = "requires y to be passed, but the target y is None."
+            raise InputError(f"{type(self).__name__} {problem}")
         data = self._labelled(pickable(X), y)
         if sample_weight is not None:
             params["sample_weight"] = checked_column(sample_weight, "sample_weight", len(data))
@@ -152,9 +157,7 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _screen(self, read: ReadSignals, X: object, allow_shift: bool) -> str | None:
         """Check new rows against the out-of-fold outputs of an estimator that has no hold-out."""
         check = self._shift_check
-        return (
-            None if check is None else check.screen(read, row_count(X), self._allows(allow_shift))
-        )
+        return check.screen(read, row_count(X), self._allows(allow_shift)) if check else None
 
     def _check_fitted(self) -> None:
         if not self._fitted:  # asking first skips a slow look at the model's tags
@@ -186,7 +189,8 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         saved, types = rebuilt(own, schemas.Estimator), get_type_hints(Wrapper)
         for name in own:
             state[f"_{name}"] = rebuilt(getattr(saved, name), types.get(f"_{name}", object))
-        vars(self).update(state)
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted
@@ -232,7 +236,7 @@ class Classifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         self.classes_ = np.asarray(known[0]) if len(known) == 1 else np.union1d(*known)
         if len(self.classes_) < 2:
             raise InputError.about(
-                "y", f"holds only one class, {y[:1].tolist()[0]!r}, and two are needed."
+                "y", f"holds only one class, {some(found.tolist())}, of two needed."
             )
         Groups.from_by(getattr(self, "by", None), given_classes(self.classes_)).levels(self.alpha)
         return TrainingRows(X, y, self.classes_)
@@ -267,9 +271,8 @@ def plus_guarantee(
     claim: Claim, alpha: Fraction, even: bool, more: Fraction | int = 0
 ) -> Guarantee:
     """Return the jackknife+'s bound, which is 2·alpha, and for CV+ a little `more`."""
-    return Guarantee(
-        claim, [alpha], basis="worst case" if even else "uneven folds", slack=alpha + more
-    )
+    basis: Basis = "worst case" if even else "uneven folds"
+    return Guarantee(claim, [alpha], basis=basis, slack=alpha + more)
 
 
 def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -> None:
@@ -282,9 +285,8 @@ def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -
 
 def _check_model(role: str, model: object) -> None:
     if isinstance(model, type) or not hasattr(model, "fit"):
-        raise InputError.about(
-            role, f"must be a scikit-learn model, with its brackets as in Ridge(), not {model!r}."
-        )
+        problem = f"must be a scikit-learn model, with its brackets as in Ridge(), not {model!r}."
+        raise InputError.about(role, problem)
     tagged = not is_frozen(model) and hasattr(model, "__sklearn_tags__")
     if tagged and get_tags(model).input_tags.pairwise:
         raise InputError.about(
@@ -298,9 +300,8 @@ def _unrouted(model: object, params: dict[str, object], *, own: bool) -> dict[st
     """Return a model's arguments without metadata routing. The main model gets all that are named
     for it, and a second model those that its `fit` names."""
     splitter = getattr(model, "cv", None)
-    takes_groups = hasattr(splitter, "split") and bool(
-        get_routing_for_object(splitter).consumes("split", ["groups"])
-    )
+    routing = get_routing_for_object(splitter) if hasattr(splitter, "split") else None
+    takes_groups = routing is not None and bool(routing.consumes("split", ["groups"]))
     return {
         name: value
         for name, value in params.items()

@@ -49,11 +49,8 @@ class EnsembleRegressor(Regressor):
         signals, bounds = cast(Ensemble, self._ensemble).read(X, self.n_jobs, level)
         shift = self._screen(signals, X, allow_shift)
         warn_if_too_few(rows, level, "every interval is infinite")
-        if (
-            (scored := int(np.isfinite(self.residuals_).sum()))
-            < conformal_rank(rows, level)
-            <= rows
-        ):
+        scored = int(np.isfinite(self.residuals_).sum())
+        if scored < conformal_rank(rows, level) <= rows:
             warn(
                 f"Every model has seen {counted(rows - scored, 'training row')}, so every interval "
                 "is infinite. Raise n_resamples."

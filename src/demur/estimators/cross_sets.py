@@ -35,15 +35,14 @@ class RefittingClassifier(Classifier):
     def _train_whole(self, data: TrainingRows, rng: np.random.Generator) -> None:
         seed, classes = int(rng.integers(2**63)), given_classes(self.classes_)
         self._scorer = SetScorer.of(score_for(self.method), self.randomize, seed)
-        self._format = OutputFormat(
-            "The model's probability", len(classes), None, "float64", (), classes
-        )
+        name = "The model's probability"
+        self._format = OutputFormat(name, len(classes), None, "float64", (), classes)
         self.estimator_, self._shift_check = train(self.estimator, data), None
 
     def _train_folds(
         self, data: TrainingRows, folds: list[Integers], groups: Groups
     ) -> ModelOutputs:
-        """Train a model without each fold, and return each row's outputs under the one that lacks it."""
+        """Train a model without each fold, and return each row's outputs under that of its fold."""
         chances = partial(wide_probabilities, classes=self.classes_)
         self.estimators_, own = cross_fit(self.estimator, data, folds, chances, self.n_jobs)
         self.fold_of_row_, likeliest = fold_of_row(folds), Likeliest(self._format.read(own))

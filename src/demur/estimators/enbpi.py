@@ -14,8 +14,7 @@ from demur.estimators.base import Regressor, warn_if_too_few
 from demur.estimators.ensembles import Bag, each_prediction, prediction_tails
 from demur.estimators.folds import Seed, generator, resample
 from demur.estimators.models import Model, TrainingRows, refuse_frozen
-from demur.estimators.rows import ModelInput, chunks, row_count
-from demur.estimators.targets import checked_numbers
+from demur.estimators.rows import ModelInput, checked_numbers, chunks, row_count
 from demur.inputs.arrays import ArrayLike, Floats
 from demur.intervals.residuals import Range, checked_bounds
 from demur.intervals.result import Intervals

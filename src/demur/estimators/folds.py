@@ -78,9 +78,8 @@ def draw_folds(data: TrainingRows, cv: Any, rng: np.random.Generator) -> list[In
         if data.groups is None:
             return [np.sort(fold) for fold in np.array_split(rng.permutation(count), cv)]
         cv = GroupKFold(cv, shuffle=True, random_state=int(rng.integers(2**31)))
-    return _partition(
-        cv.split(data.X, data.y, data.groups) if hasattr(cv, "split") else cv, len(data)
-    )
+    splits = cv.split(data.X, data.y, data.groups) if hasattr(cv, "split") else cv
+    return _partition(splits, len(data))
 
 
 def _partition(splits: Iterable[tuple[Array, Array]], rows: int) -> list[Integers]:

@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ from demur.estimators.refits import FullWrapper, Joined
 from demur.estimators.rows import ModelInput, chunks, row_count
 from demur.inputs.arrays import ArrayLike, Floats, as_numbers, refuse_rows
 from demur.intervals.full import grid_bounds, ridge_bounds
-from demur.intervals.residuals import Range, checked_bounds
+from demur.intervals.residuals import Limits, Range, checked_bounds
 from demur.intervals.result import Intervals
 from demur.intervals.ridge import RidgeFit
-from demur.protocol.guarantee import Guarantee
+from demur.protocol.guarantee import Basis, Guarantee
 
 
 @dataclass(repr=False, eq=False)
@@ -67,9 +68,8 @@ class FullConformalRegressor(Regressor, FullWrapper):
         if ridge := closed_form(self.estimator_, data) if weighed else None:
             self._ensemble, self._shift_check = Ensemble.of_ridge(self.estimator_, ridge, data.y)
         elif folds:
-            self._ensemble, self._shift_check = Ensemble.of_folds(
-                self.estimator, data, folds, self.n_jobs
-            )
+            trained = Ensemble.of_folds(self.estimator, data, folds, self.n_jobs)
+            self._ensemble, self._shift_check = trained
         self.exact_ = ridge is not None
 
     def predict_interval(
@@ -95,26 +95,19 @@ class FullConformalRegressor(Regressor, FullWrapper):
         if self._ensemble and (ridge := self._ensemble.ridge):
             bounds = _exact(self.estimator_, ridge, X, level, given.get("sample_weight"))
         else:
-            jobs = (
-                (self.estimator, joined, centre, level, self.grid_size, self._range)
-                for centre, joined in zip(
-                    numbers(self.estimator_, X), self._each_joined(X, given), strict=True
-                )
-            )
-            found = run_jobs(_searched, jobs, row_count(X), self.n_jobs, "Refitting")
+            search = partial(_searched, self.estimator, level, self.grid_size, self._range)
+            jobs = zip(self._each_joined(X, given), numbers(self.estimator_, X), strict=True)
+            found = run_jobs(search, jobs, row_count(X), self.n_jobs, "Refitting")
             bounds = np.reshape(found, (-1, 2)).T
-        guarantee = Guarantee(
-            "intervals", [level], basis="training rows" if self.exact_ else "grid"
-        )
-        return self._intervals(bounds, guarantee, shift)
+        basis: Basis = "training rows" if self.exact_ else "grid"
+        return self._intervals(bounds, Guarantee("intervals", [level], basis=basis), shift)
 
 
 def _exact(model: object, ridge: RidgeFit, X: object, alpha: Fraction, weights: Any) -> Floats:
     if weights is not None:
         weights = as_numbers(weights, "sample_weight")
-        refuse_rows(
-            ~np.isfinite(weights) | (weights < 0), "sample_weight", "is negative or not finite."
-        )
+        bad = ~np.isfinite(weights) | (weights < 0)
+        refuse_rows(bad, "sample_weight", "is negative or not finite.")
     found = np.empty((2, row_count(X)))
     for rows, part in chunks(X, 4 * len(ridge.origin)):
         own = None if weights is None else weights[rows]
@@ -123,12 +116,7 @@ def _exact(model: object, ridge: RidgeFit, X: object, alpha: Fraction, weights: 
 
 
 def _searched(
-    model: object,
-    joined: Joined,
-    centre: float,
-    alpha: Fraction,
-    points: int,
-    possible: tuple[float, float],
+    model: object, alpha: Fraction, points: int, possible: Limits, joined: Joined, centre: float
 ) -> tuple[float, float]:
     def conforming(candidate: float) -> bool:
         if not possible[0] <= candidate <= possible[1]:

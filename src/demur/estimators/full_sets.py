@@ -70,27 +70,21 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
         **params: object,
     ) -> PredictionSets:
         X, level = self._batch(X, alpha)
-        groups, given = (
-            Groups.from_by(self.by, self._format.classes),
-            self._row_params(X, sample_weight, params),
-        )
+        groups = Groups.from_by(self.by, self._format.classes)
+        given = self._row_params(X, sample_weight, params)
         guarantee = Guarantee("sets", groups.levels(level), Strata(groups), basis="training rows")
         chances = probabilities(self.estimator_, X, self.classes_)
         shift = self._screen(partial(self._signals, X), X, allow_shift)
         sizes = tally(groups.of_class[self._training.codes], len(groups)).tolist()
         for name, size, own in zip(groups.names.values, sizes, guarantee.levels, strict=True):
-            outcome = (
-                ("it is in every set", f" of {name!r}")
-                if len(groups) > 1
-                else ("every set is full",)
+            where = f" of {name!r}" if len(groups) > 1 else ""
+            warn_if_too_few(
+                size, own, "it is in every set" if where else "every set is full", where
             )
-            warn_if_too_few(size, own, *outcome)
         known = top_classes(chances) & (not self.allow_empty)
-        jobs = (
-            (self.estimator, self._format, self._scorer, guarantee, joined, kept)
-            for joined, kept in zip(self._each_joined(X, given), known, strict=True)
-        )
-        found = run_jobs(_conforming, jobs, len(known), self.n_jobs, "Refitting")
+        work = partial(_conforming, self.estimator, self._format, self._scorer, guarantee)
+        jobs = zip(self._each_joined(X, given), known, strict=True)
+        found = run_jobs(work, jobs, len(known), self.n_jobs, "Refitting")
         mask = np.array(found, bool).reshape(known.shape)
         return self._sets(mask, np.isnan(chances.sum(axis=1)), guarantee, shift)
 

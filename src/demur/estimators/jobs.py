@@ -25,9 +25,8 @@ def run_jobs(
     if effective_n_jobs(n_jobs) == 1:
         results = (work(*each) for each in arguments)
     else:
-        results = Parallel(n_jobs, return_as="generator", prefer=prefer)(
-            delayed(work)(*each) for each in arguments
-        )
+        parallel = Parallel(n_jobs, return_as="generator", prefer=prefer)
+        results = parallel(delayed(work)(*each) for each in arguments)
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     return list(_with_progress(results, total, title) if on_terminal else results)
 

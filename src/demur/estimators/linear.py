@@ -28,13 +28,9 @@ def closed_form(trained: Any, data: TrainingRows) -> RidgeFit | None:
         or (sparse.issparse(data.X) and np.prod(data.X.shape) > MOST_VALUES_TO_DENSIFY)
     ):
         return None
-    fit = RidgeFit.of(
-        linear_features(trained, data.X),
-        data.y,
-        float(np.ravel(getattr(trained, "alpha", 0))[0]),
-        trained.fit_intercept,
-        None if weights is None else as_numbers(weights, "sample_weight"),
-    )
+    X, penalty = linear_features(trained, data.X), float(np.ravel(getattr(trained, "alpha", 0))[0])
+    weights = None if weights is None else as_numbers(weights, "sample_weight")
+    fit = RidgeFit.of(X, data.y, penalty, trained.fit_intercept, weights)
     if (kept := getattr(trained, "rank_", fit.rank)) < fit.rank:
         warn(
             f"LinearRegression kept {kept} of the {fit.rank} directions of X, as its features "

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from demur.base.errors import InputError, warn
 from demur.base.public import Public
-from demur.estimators.rows import ModelInput, one_a_row, row_count, take
+from demur.estimators.rows import ModelInput, row_count, take, take_each
 from demur.inputs.arrays import Array, Codes, Floats, Integers, as_numbers, to_numpy
 
 
@@ -39,13 +39,7 @@ class TrainingRows:
         return len(self.y)
 
     def __getitem__(self, rows: Integers) -> "TrainingRows":
-        params = {
-            role: {
-                name: take(value, rows) if one_a_row(value, len(self)) else value
-                for name, value in given.items()
-            }
-            for role, given in self.params.items()
-        }
+        params = {role: take_each(given, rows, len(self)) for role, given in self.params.items()}
         groups = None if self.groups is None else self.groups[rows]
         return TrainingRows(take(self.X, rows), self.y[rows], self.classes, params, groups)
 
@@ -70,9 +64,8 @@ def is_frozen(model: object) -> bool:
 
 def refuse_frozen(model: object, method: str, hint: str) -> None:
     if is_frozen(_last_step(model)):
-        raise InputError(
-            f"{method} trains the model many times, so it cannot take a FrozenEstimator.", f"{hint}"
-        )
+        problem = f"{method} trains the model many times, so it cannot take a FrozenEstimator."
+        raise InputError(problem, hint)
 
 
 def warn_if_trained(role: str, model: object) -> None:

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 from sklearn.base import clone
 
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
+from demur.base.public import named_keywords
 from demur.estimators.base import Regressor
 from demur.estimators.folds import Seed
 from demur.estimators.jobs import run_jobs
 from demur.estimators.models import Model, is_frozen, train
 from demur.estimators.rows import ModelInput, row_count
-from demur.estimators.split import Split, WeighableSplit
-from demur.inputs.arrays import ArrayLike, Floats, as_floats
+from demur.estimators.split import CoverageOptions, Split, WeighableSplit
+from demur.inputs.arrays import Floats, as_floats
 from demur.intervals.predictor import IntervalPredictor
 from demur.intervals.residuals import Range
 from demur.intervals.result import Intervals
@@ -104,8 +105,8 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
         columns = _columns(self.estimators_[:2], X)
         if len(columns) < 2:
             raise InputError(
-                f"{type(self.estimators_[0]).__name__} predicts one number a row, and has no quantile "
-                "setting that is in use.",
+                f"{type(self.estimators_[0]).__name__} predicts one number a row, and has no "
+                "quantile setting that is in use.",
                 'Give it a quantile loss, as in HistGradientBoostingRegressor(loss="quantile"); '
                 "or name the setting with quantile_param=; or pass a pair of models, for a low "
                 "and a high quantile.",
@@ -120,24 +121,10 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
         self._check_fitted()
         return np.asarray(np.median(_columns(self.estimators_[2:] or self.estimators_, X), axis=0))
 
-    def predict_interval(
-        self,
-        X: ModelInput,
-        *,
-        segments: ArrayLike | None = None,
-        weights: ArrayLike | None = None,
-        confidence: Level | None = None,
-        allow_shift: bool = False,
-    ) -> Intervals:
+    @named_keywords
+    def predict_interval(self, X: ModelInput, **options: Unpack[CoverageOptions]) -> Intervals:
         X, level = self._batch(X)
-        return self.predictor_.predict(
-            self._band(X),
-            level,
-            segments=segments,
-            weights=weights,
-            confidence=confidence,
-            allow_shift=self._allows(allow_shift),
-        )
+        return self.predictor_.predict(self._band(X), level, **self._passed(options))
 
 
 def quantile_setting(params: dict[str, Any]) -> str | None:
@@ -157,7 +144,7 @@ def quantile_setting(params: dict[str, Any]) -> str | None:
         elif aims:  # XGBoost and LightGBM list the setting only once it has been given
             found.append(prefix + ("quantile_alpha" if aims[0].startswith("reg:") else "alpha"))
     if len(found) > 1:
-        raise InputError(
-            f"Say which setting is the quantile, with quantile_param=: {sorted(found)}."
+        raise InputError.about(
+            "quantile_param", f"must say which is the quantile: {sorted(found)}."
         )
     return found[0] if found and np.size(params.get(found[0], 0.5)) == 1 else None

@@ -11,8 +11,15 @@ from demur.base.text import some
 from demur.estimators.base import Wrapper
 from demur.estimators.folds import Seed, draw_folds, generator
 from demur.estimators.models import TrainingRows, refuse_frozen
-from demur.estimators.rows import one_a_row, pickable, row_count, stack, take
-from demur.estimators.targets import check_rows, checked_column
+from demur.estimators.rows import (
+    check_rows,
+    checked_column,
+    one_a_row,
+    pickable,
+    row_count,
+    stack,
+    take,
+)
 from demur.inputs.arrays import Integers
 
 # The shift check needs predictions for unseen rows. They cost less than the refits for one row.
@@ -75,7 +82,6 @@ class FullWrapper(Wrapper):
         fitted, y = data.params["estimator"], np.append(data.y, data.y[:1])
         for row in np.arange(row_count(X))[:, None]:
             params = {name: stack(fitted[name], take(value, row)) for name, value in given.items()}
-            rows = TrainingRows(
-                stack(data.X, take(X, row)), y, data.classes, {"estimator": fitted | params}
-            )
+            both = stack(data.X, take(X, row))
+            rows = TrainingRows(both, y, data.classes, {"estimator": fitted | params})
             yield Joined(rows[self._order], place)

@@ -1,15 +1,30 @@
-"""Rows of any X that a model takes, picked and joined without changing their type."""
+"""Rows of any X that a model takes, and their columns: checked, picked and joined."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import indexable
+from sklearn.utils import column_or_1d, indexable
+from sklearn.utils.multiclass import type_of_target
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.inputs.arrays import ArrayLike, Integers, is_a, is_frame
+from demur.inputs.arrays import (
+    Array,
+    ArrayLike,
+    Floats,
+    Integers,
+    as_numbers,
+    check_length,
+    is_a,
+    is_frame,
+    one_per_row,
+    refuse_unlabelled,
+    to_numpy,
+)
+from demur.inputs.factorize import factorize
+from demur.inputs.labels import is_missing
 
 CHUNK_VALUES = 1 << 22
 
@@ -28,9 +43,8 @@ def pickable(X: Any, name: str = "X") -> Any:
     if sparse.issparse(X):
         return X if X.format == "csc" else X.tocsr()
     if X is None or isinstance(X, str | bytes | Mapping) or np.isscalar(X):
-        raise InputError.about(
-            name, f"must hold rows, as an array, a frame or a list does, not {type(X).__name__}."
-        )
+        problem = f"must hold rows, as an array, a frame or a list does, not {type(X).__name__}."
+        raise InputError.about(name, problem)
     if is_a(X, "polars", "LazyFrame"):
         raise InputError.about(name, "is a lazy frame.", "Call .collect() on it first.")
     return indexable(list(X) if isinstance(X, Iterator) else X)[0]
@@ -68,6 +82,13 @@ def one_a_row(value: Any, rows: int) -> bool:
     return hasattr(value, "__len__") and len(value) == rows
 
 
+def take_each(arguments: Mapping[str, object], rows: Integers, total: int) -> dict[str, Any]:
+    """Return some rows of each argument that has a value for all `total`, and the others whole."""
+    return {
+        key: take(one, rows) if one_a_row(one, total) else one for key, one in arguments.items()
+    }
+
+
 def stack(first: Any, second: Any) -> Any:
     """Return the rows of `first` and then those of `second`. Frames are matched by name."""
     if sparse.issparse(first) or sparse.issparse(second):
@@ -96,11 +117,8 @@ def _stack_pandas(first: Any, second: Any) -> Any:
     if not isinstance(second, type(first)):
         second = np.asarray(second)
         _check_widths(first, second)
-        second = (
-            pandas.DataFrame(second, columns=first.columns)
-            if first.ndim == 2
-            else pandas.Series(second)
-        )
+        names = {"columns": first.columns} if first.ndim == 2 else {}
+        second = type(first)(second, **names)
     both = pandas.concat([first, second], ignore_index=True)
     if first.ndim == 1:
         return both
@@ -115,3 +133,55 @@ def _check_widths(first: Any, second: Any) -> None:
             f"The two sets of rows must have the same features, but their shapes are "
             f"{np.shape(first)} and {np.shape(second)}."
         )
+
+
+def check_rows(values: object, name: str, rows: int) -> None:
+    check_length(row_count(values), name, rows, of="X has")
+
+
+def checked_column(values: object, name: str, rows: int) -> Array:
+    check_rows(column := one_per_row(to_numpy(values, name), name), name, rows)
+    return column
+
+
+def _target(y: object, rows: int) -> Array:
+    values = to_numpy(y, "y")
+    if values.dtype.kind == "c":
+        raise InputError("Complex data not supported: y must hold labels or real numbers.")
+    column = checked_column(values, "y", rows)
+    if values.ndim == 2:
+        column_or_1d(np.zeros((1, 1)), warn=True)  # scikit-learn's estimators all warn of this
+    if rows == 0:
+        raise InputError("X and y have no rows.")
+    return column
+
+
+def checked_numbers(y: object, rows: int) -> Floats:
+    numbers = as_numbers(_target(y, rows), "y")
+    refuse_unlabelled(~np.isfinite(numbers), "is NaN or infinite")
+    return numbers
+
+
+def checked_labels(y: Any, rows: int) -> tuple[Array, Array]:
+    """Return the labels, and their classes in scikit-learn's order."""
+    labels = _target(y, rows)
+    # In a list of text, NumPy would make NaN the label "nan".
+    codes, distinct = factorize(y if isinstance(y, list) and np.ndim(y[0]) == 0 else labels, "y")
+    missing = np.array([is_missing(label) for label in distinct])
+    if missing.any():
+        refuse_unlabelled(missing[codes])
+    if labels.dtype == object and not isinstance(distinct[0], str):
+        labels = np.array(distinct)[codes]
+    try:
+        classes = np.unique(np.array(distinct, labels.dtype))
+        with np.errstate(invalid="ignore"):
+            kind = type_of_target(np.repeat(classes, 2), "y")
+    except (TypeError, ValueError):
+        kind = "unknown"
+    if kind not in ("binary", "multiclass"):
+        raise InputError(
+            f"Unknown label type: {kind}.",
+            f"Classes must be all text or all whole numbers, but y holds {some(distinct)}. For a "
+            "continuous target, use a regressor.",
+        )
+    return labels, classes

@@ -58,7 +58,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
     def _models(self) -> dict[str, Any]:
         return super()._models() | ({} if self.scorer is None else {"scorer": self.scorer})
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         X: ModelInput,
         y: ArrayLike,
@@ -95,9 +95,8 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         )
 
     def _outputs(self, X: object) -> tuple[Floats, Array | None]:
-        scores = probabilities(
-            self.estimator_ if self.scorer_ is None else self.scorer_, X, self.classes_
-        )
+        scorer = self.estimator_ if self.scorer_ is None else self.scorer_
+        scores = probabilities(scorer, X, self.classes_)
         if not self._suggests:
             return scores, None
         return scores, self.estimator_.predict(X) if row_count(X) else self.classes_[:0]

@@ -3,11 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypedDict, Unpack
 
 import numpy as np
 
 from demur.base.levels import Level
+from demur.base.public import named_keywords
 from demur.estimators.base import Classifier, Regressor, Wrapper
 from demur.estimators.folds import Seed, cross_fit, draw_folds, draw_holdout, generator, units
 from demur.estimators.models import (
@@ -19,8 +20,7 @@ from demur.estimators.models import (
     train,
     warn_if_trained,
 )
-from demur.estimators.rows import ModelInput, one_a_row, pickable, take
-from demur.estimators.targets import check_rows
+from demur.estimators.rows import ModelInput, check_rows, pickable, take_each
 from demur.inputs.arrays import ArrayLike, Floats, Integers
 from demur.inputs.strata import Alpha, By
 from demur.intervals.predictor import IntervalPredictor
@@ -70,7 +70,7 @@ class SplitWrapper(Wrapper):
             for role, model in self._models().items():
                 warn_if_trained(role, model)
             rows = draw_holdout(data, self.holdout_size, rng)
-            held = {k: take(v, rows) if one_a_row(v, len(data)) else v for k, v in columns.items()}
+            held = take_each(columns, rows, len(data))
             split = Split(data.without(rows), data[rows], held, rng)
         self._calibrate(split)
         self.holdout_rows_, self._fitted = rows, True
@@ -80,10 +80,19 @@ class SplitWrapper(Wrapper):
     def _calibrate(self, split: Split) -> None: ...
 
 
+class CoverageOptions(TypedDict, total=False):
+    """The keywords that an estimator hands on to its predictor."""
+
+    segments: ArrayLike | None
+    weights: ArrayLike | None
+    confidence: Level | None
+    allow_shift: bool
+
+
 class WeighableSplit(SplitWrapper):
     __metadata_request__fit: ClassVar = {"weights": True}
 
-    def fit(
+    def fit(  # type: ignore[override]
         self,
         X: ModelInput,
         y: ArrayLike,
@@ -107,6 +116,9 @@ class WeighableSplit(SplitWrapper):
         """
         data = self._start(X, y, sample_weight, groups, params)
         return self._fit_split(data, segments=segments, weights=weights)
+
+    def _passed(self, options: CoverageOptions) -> CoverageOptions:
+        return options | {"allow_shift": self._allows(options.get("allow_shift", False))}
 
 
 @dataclass(repr=False, eq=False)
@@ -162,28 +174,15 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
             **split.options,
         )
 
+    @named_keywords
     def predict_set(
-        self,
-        X: ModelInput,
-        alpha: Alpha | None = None,
-        *,
-        segments: ArrayLike | None = None,
-        weights: ArrayLike | None = None,
-        confidence: Level | None = None,
-        allow_shift: bool = False,
+        self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[CoverageOptions]
     ) -> PredictionSets:
         """Return a set for each row. `options` are those of `SetPredictor.predict`: `segments`,
         `weights`, `confidence` and `allow_shift`."""
         X, level = self._batch(X, alpha)
         scores = probabilities(self.estimator_, X, self.classes_)
-        return self.predictor_.predict(
-            scores,
-            level,
-            segments=segments,
-            weights=weights,
-            confidence=confidence,
-            allow_shift=self._allows(allow_shift),
-        )
+        return self.predictor_.predict(scores, level, **self._passed(options))
 
     def p_values(
         self,
@@ -264,26 +263,14 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
             return None
         return np.maximum(numbers(self.scale_, X), 0) + self._least_scale
 
+    @named_keywords
     def predict_interval(
-        self,
-        X: ModelInput,
-        alpha: Alpha | None = None,
-        *,
-        segments: ArrayLike | None = None,
-        weights: ArrayLike | None = None,
-        confidence: Level | None = None,
-        allow_shift: bool = False,
+        self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[CoverageOptions]
     ) -> Intervals:
         """Return an interval for each row. `options` are those of `IntervalPredictor.predict`:
         `segments`, `weights`, `confidence` and `allow_shift`."""
         X, level = self._batch(X, alpha)
         predictions = numbers(self.estimator_, X)
         return self.predictor_.predict(
-            predictions,
-            level,
-            scale=self._scale(X),
-            segments=segments,
-            weights=weights,
-            confidence=confidence,
-            allow_shift=self._allows(allow_shift),
+            predictions, level, scale=self._scale(X), **self._passed(options)
         )

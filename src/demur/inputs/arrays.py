@@ -16,6 +16,7 @@ Floats = NDArray[np.floating[Any]]
 Codes = NDArray[np.int32]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+KernelArrays = tuple[Array, ...]
 
 
 class SupportsArray(Protocol):
@@ -110,9 +111,8 @@ def refuse_rows(bad: Mask, name: str, problem: str, hint: str = "", first: int =
 
 def refuse_unlabelled(missing: Mask, problem: str = "has no true label") -> None:
     hint = "Every row needs its truth: leaving out the hard ones would break the guarantee."
-    refuse_rows(
-        missing, "y", f"{problem} in {counted(int(missing.sum()), 'row')}, the first.", hint
-    )
+    count = counted(int(missing.sum()), "row")
+    refuse_rows(missing, "y", f"{problem} in {count}, the first.", hint)
 
 
 def check_finite(values: Floats, name: str, first: int = 0) -> None:
@@ -171,11 +171,8 @@ class Matrix:
                 values = to_numpy(values, name)
             dtypes = {values.dtype}
         if len(values.shape) not in (1, 2):
-            raise InputError.about(
-                name,
-                "must be rows × columns or one number a row, but its shape is "
-                f"{tuple(values.shape)}.",
-            )
+            problem = f"must be rows × columns or one number a row, not of shape {values.shape}."
+            raise InputError.about(name, problem)
         self._values = values
         self._order: list[int] | None = None
         self.rows: int = values.shape[0]

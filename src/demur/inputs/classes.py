@@ -45,11 +45,8 @@ def holdout_classes(
     columns = None if scores.columns is None else given_classes(scores.columns, scores.name)
     labels = columns if classes is None and columns is not None else given_classes(classes)
     if len(labels) != scores.width:
-        raise InputError.about(
-            "classes",
-            f"names {len(labels):,} classes, but {scores.name} has "
-            f"{counted(scores.width, 'column')}.",
-        )
+        problem = f"names {len(labels):,} classes, but {scores.name} has "
+        raise InputError.about("classes", f"{problem}{counted(scores.width, 'column')}.")
     if columns is None:
         return labels, None
     # pandas numbers the columns of a bare matrix, and those numbers name nothing.

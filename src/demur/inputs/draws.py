@@ -15,7 +15,7 @@ def row_draws(block: Floats, seed: int, stream: int = 0) -> Floats:
     with np.errstate(over="ignore"):
         words = kernel_form(block, np.float32).view(np.uint32)
     keys = np.random.SeedSequence([seed, stream]).generate_state(block.shape[1] + 1, np.uint64)
-    return _hash_rows(words, keys)
+    return _hash_rows(words, keys.astype(np.uint64, copy=False))
 
 
 @kernel

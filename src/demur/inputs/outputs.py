@@ -79,7 +79,7 @@ class OutputFormat:
         name: The argument that they came in.
         columns: A frame's column names, by which a batch's are matched.
         inputs: The row inputs that came with them.
-        classes: For a classifier, the label of each column, or with one confidence a row all labels.
+        classes: For a classifier, each column's label, or with one confidence a row all labels.
         open_classes: Whether `classes` are only those that the hold-out happened to hold.
     """
 
@@ -146,9 +146,7 @@ class ModelOutputs:
         if matrix.width > 1:
             labels, columns = holdout_classes(matrix, classes)
         elif predicted is None:
-            hint = (
-                "For the probability p of the second of two classes, pass the columns [1 - p, p]."
-            )
+            hint = "For the probability p of the second of two classes, pass [1 - p, p]."
             problem = "has one number a row, but sets need a probability for every class."
             if "predicted" in inputs:  # the method would take it
                 hint = "For a confidence, pass the labels as " + option("predicted") + f". {hint}"
@@ -160,10 +158,8 @@ class ModelOutputs:
             labels = given_classes(classes)
         is_open = classes is None and matrix.width == 1
         numbered = classes is None and matrix.columns in (None, list(range(matrix.width)))
-        form = replace(
-            plain.format, columns=columns, classes=labels, open_classes=is_open, logits=bool(logits)
-        )
-        return replace(plain, format=form, numbered=numbered)
+        form = replace(plain.format, columns=columns, classes=labels, open_classes=is_open)
+        return replace(plain, format=replace(form, logits=bool(logits)), numbered=numbered)
 
     def __len__(self) -> int:
         return self.matrix.rows

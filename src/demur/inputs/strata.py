@@ -46,11 +46,8 @@ class Groups:
         if isinstance(by, str) and by == "class":
             return cls(classes, np.arange(len(classes), dtype=np.int32), by_class=True)
         if by is not None and not isinstance(by, Mapping):
-            raise InputError.about(
-                "by",
-                'must be None, "class", or a mapping such as {"critical": ["cat", "dog"]}, not '
-                f"{by!r}.",
-            )
+            problem = 'must be None, "class", or a mapping such as {"critical": ["cat", "dog"]}'
+            raise InputError.about("by", f"{problem}, not {by!r}.")
         names = list(by or {})
         of_class = np.full(len(classes), -1, np.int32)
         for group, (name, members) in enumerate((by or {}).items()):
@@ -62,11 +59,8 @@ class Groups:
                         f"{some(classes.values)}."
                     )
                 if of_class[code] not in (-1, group):
-                    raise InputError(
-                        f"The class {member!r} is in two groups, {names[of_class[code]]!r} and "
-                        f"{name!r}.",
-                        "Keep it in one.",
-                    )
+                    both = f"{names[of_class[code]]!r} and {name!r}"
+                    raise InputError(f"The class {member!r} is in two groups, {both}.", "Keep one.")
                 of_class[code] = group
         if keep_rest or not names or (of_class < 0).any():
             if REST not in names:
@@ -108,9 +102,8 @@ class Groups:
             chosen[REST if name == REST else group] = exact_level(value, f"alpha[{name!r}]")
         lacking = [name for group, name in enumerate(self.names.values) if group not in chosen]
         if lacking and REST not in chosen:
-            raise InputError.about(
-                "alpha", f"has no level for {some(lacking)}.", 'Add it, or "*" for the rest.'
-            )
+            hint = 'Add it, or "*" for the rest.'
+            raise InputError.about("alpha", f"has no level for {some(lacking)}.", hint)
         return [chosen[group if group in chosen else REST] for group in range(len(self))]
 
 

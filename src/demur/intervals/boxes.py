@@ -82,7 +82,7 @@ class Boxes(CoverageResult):
 
     def _measures(self) -> Sequence[Array]:
         widths = self.upper - self.lower
-        widths[infinite := np.isinf(widths).any(axis=1)] = 0
+        widths[infinite := np.asarray(np.isinf(widths).any(axis=1))] = 0
         return infinite, *widths.T
 
     def to_frame(self) -> "pl.DataFrame":
@@ -166,9 +166,8 @@ class BoxPredictor(SplitPredictor[Boxes]):
             centres = outputs.matrix.block(rows, np.float64).reshape(-1, 1)
             units = scale[rows.start * width : rows.stop * width]
             given = centres, units, limits.reshape(-1, 1), _each_target(strata, choice)
-            if not fill_bounds(
-                *given, rounding, UNBOUNDED, lower[rows].ravel(), upper[rows].ravel()
-            ):
+            ends = lower[rows].ravel(), upper[rows].ravel()
+            if not fill_bounds(*given, rounding, UNBOUNDED, *ends):
                 return 0
             known = np.isfinite(centres[:, 0] + units if len(units) else centres)
             return int((~known).reshape(-1, width).any(axis=1).sum())
@@ -219,6 +218,5 @@ def _scale(outputs: ModelOutputs) -> Floats:
     """Return the scale of each target of each row, end to end."""
     if (scale := outputs.inputs.get("scale")) is None or Matrix(scale, "scale").width == 1:
         return kernel_form(read_scale(outputs).repeat(outputs.format.width))
-    return checked_amounts(
-        _per_target(scale, "scale", outputs), "scale", outputs.is_holdout
-    ).ravel()
+    amounts = _per_target(scale, "scale", outputs)
+    return checked_amounts(amounts, "scale", outputs.is_holdout).ravel()

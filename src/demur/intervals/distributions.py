@@ -78,9 +78,7 @@ class DistributionPredictor(Saveable):
             raise InputError("Distributions need predictions of one number a row.")
         tails = IntervalPredictor(predictions, y, scale=scale, segments=segments, symmetric=False)
         if not np.isfinite(tails.calibration.scores.values).all():
-            raise InputError.about(
-                "scale", "is 0 in a hold-out row that has an error.", "Keep it above 0."
-            )
+            raise InputError.about("scale", "is 0 in a row that has an error.", "Keep it above 0.")
         assert tails.shift_check is not None
         self.format, self.calibration = tails.format, tails.calibration
         self.shift_check = tails.shift_check
@@ -103,10 +101,8 @@ class DistributionPredictor(Saveable):
             warn(f"The hold-out lacks the segment {some(name for _, name in unseen)}. {_NO_ANSWER}")
         if not (np.isfinite(centres).all() and np.isfinite(units).all()):
             warn(f"Some rows have a missing number. {_NO_ANSWER}")
-        units, rounding = (
-            kernel_form(units.copy()),
-            band_rounding(outputs, self.calibration.has_ties),
-        )
+        units = kernel_form(units.copy())
+        rounding = band_rounding(outputs, self.calibration.has_ties)
         return Distributions(self.calibration, centres, units, segment, rounding, shift)
 
 
@@ -240,7 +236,7 @@ class Distributions(Summarised):
         strata = self.calibration.strata.number(UPPER, self.segments[rows])
         places = np.empty(len(errors), np.int32)
         find_places(values, starts, errors, strata, places)
-        return places - starts[strata]
+        return np.asarray(places - starts[strata])
 
     @cached_property
     def _sizes(self) -> Integers:
@@ -248,7 +244,7 @@ class Distributions(Summarised):
 
     @cached_property
     def _firsts(self) -> Integers:
-        return self._sizes.cumsum() - self._sizes
+        return np.asarray(self._sizes.cumsum() - self._sizes)
 
     @cached_property
     def _sums(self) -> tuple[Floats, Floats]:

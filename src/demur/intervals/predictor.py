@@ -64,9 +64,8 @@ class IntervalPredictor(SplitPredictor[Intervals]):
         symmetric: bool = True,
         bounds: Range = None,
     ) -> None:
-        outputs = read_bands(
-            predictions, RowInputs(scale=scale, segments=segments, weights=weights)
-        )
+        inputs = RowInputs(scale=scale, segments=segments, weights=weights)
+        outputs = read_bands(predictions, inputs)
         values, units = as_numbers(y, "y", len(outputs)), read_scale(outputs)
         strata, segment = Strata.of(ONE_GROUP if symmetric else TAILS, segments, len(outputs))
         scores = _scores(tail_scores(outputs.matrix, values, units), strata, segment)
@@ -105,9 +104,8 @@ class IntervalPredictor(SplitPredictor[Intervals]):
         allow_shift: bool = False,
     ) -> Intervals:
         inputs = RowInputs(scale=scale, segments=segments, weights=weights)
-        return self.at(alpha, confidence).predict(
-            self.format.read(predictions, inputs), allow_shift
-        )
+        outputs = self.format.read(predictions, inputs)
+        return self.at(alpha, confidence).predict(outputs, allow_shift)
 
     def true_scores(self, outputs: ModelOutputs, y: ArrayLike) -> tuple[Floats, Codes]:
         """Score labelled rows as the hold-out's were, and return their strata too.

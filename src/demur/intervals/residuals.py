@@ -26,7 +26,8 @@ from demur.inputs.outputs import ModelOutputs, RowInputs
 from demur.shift.check import Signals
 
 NO_SCALE = kernel_form(np.empty(0))
-UNBOUNDED = (-math.inf, math.inf)
+Limits = tuple[float, float]
+UNBOUNDED: Limits = (-math.inf, math.inf)
 #: The lowest and highest possible value. None leaves an end open.
 Range = tuple[float | None, float | None] | None
 
@@ -66,7 +67,7 @@ def band_signals(predictions: Matrix, scale: Floats, segment: Codes, stride: int
     return Signals(values if scale is NO_SCALE else [values[0], scale[rows]], segment[rows])
 
 
-def checked_bounds(bounds: Range, y: Floats) -> tuple[float, float]:
+def checked_bounds(bounds: Range, y: Floats) -> Limits:
     """Return the known range of the target, which the hold-out must keep to."""
     if bounds is None:
         return UNBOUNDED
@@ -77,7 +78,7 @@ def checked_bounds(bounds: Range, y: Floats) -> tuple[float, float]:
     lowest, highest = np.where(np.isnan(ends), UNBOUNDED, ends).tolist()
     if (outside := (y < lowest) | (y > highest)).any():
         problem = (
-            f"must lie within the bounds {lowest:g} to {highest:g}, but holds {y[outside][0]:g}."
+            f"must lie within the bounds {lowest:g} to {highest:g}, but has {y[outside][0]:g}."
         )
         refuse_rows(outside, "y", problem, "Widen them, or correct the value.")
     return lowest, highest
@@ -141,7 +142,7 @@ def fill_bounds(
     limits: Floats,
     choice: Codes,
     rounding: float,
-    bounds: tuple[float, float],
+    bounds: Limits,
     lower: Floats,
     upper: Floats,
 ) -> int:
@@ -183,7 +184,7 @@ def _widened(
     below: float,
     above: float,
     rounding: float,
-    bounds: tuple[float, float],
+    bounds: Limits,
 ) -> tuple[float, float, bool]:
     """Return one row's bounds, and whether it had all its numbers."""
     known = (abs(low) < np.inf) & (abs(high) < np.inf) & (unit < np.inf)

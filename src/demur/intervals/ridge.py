@@ -69,9 +69,8 @@ class RidgeFit:
 
     def expand(self, X: Floats) -> Floats:
         """Return μ(x) and then z(x) for each row, as `LinearResiduals` takes them."""
-        linear = np.column_stack(
-            [self.coefficients, np.zeros(len(self.axes)), self.axes / self.spreads]
-        )
+        whitening = self.axes / self.spreads
+        linear = np.column_stack([self.coefficients, np.zeros(len(self.axes)), whitening])
         expanded: Floats = (X - self.origin) @ linear
         expanded[:, :2] += self.level, self.constant
         return expanded

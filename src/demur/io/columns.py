@@ -38,9 +38,7 @@ def arrange(cells: pl.DataFrame, schema: Schema, *, cast: bool = True) -> pl.Dat
         return cells
     own = match_names(list(schema), cells.columns)
     if lost := set(cells.columns) - set(own.values()):
-        raise InputError(
-            f"The column {lost.pop()!r} is spelled in several ways.", "Spell it in one."
-        )
+        raise InputError(f"The column {lost.pop()!r} is spelled in several ways.", "Use one.")
     nulls = pl.repeat(None, cells.height, eager=True)
     columns = {name: cells[own[name]] if name in own else nulls for name in schema}
     return pl.DataFrame({n: _cast(c, schema[n]) if cast else c for n, c in columns.items()})
@@ -62,12 +60,8 @@ def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
 def flat(column: pl.Series) -> pl.Series:
     """Return a column that a cell of CSV or Excel can hold: lists and records become JSON."""
     if column.dtype.is_nested():
-        return (
-            column.to_frame()
-            .select(pl.when(pl.first().is_not_null()).then(json_text(column)))
-            .to_series()
-            .alias(column.name)
-        )
+        text = pl.when(pl.first().is_not_null()).then(json_text(column))
+        return column.to_frame().select(text).to_series().alias(column.name)
     if column.dtype == pl.Binary:
         return column.bin.encode("base64")
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column
@@ -76,9 +70,8 @@ def flat(column: pl.Series) -> pl.Series:
 def json_text(column: pl.Series) -> pl.Series:
     """Return each cell as JSON. JSON has no infinity, so that becomes text."""
     if column.dtype.is_float() and not (finite := column.is_finite().fill_null(True)).all():
-        return json_text(column.set(~finite, None)).zip_with(
-            finite, '"' + column.cast(pl.String) + '"'
-        )
+        quoted = '"' + column.cast(pl.String) + '"'
+        return json_text(column.set(~finite, None)).zip_with(finite, quoted)
     if column.dtype == pl.Binary:
         column = flat(column)
     wrapped = column.alias("").to_frame().to_struct().struct.json_encode()

@@ -95,9 +95,8 @@ class Delimited(TextSource):
         as_text = self.decimal_comma(needed.numbers) or self.doubts_points(needed.numbers)
         numbers = () if as_text else needed.numbers
         for index, (chunk, share) in enumerate(self._runs()):
-            yield Chunk(
-                partial(self._parse, chunk, index, numbers), share, partial(lines_of, chunk)
-            )
+            parse = partial(self._parse, chunk, index, numbers)
+            yield Chunk(parse, share, partial(lines_of, chunk))
 
     def _parse(self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool) -> Block:
         place = partial(self._place, index)
@@ -148,10 +147,8 @@ class Delimited(TextSource):
                 yield line, row
                 line = reader.line_num + 1
         except csv.Error:
-            problem, place = (
-                "a cell starts with a quote but does not end with one.",
-                f"line {self._lines_before(index) + line}",
-            )
+            problem = "a cell starts with a quote but does not end with one."
+            place = f"line {self._lines_before(index) + line}"
             hint = "Close it, and double any quote inside."
             raise InputError(problem, hint, source=self.name, place=place) from None
 

@@ -31,14 +31,12 @@ class Scanned(Source):
             return self.scan().head(1000).collect()
 
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
-        query = (
-            self.scan() if every_cell else self.scan().select(pl.selectors.by_name(needed.names))
-        )
+        query = self.scan()
+        query = query if every_cell else query.select(pl.selectors.by_name(needed.names))
         rows, start = self.rows(), 0
         row_bytes = self.head.estimated_size() // max(1, self.head.height) + ADDED_ROW_BYTES
-        for cells in query.collect_batches(
-            chunk_size=1 + int(BLOCK_BYTES // row_bytes), engine="streaming"
-        ):
+        size = 1 + int(BLOCK_BYTES // row_bytes)
+        for cells in query.collect_batches(chunk_size=size, engine="streaming"):
             yield Chunk.of(Block(cells, partial(_place, start)), len(cells) / rows if rows else 0)
             start += len(cells)
         if start == 0:

@@ -23,14 +23,8 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     if not any(filled):
         return None
     usual = median_high(cells for cells in filled if cells)
-    first_data = next(
-        (
-            i
-            for i, row in enumerate(rows)
-            if filled[i] >= usual and any(map(_FRACTION.fullmatch, row))
-        ),
-        0,
-    )
+    with_fractions = (at for at, row in enumerate(rows) if any(map(_FRACTION.fullmatch, row)))
+    first_data = next((at for at in with_fractions if filled[at] >= usual), 0)
     # A header may leave columns unnamed, and the data must not then be taken for it.
     fullest_above = max(filled[:first_data], default=0)
     needed = min(usual, fullest_above) if fullest_above > 1 else usual
@@ -59,9 +53,8 @@ def column_names(header: Sequence[str], source: str) -> list[str]:
         for position, name in enumerate(header, 1)
     ]
     if repeated := [name for name, times in Counter(map(str.strip, names)).items() if times > 1]:
-        raise InputError(
-            f"{source} has more than one column named {some(repeated)}.", "Rename one."
-        )
+        problem = f"{source} has more than one column named {some(repeated)}."
+        raise InputError(problem, "Rename one.")
     return names
 
 

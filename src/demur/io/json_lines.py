@@ -31,9 +31,8 @@ class JsonLines(TextSource):
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
         for index, (run, share) in enumerate(self.runs()):
             chunk = run.removeprefix(codecs.BOM_UTF8)
-            yield Chunk(
-                partial(self._parse, chunk, index, needed), share, partial(_filled_lines, chunk)
-            )
+            parse = partial(self._parse, chunk, index, needed)
+            yield Chunk(parse, share, partial(_filled_lines, chunk))
 
     def _parse(self, chunk: bytes, index: int, needed: Needed, every_cell: bool) -> Block:
         cells = None
@@ -92,6 +91,5 @@ def _column(values: list[Any]) -> pl.Series:
     elif len(types) <= 1 and types <= {bool, float, str}:
         return pl.Series(values)
     text = partial(json.dumps, ensure_ascii=False, separators=(",", ":"))
-    return pl.Series(
-        [v if v is None or type(v) is str else text(v) for v in values], dtype=pl.String
-    )
+    texts = [one if one is None or type(one) is str else text(one) for one in values]
+    return pl.Series(texts, dtype=pl.String)

@@ -63,9 +63,8 @@ def parse_numbers(cells: pl.Series, comma: bool, declared: bool) -> tuple[pl.Ser
     text = pl.first().str.strip_chars().str.replace("−", "-", literal=True)
     mark, grouping = (",", r"[.\s']") if comma else (r"\.", r"[,\s']")
     grouped = rf"^[-+]?[1-9]\d{{0,2}}({grouping}\d{{3}})+({mark}\d+){'?' if declared else ''}$"
-    text = (
-        pl.when(text.str.contains(grouped)).then(text.str.replace_all(grouping, "")).otherwise(text)
-    )
+    ungrouped = text.str.replace_all(grouping, "")
+    text = pl.when(text.str.contains(grouped)).then(ungrouped).otherwise(text)
     digits = text.str.replace(r"\s*%$", "e-2")
     if comma:
         digits = pl.when(~digits.str.contains(r"\.")).then(digits.str.replace(",", "."))

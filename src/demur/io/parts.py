@@ -26,16 +26,12 @@ class Parts:
         name = os.fspath(output) if paths.is_url(output) else str(Path(output).expanduser())
         if pattern := re.fullmatch(r"(.+)[/\\]\*(\.[\w.]+)", name):
             return cls(pattern[1], pattern[2])
-        if not (
-            os.fspath(output).endswith(("/", os.sep))
-            or Path(name).is_dir()
-            or not Path(name).suffix
-        ):
+        is_folder = os.fspath(output).endswith(("/", os.sep)) or Path(name).is_dir()
+        if Path(name).suffix and not is_folder:
             return None
         extension = paths.extension(first_source)
-        return cls(
-            name.rstrip("/"), extension if extension in (".csv", ".tsv", ".jsonl") else ".parquet"
-        )
+        is_text = extension in (".csv", ".tsv", ".jsonl")
+        return cls(name.rstrip("/"), extension if is_text else ".parquet")
 
     def path(self, number: int) -> str:
         return f"{paths.absolute(self.folder)}/part-{number:06}{self.extension}"

@@ -85,9 +85,7 @@ def expand(path: FilePath) -> list[str]:
         if place.is_file():  # also "b[1].csv", which is no pattern
             return [str(place)]
         if place.exists() and not place.is_dir():
-            raise InputError(
-                f"{name} is a pipe or a device.", "Save it as a file: it is read twice."
-            )
+            raise InputError(f"{name} is a pipe or a device.", "Save it first: it is read twice.")
         pattern = f"{glob.escape(str(place))}/**" if place.is_dir() else str(place)
         matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (Path.glob takes no root)
         found = {

@@ -34,9 +34,8 @@ def open_tables(
 ) -> list[Source]:
     """Return the sources, in the order of their rows."""
     listed = tables if isinstance(tables, list | tuple) else [tables]
-    sources = [
-        source for table in listed for source in _open(table, options or ReadOptions(), role)
-    ]
+    options = options or ReadOptions()
+    sources = [source for table in listed for source in _open(table, options, role)]
     if not sources:
         raise InputError(f"The {role} names no file.")
     seen = set()
@@ -68,10 +67,8 @@ def _open(table: Any, options: ReadOptions, role: str) -> list[Source]:
 def _open_file(file: str, named: str, options: ReadOptions) -> Source:
     if (kind := paths.FORMATS.get(paths.extension(file))) is None:
         hint = "Its name must end in .csv, .tsv, .parquet, .jsonl or .xlsx, and text may add .gz."
-        is_json = paths.extension(file) == ".json"
-        raise InputError(
-            f"Cannot tell the format of {file}.", f"{hint} {JSON_ROWS}" if is_json else hint
-        )
+        hint += f" {JSON_ROWS}" if paths.extension(file) == ".json" else ""
+        raise InputError(f"Cannot tell the format of {file}.", hint)
     source = SOURCES[kind](file, options)
     if isinstance(source, Parquet):
         source.folders = file.removeprefix(named)

@@ -14,7 +14,7 @@ import polars as pl
 from demur.base.errors import InputError
 from demur.base.levels import checked_choice
 from demur.base.text import some
-from demur.base.wording import one_of, option
+from demur.base.wording import message, one_of, option
 from demur.io import paths
 from demur.io.header import match_names
 from demur.io.numbers import (
@@ -27,12 +27,8 @@ from demur.io.numbers import (
 
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., ]\d{3})+")
 _NO_NUMBER = "is not a number", "Correct it, or leave the cell empty."
-_UNCLEAR = (
-    "can be read in two ways",
-    "Name the decimal mark: "
-    + one_of(option("decimal", mark) for mark in ("point", "comma"))
-    + ".",
-)
+_MARKS = one_of(option("decimal", mark) for mark in ("point", "comma"))
+_UNCLEAR = "can be read in two ways", message("Name the decimal mark: {}.", _MARKS)
 
 
 DecimalMark = Literal["point", "comma"]
@@ -124,10 +120,8 @@ class Source:
         if self.columns_vary and self.head.is_empty():  # an empty file of JSON Lines has no header
             return {name: name for name in names}
         if lacking := [name for name in names if name not in found]:
-            raise InputError(
-                f"{self.name} has no column {some(lacking)}.",
-                f"Its columns are {some(self.head.columns, 12)}.",
-            )
+            hint = f"Its columns are {some(self.head.columns, 12)}."
+            raise InputError(f"{self.name} has no column {some(lacking)}.", hint)
         return found
 
     def decimal_comma(self, numbers: Sequence[str]) -> bool:
@@ -145,14 +139,9 @@ class Source:
         try:
             yield
         except UnicodeError:
-            raise InputError(
-                f"{self.name} is not {self.encoding} text.",
-                "Name its encoding, as in "
-                + option("encoding", "cp1252")
-                + " (Excel on Windows) or "
-                + option("encoding", "utf-16")
-                + ".",
-            ) from None
+            usual = (option("encoding", name) for name in ("cp1252", "utf-16"))
+            hint = message("Name its encoding, as in {} (Excel on Windows) or {}.", *usual)
+            raise InputError(f"{self.name} is not {self.encoding} text.", hint) from None
         except (pl.exceptions.PolarsError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"Cannot read {self.name}: {reason}") from error
@@ -165,9 +154,8 @@ class ColumnReader:
         self.source = source
         self._names = source.own_names(needed.names)
         self._needed = needed
-        self._own = Needed(
-            *([self._names[n] for n in kind] for kind in (needed.numbers, needed.labels))
-        )
+        own = self._names.__getitem__
+        self._own = Needed([*map(own, needed.numbers)], [*map(own, needed.labels)])
         self.decimal_comma = source.decimal_comma(self._own.numbers)
         self._doubts_points = source.doubts_points(self._own.numbers)
         first = () if source.head.is_empty() else source.head[list(self._own.numbers)]
@@ -184,10 +172,8 @@ class ColumnReader:
         return {own: name for own, name in names.items() if schema.get(own) == pl.String}
 
     def with_numbers(self, cells: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
-        parsed = self.numbers_as_text(cells).items()
-        return (
-            cells.with_columns(values[name].alias(own) for own, name in parsed) if parsed else cells
-        )
+        parsed = [values[name].alias(own) for own, name in self.numbers_as_text(cells).items()]
+        return cells.with_columns(parsed) if parsed else cells
 
     def read(self, chunk: Chunk, every_cell: bool) -> tuple[Block, pl.DataFrame]:
         """Return a block, and the job's columns of it with the numbers parsed."""

@@ -50,9 +50,8 @@ class TextSource(Source):
     def _whole_rows(self, stream: IO[bytes], quoted: bool) -> bytes:
         pieces = [stream.read(CHUNK_BYTES), stream.readline(LONGEST_ROW_BYTES)]
         if len(pieces[1]) == LONGEST_ROW_BYTES:
-            raise InputError(
-                f"{self.name} has a line over the limit of {LONGEST_ROW_BYTES >> 20} MB."
-            )
+            limit = f"the limit of {LONGEST_ROW_BYTES >> 20} MB"
+            raise InputError(f"{self.name} has a line over {limit}.")
         quotes = sum(piece.count(b'"') for piece in pieces if quoted and b'"' in piece)
         # Read on to the end of a cell with line breaks. A stray quote, as in 5" disk, has no end.
         room = 4 * CHUNK_BYTES

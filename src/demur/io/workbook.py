@@ -14,7 +14,7 @@ import polars as pl
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.base.wording import option
+from demur.base.wording import message, option
 from demur.io import paths
 from demur.io.header import SAMPLE_ROWS, column_names, header_row
 from demur.io.source import Block, Chunk, Needed, Source, without_empty_rows
@@ -88,9 +88,8 @@ class Workbook(Source):
             return tables[0]
         if sheets and not tables:
             raise InputError(f"{self.name} is empty: it has no header.")
-        raise InputError(
-            f"{self.name} has the sheets {some(names)}.", "Name one with " + option("sheet") + "."
-        )
+        hint = message("Name one with {}.", option("sheet"))
+        raise InputError(f"{self.name} has the sheets {some(names)}.", hint)
 
 
 def _as_shown(typed: pl.Series, text: pl.Series, numbers: Callable[[], pl.Series]) -> pl.Series:
@@ -99,9 +98,8 @@ def _as_shown(typed: pl.Series, text: pl.Series, numbers: Callable[[], pl.Series
     The first drops the text "NA" and takes TRUE for 1, and the second rounds to 9 decimals.
     """
     rounded = text.cast(pl.Float64, strict=False)
-    mixed = typed.count() < text.count() or (
-        typed.dtype.is_float() and rounded.count() < text.count()
-    )
+    has_words = typed.dtype.is_float() and rounded.count() < text.count()
+    mixed = typed.count() < text.count() or has_words
     if typed.dtype == pl.Duration and not mixed:
         return _as_hours(typed)
     if typed.dtype == pl.String or mixed or text.str.starts_with(NO_DATE).any():
@@ -163,9 +161,8 @@ def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame])
         for number, row in enumerate(rows, 1):
             for column, value in enumerate(row):
                 kind = type(value)
-                if (kind is float and isfinite(value)) or (
-                    kind is int and abs(value) < LARGEST_EXACT
-                ):
+                is_exact = kind is int and abs(value) < LARGEST_EXACT
+                if is_exact or (kind is float and isfinite(value)):
                     sheet.write_number(number, column, value)
                 elif kind is bool:
                     sheet.write_boolean(number, column, value)

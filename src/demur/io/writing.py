@@ -123,9 +123,8 @@ class CsvWriter(TextWriter):
 
     def copies(self, source: Source) -> bool:
         dialect = source.dialect if isinstance(source, Delimited) else None
-        return bool(
-            dialect and (dialect.separator, dialect.names) == (self.separator, [*self.schema])
-        )
+        own = self.separator, [*self.schema]
+        return dialect is not None and (dialect.separator, dialect.names) == own
 
     def _start(self) -> bytes:
         header = pl.DataFrame(schema=dict.fromkeys([*self.schema, *self.added], pl.String))

@@ -81,9 +81,8 @@ def _tally(
 ) -> dict[Hashable, int]:
     groups = Groups.from_by(by, _classes(decisions))
     strata, segment = Strata.of(groups, segments, len(chosen), may_be_rare=True)
-    counts = tally(
-        strata.number(groups.of_class[decisions.codes[chosen]], segment[chosen]), len(strata)
-    )
+    stratum = strata.number(groups.of_class[decisions.codes[chosen]], segment[chosen])
+    counts = tally(stratum, len(strata))
     return dict(zip(strata.keys(by_group=by is not None), counts.tolist(), strict=True))
 
 

@@ -85,9 +85,8 @@ def coverage(
         truth = classes.encode(y, "y")
     groups = Groups.from_by(by, classes, keep_rest=True)
     strata, segment = Strata.of(groups, segments, len(hits), may_be_rare=True)
-    return _means(
-        hits, strata.number(groups.of_labels(0)[truth], segment), strata.keys(by_group=True)
-    )
+    stratum = strata.number(groups.of_labels(0)[truth], segment)
+    return _means(hits, stratum, strata.keys(by_group=True))
 
 
 def mean_size(result: Predictions, *, segments: ArrayLike | None = None) -> Metric:

@@ -84,9 +84,8 @@ class OnlineIntervals(Stream):
         scale: ArrayLike | None = None,
         bounds: Range = None,
     ) -> None:
-        outputs = read_bands(
-            predictions, RowInputs(scale=scale), 0, "Keep one stream for each horizon."
-        )
+        hint = "Keep one stream for each horizon."
+        outputs = read_bands(predictions, RowInputs(scale=scale), 0, hint)
         values = as_numbers(y, "y", len(outputs))
         tails = tail_scores(outputs.matrix, values, read_scale(outputs))
         self.format, self.bounds = outputs.format, checked_bounds(bounds, values)
@@ -111,9 +110,7 @@ class OnlineIntervals(Stream):
             low, high = centre - down, centre + (others[0] if others else down)
             if lowest <= low <= high <= highest:
                 self._wait([np.array((centre, centre, 1.0))], ids)
-                return Intervals(
-                    np.array([low]), np.array([high]), guarantee=self.tracker.guarantee(self.claim)
-                )
+                return Intervals(np.array([low]), np.array([high]), guarantee=self.guarantee)
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._issue(rows, ids))
 
@@ -144,7 +141,7 @@ class OnlineIntervals(Stream):
         if thresholds.min(initial=0) == -np.inf:
             empty = (thresholds[:, 0] == -np.inf) & np.isfinite(rows).all(axis=1)
             lower[empty], upper[empty] = np.inf, -np.inf
-        return Intervals(lower, upper, guarantee=self.tracker.guarantee(self.claim))
+        return Intervals(lower, upper, guarantee=self.guarantee)
 
     def _truths(self, y: object) -> list[float]:
         one = _one_number(y)

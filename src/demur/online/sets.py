@@ -7,6 +7,7 @@ import numpy as np
 from demur.base.errors import InputError, warn
 from demur.base.levels import Level
 from demur.base.text import counted
+from demur.base.wording import option
 from demur.inputs.arrays import ArrayLike, Floats
 from demur.inputs.classes import given_classes
 from demur.inputs.labels import MISSING
@@ -62,7 +63,9 @@ class OnlineSets(Stream):
         seed: int = 0,
     ) -> None:
         if scores is None and classes is None:
-            raise InputError("Give a history of scores and labels, or else classes=.")
+            raise InputError(
+                "Give a history of scores and labels, or else " + option("classes") + "."
+            )
         scores = np.empty((0, len(given_classes(classes)))) if scores is None else scores
         outputs = ModelOutputs.of_classifier(scores, y, classes, {}, logits, fewest=0)
         self.format = outputs.format
@@ -99,9 +102,7 @@ class OnlineSets(Stream):
 
     def _sets(self, rows: Floats, thresholds: Floats) -> PredictionSets:
         mask = (rows[:, 0] <= thresholds) | (rows[:, 1] > 0)
-        return PredictionSets(
-            mask, self.format.classes.array, guarantee=self.tracker.guarantee(self.claim)
-        )
+        return PredictionSets(mask, self.format.classes.array, guarantee=self.guarantee)
 
     def _truths(self, y: object) -> list[int | None]:
         codes = self.format.classes.encode(as_column(y), "y").tolist()

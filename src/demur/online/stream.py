@@ -16,7 +16,7 @@ from demur.base.text import Paragraphs, Summarised, counted, share, some
 from demur.inputs.arrays import ArrayLike, Floats, check_length, to_numpy
 from demur.inputs.outputs import OutputFormat
 from demur.online.tracker import Tracker
-from demur.protocol.guarantee import Claim
+from demur.protocol.guarantee import Claim, Guarantee
 from demur.saving.saveable import Saveable
 
 MAX_WAITING = 5_000_000
@@ -66,6 +66,11 @@ class Stream(Saveable, Summarised):
         """The level in use now, which falls after misses and rises after hits."""
         return float(self.tracker.level)
 
+    @property
+    def guarantee(self) -> Guarantee:
+        """What is promised of the rows so far."""
+        return self.tracker.guarantee(self.claim)
+
     def update(self, y: Hashable | ArrayLike, *, ids: Ids = None) -> None:
         """Learn the true labels of some rows that were predicted. A refusal changes nothing.
 
@@ -97,7 +102,7 @@ class Stream(Saveable, Summarised):
         return [
             f"{counted(self.labelled, 'row has', 'rows have')} been labelled"
             f"{held if self.labelled else ''}. {counted(len(self._waiting), 'row')} waiting.",
-            self.tracker.guarantee(self.claim).sentence,
+            self.guarantee.sentence,
         ]
 
     def _issue(self, rows: Floats, ids: Ids) -> Floats:
@@ -112,7 +117,7 @@ class Stream(Saveable, Summarised):
             raise InputError(f"The id {some(repeated)} is waiting for its label already.")
         if len(self._waiting) + len(rows) > MAX_WAITING:
             raise InputError(
-                f"At most {MAX_WAITING:,} rows may await a label.", "Label or forget some."
+                f"At most {MAX_WAITING:,} rows may be waiting.", "Label or forget some."
             )
         for key, row in zip(keys, rows, strict=True):
             self._waiting[key] = limits, row

@@ -51,13 +51,8 @@ class Tracker:
         labelled: int = 0,
         misses: int = 0,
     ) -> None:
-        self.alpha, self.adapt, self.window, self.step, self.decay = (
-            alpha,
-            adapt,
-            window,
-            step,
-            decay,
-        )
+        self.alpha, self.adapt, self.window = alpha, adapt, window
+        self.step, self.decay = step, decay
         self.tails, self.labelled, self.misses = len(recent), labelled, misses
         self._fixed_allowance = None if step is None else alpha / step
         self._windows = list(map(self._window_of, recent, losses))
@@ -104,9 +99,8 @@ class Tracker:
         lately = math.ceil(2 * BestWindow.MEMORY / level) if adapt == "auto" else 0
         first = max(0, history.shape[1] - lately)
         earlier = history[:, :first][:, -window:].tolist()
-        tracker = cls(
-            level * len(history), adapt, window, cast(Fraction | None, step), decay, earlier
-        )
+        total = level * len(history)
+        tracker = cls(total, adapt, window, cast(Fraction | None, step), decay, earlier)
         for own, scores in zip(tracker._windows, history[:, first:].tolist(), strict=True):
             for score in scores:
                 own.add(score)

@@ -60,15 +60,12 @@ class CountedBatch:
         if all(isinstance(source, Frame) and source.is_partition for source in self.sources):
             return self._to_dask(writer, pl.DataFrame(schema=schema))
 
-        def frames(
-            names: list[str] | None, keep: pl.Expr | None, rows: int | None, _: Any
-        ) -> Iterator[pl.DataFrame]:
+        def frames(names: Any, keep: Any, rows: int | None, _: object) -> Iterator[pl.DataFrame]:
             for frame in self.pieces(writer):
                 if rows is not None:
                     frame, rows = frame.head(rows), max(0, rows - len(frame))
-                yield (frame if keep is None else frame.filter(keep)).select(
-                    pl.selectors.by_name(names or list(schema))
-                )
+                kept = frame if keep is None else frame.filter(keep)
+                yield kept.select(pl.selectors.by_name(names or list(schema)))
                 if rows == 0:
                     return
 
@@ -88,9 +85,8 @@ class CountedBatch:
 
 
 def _answer_partition(frame: Any, job: Job) -> Any:
-    blocks = walk(
-        [Frame("the batch", ReadOptions(), frame)], job.columns.needed(), every_cell=False
-    )
+    source = Frame("the batch", ReadOptions(), frame)
+    blocks = walk([source], job.columns.needed(), every_cell=False)
     added = pl.concat(job.added(job.score(block.values)) for block in blocks)
     columns = added.to_pandas(use_pyarrow_extension_array=True)
     return frame.assign(**{name: column.array for name, column in columns.items()})

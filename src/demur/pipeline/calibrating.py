@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar, cast
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError, warn
 from demur.base.text import some
-from demur.base.wording import command, one_of, option
+from demur.base.wording import command, message, one_of, option
 from demur.inputs.labels import Labels
 from demur.io import paths
 from demur.io.reading import JSON_ROWS, Tables, files_of, open_tables
@@ -54,8 +54,9 @@ class Calibrated(Generic[Made]):
 
 
 def is_saved(holdout: object) -> bool:
-    is_path = isinstance(holdout, str | os.PathLike)
-    return isinstance(holdout, Saveable) or (is_path and paths.extension(holdout) == ".json")
+    if isinstance(holdout, str | os.PathLike):
+        return paths.extension(holdout) == ".json"
+    return isinstance(holdout, Saveable)
 
 
 def open_batch(batch: Tables, holdout: HoldOutSource, options: TableOptions) -> list[Source]:
@@ -130,9 +131,7 @@ def _load(saved: Any, options: TableOptions) -> tuple[Saveable, list[str]]:
     with paths.local_copy(saved) as file:
         with file.open("rb") as text:
             if text.read(100).lstrip().startswith(b"["):
-                raise InputError(
-                    f"{saved} is a JSON array, not a file that demur saved.", f"{JSON_ROWS}"
-                )
+                raise InputError(f"{saved} is a JSON array, not a saved object.", JSON_ROWS)
         return load(file, model=options.model_name), [os.fspath(saved)]
 
 
@@ -151,9 +150,8 @@ def saved_columns(made: Any, finder: Finder | None) -> ColumnRoles:
     elif task == "intervals":
         columns = finder.for_numbers(None)
     elif task == "sets" or made.format.width > 1:
-        columns = finder.for_classes(
-            None, classes, matrix=task == "sets" or "predicted" not in made.format.inputs
-        )
+        matrix = task == "sets" or "predicted" not in made.format.inputs
+        columns = finder.for_classes(None, classes, matrix=matrix)
         columns = replace(columns, whole=columns.whole if task == "sets" else 1.0)
     else:
         columns = finder.for_confidence(None, classes)
@@ -168,11 +166,11 @@ def _in_order_of(classes: Labels, columns: ColumnRoles, source: str) -> ColumnRo
         raise InputError(
             f"The saved classes are {some(classes.values)}, but {source} has scores for "
             f"{some(columns.classes or ())}.",
-            "Name a column for each with "
-            + option("score")
-            + ", and if need be their classes with "
-            + option("classes")
-            + ".",
+            message(
+                "Name a column for each with {}, and if need be their classes with {}.",
+                option("score"),
+                option("classes"),
+            ),
         )
     if columns.is_positive_only:
         return replace(columns, classes=classes.values, positive=codes[1])

@@ -33,6 +33,7 @@ AFFIXES = [
 ]
 # How far a row of probabilities that were rounded for a file may be from adding up.
 SUM_TOLERANCE = 0.05
+WHOLES = 1.0, 100.0
 
 
 def numbers_in(source: Source, name: str) -> pl.Series | None:
@@ -162,12 +163,9 @@ def _as_labels(family: dict[str, str], labels: Sequence[Hashable]) -> dict[str, 
         by_plain[plain_name(str(known.values[code]))].append(code)
     for name, part in family.items():
         # Not for numbers: without their marks, -1 is 1 and 1.5 is 15.
-        if (
-            codes[name] not in used
-            and any(map(str.isalpha, part))
-            and len(by_plain[plain_name(part)]) == 1
-        ):
-            codes[name] = by_plain[plain_name(part)].pop()
+        alike = by_plain[plain_name(part)]
+        if codes[name] not in used and any(map(str.isalpha, part)) and len(alike) == 1:
+            codes[name] = alike.pop()
     return {name: known.values[code] if code in used else None for name, code in codes.items()}
 
 
@@ -178,7 +176,5 @@ def _adding_up(columns: Sequence[pl.Series]) -> tuple[float, float]:
     sums = np.sum([column.to_numpy() for column in columns], axis=0)
     if len(sums := sums[np.isfinite(sums)]) == 0:
         return np.inf, 1.0
-    gap, whole = min(
-        (np.quantile(abs(sums / w - 1), 0.98, method="lower"), w) for w in (1.0, 100.0)
-    )
+    gap, whole = min((np.quantile(abs(sums / w - 1), 0.98, method="lower"), w) for w in WHOLES)
     return round(float(gap), 5), whole if gap <= SUM_TOLERANCE else 1.0

@@ -90,9 +90,8 @@ def client_for(cluster: object, first: Source) -> Iterator[object]:
     except ImportError:
         raise InputError.about("cluster", f"needs {DASK}.") from None
     try:
-        client = distributed.Client(
-            set_as_default=False, **(LOCAL if cluster == "local" else {"address": cluster})
-        )
+        where = LOCAL if cluster == "local" else {"address": cluster}
+        client = distributed.Client(set_as_default=False, **where)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Dask scheduler at {cluster}: {error}.") from None
     with client:

@@ -98,9 +98,8 @@ def rule_file(
     tables = TableOptions.among(locals())
     if output is not None and not is_saved(output):
         raise InputError(f"A rule is saved as JSON, so {output} must end in .json.")
-    origin = calibrate(
-        demur.Selector, holdout, None, tables, by=by, refine=refine or None, seed=seed
-    )
+    settings = {"by": by, "refine": refine or None, "seed": seed}
+    origin = calibrate(demur.Selector, holdout, None, tables, **settings)
     rule = origin.made.rule(alpha, confidence=confidence)
     rule.model_name = origin.made.model_name
     if output is not None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.base.wording import Message, one_of, option
+from demur.base.wording import Message, message, one_of, option
 from demur.inputs.labels import Labels
 from demur.inputs.outputs import ROW_INPUTS
 from demur.io.header import match_names, plain_name
@@ -30,6 +30,9 @@ CONFIDENCE = (
     r"(pred|predicted|prediction|model|max|top)?(confidence(score)?|conf|score|prob|proba|probability)",
 )
 LOWER, UPPER = ((rf"(y|yhat|pred|prediction)?{end}(bound)?",) for end in ("lower", "upper"))
+
+# Ludwig names its class columns after the target.
+_LUDWIG = re.compile("(.*?)_probabilities_")
 
 
 class NoScores(InputError):
@@ -90,34 +93,27 @@ class Finder:
         if (name := self.given(role)) is not None:
             return name
         plain = {name: plain_name(name) for name in self.free}
-        classes = {"true", "false"} if "false" in plain.values() else set()
+        if "false" in plain.values():  # the columns of two classes
+            plain = {name: own for name, own in plain.items() if own not in ("true", "false")}
         for pattern in patterns:
-            names = [
-                n for n in self.free if re.fullmatch(pattern, plain[n]) and plain[n] not in classes
-            ]
+            names = [name for name in plain if re.fullmatch(pattern, plain[name])]
             if len(names) > 1:
-                raise self.fault(
-                    f"has {len(names)} columns that could be meant", add_option(role, names)
-                )
+                hint = add_option(role, names)
+                raise self.fault(f"has {len(names)} columns that could be meant", hint)
             if names:
                 self.free.remove(names[0])
                 return names[0]
         return None
 
     def truth(self, saved: str | None = None, batch: Source | None = None) -> str:
-        # Ludwig names its class columns after the target.
-        targets = {
-            name.partition("_probabilities_")[0] for name in self.free if "_probabilities_" in name
-        }
+        targets = {found[1] for name in self.free if (found := _LUDWIG.match(name))}
         likeliest = [saved] if saved else sorted(targets)
         label = self.usual("label", [*(re.escape(plain_name(name)) for name in likeliest), *TRUTH])
         if label is None:
             hint = add_option("label", self.like_labels())
             names = map(plain_name, batch.head.columns if batch else ())
             if batch and any(re.fullmatch("|".join(TRUTH), name) for name in names):
-                hint = (
-                    f"{batch.name} has one, and the labelled file must come first. Or else: " + hint
-                )
+                hint = f"{batch.name} has one, and the labelled file must come first. Or: " + hint
             raise self.fault("has no column with a usual name for the truth", hint)
         return label
 
@@ -169,11 +165,8 @@ class Finder:
         taken = set(found.scores)
         self.free = [name for name in self.free if name not in taken]
         predicted = None if matrix else self.usual("predicted", PREDICTED)
-        if (
-            predicted
-            and not self._given["predicted"]
-            and not self._holds(predicted, found.classes or ())
-        ):
+        found_alone = predicted and not self._given["predicted"]
+        if found_alone and not self._holds(predicted or "", found.classes or ()):
             predicted = None
         columns = replace(common, scores=found.scores, classes=found.classes)
         return replace(columns, whole=found.whole if matrix else 1.0).with_predicted(predicted)
@@ -209,64 +202,37 @@ class Finder:
     ) -> ColumnRoles:
         """Find a predicted label and its confidence, or say which options would settle it."""
         predicted, score = self.usual("predicted", PREDICTED), self.usual("score", CONFIDENCE)
-        if (
-            predicted
-            and not self._given["predicted"]
-            and self._has_fractions(predicted)
-            and not self._holds(predicted, labels)
-        ):
+        guessed = None if self._given["predicted"] else predicted
+        if guessed and self._has_fractions(guessed) and not self._holds(guessed, labels):
             predicted, score = None, score or predicted
         if score is None:
-            hint = (
-                "Add "
-                + option("score")
-                + " with the classes' columns, as in "
-                + option("score", "prob_*")
-            )
+            hint: str = "Name the classes' columns, as in " + option("score", "prob_*")
+            hint += "." if matrix else ", or the column of the confidence."
             raise self.fault(
-                "has no columns with usual names for the model's scores",
-                hint + ("." if matrix else ", or with the column of the confidence."),
-                NoScores,
+                "has no columns with usual names for the model's scores", hint, NoScores
             )
         if self.source.head[score].dtype.is_nested():
-            raise self.fault(
-                f"holds several scores in each cell of {score!r}",
-                "Give each class a column of its own.",
-            )
-        if predicted is not None and not matrix:
-            high = None if self._given["score"] else self._high_class(predicted, score, labels)
-            if high is not None:
-                raise self.fault(
-                    f"has a score, {score!r}, that is low for every {labels[1 - high]!r} and high "
-                    f"for every {labels[high]!r}",
-                    _as_positive(score, [labels[high]])
-                    + " If it is the predicted label's confidence, add "
-                    + option("score", score)
-                    + ".",
-                )
-            classes = None if self.options.classes is None else tuple(self.options.classes)
-            return replace(self._common(label), scores=(score,), classes=classes).with_predicted(
-                predicted
-            )
+            hint = "Give each class a column of its own."
+            raise self.fault(f"holds several scores in each cell of {score!r}", hint)
         # Beside a predicted label, a score is that label's unless it is low for one class.
-        of_one_class = predicted is None or self._high_class(predicted, score, labels) is not None
-        if matrix:
-            hint = (
-                "Sets need a probability for every class: name those columns with "
-                + option("score")
-                + "."
-            )
-        else:
-            hint = "If it is a confidence, name the model's labels. " + add_option(
-                "predicted", self.like_labels()
-            )
-        if len(labels) <= 2 and of_one_class:
-            raise self.fault(
-                f"has one score a row, {score!r}",
-                _as_positive(score, labels) + " " + hint,
-                OneScore,
-            )
-        raise self.fault(f"has one score a row, {score!r}", hint)
+        high = None if predicted is None else self._high_class(predicted, score, labels)
+        if predicted is None or matrix:
+            hint = "If it is a confidence, name the model's labels. "
+            hint += add_option("predicted", self.like_labels())
+            if matrix:
+                hint = message("Sets need a probability for every class: add {}.", option("score"))
+            if len(labels) <= 2 and (predicted is None or high is not None):
+                hint = _as_positive(score, labels) + " " + hint
+                raise self.fault(f"has one score a row, {score!r}", hint, OneScore)
+            raise self.fault(f"has one score a row, {score!r}", hint)
+        if high is not None and not self._given["score"]:
+            sides = f"low for every {labels[1 - high]!r} and high for every {labels[high]!r}"
+            hint = _as_positive(score, [labels[high]])
+            hint += " If it is the predicted label's confidence, add " + option("score", score)
+            raise self.fault(f"has a score, {score!r}, that is {sides}", hint + ".")
+        classes = None if self.options.classes is None else tuple(self.options.classes)
+        columns = replace(self._common(label), scores=(score,), classes=classes)
+        return columns.with_predicted(predicted)
 
     def _high_class(self, predicted: str, score: str, labels: Sequence[Hashable]) -> int | None:
         """Of two classes, return the one with the high scores, if the other's are always low."""
@@ -274,9 +240,7 @@ class Finder:
         if len(labels) != 2 or numbers is None:
             return None
         codes = Labels(tuple(labels)).encode(self.source.head[predicted], predicted)
-        sides = [
-            numbers.filter(codes == code).drop_nans().drop_nulls().to_numpy() for code in (0, 1)
-        ]
+        sides = [numbers.filter(codes == one).drop_nans().drop_nulls().to_numpy() for one in (0, 1)]
         half = 50 if (numbers > 2).any() else 0.5
         for low, high in ((0, 1), (1, 0)):
             if min(map(len, sides)) >= 3 and sides[low].max() <= min(sides[high].min(), half):
@@ -293,26 +257,17 @@ class Finder:
             hint = "If it lacks one, name both with " + option("classes") + "."
             raise InputError.about("positive", f"{problem}{some(known.values)}.", hint)
         if score is None:
-            raise self.fault(
-                f"needs the column of the probability of {positive!r}", add_option("score")
-            )
+            hint = add_option("score")
+            raise self.fault(f"needs the column of the probability of {positive!r}", hint)
         numbers = numbers_in(self.source, score)
         percent = not common.logits and numbers is not None and (numbers.fill_nan(0) > 2).any()
-        return replace(
-            common,
-            scores=(score,),
-            classes=known.values,
-            positive=code,
-            whole=100.0 if percent else 1.0,
-        )
+        whole = 100.0 if percent else 1.0
+        return replace(common, scores=(score,), classes=known.values, positive=code, whole=whole)
 
 
 def add_option(role: str, names: Sequence[str] = ()) -> Message:
-    return (
-        "Add "
-        + one_of(option(role, name) for name in (names if 0 < len(names) <= 4 else ["COLUMN"]))
-        + "."
-    )
+    shown = names if 0 < len(names) <= 4 else ["COLUMN"]
+    return message("Add {}.", one_of(option(role, name) for name in shown))
 
 
 def _as_positive(score: str, labels: Sequence[Hashable]) -> Message:

@@ -67,11 +67,8 @@ def read_holdout(
             columns = finder.for_classes(label, labels, matrix=task == "sets")
         check_truth(finder, columns, batch)
         # Beside a score for each class, predicted labels count only if the batch has them too.
-        optional = (
-            columns.predicted
-            if len(columns.scores) > 1 and "predicted" not in options.named
-            else None
-        )
+        is_optional = len(columns.scores) > 1 and "predicted" not in options.named
+        optional = columns.predicted if is_optional else None
         if optional and batch and not match_names([optional], batch.head.columns):
             return columns.with_predicted(None)
         return columns

@@ -13,6 +13,7 @@ from demur.protocol.counts import Counts, Procedure
 from demur.shift.findings import ALLOW_SHIFT
 
 PREFIX = "demur_"
+_RENAMED = {"predicted": "suggestion"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,8 @@ class Job:
             scores, whole = values[name].to_numpy(), self.columns.whole
             if (above := scores > 2 * whole).any():
                 problem = f"the column {name!r} has {scores[above][0]:g}."
-                hint = (
-                    f"The hold-out's scores all lie between 0 and {whole:g}, so it seems to be on "
-                )
-                error = ShiftError(problem, f"{hint}another scale. " + ALLOW_SHIFT)
+                hint = f"The hold-out's all lie from 0 to {whole:g}, so it is on another scale. "
+                error = ShiftError(problem, hint + ALLOW_SHIFT)
                 error.row = int(above.argmax())
                 raise error
         return self.procedure.count(self.outputs(values))
@@ -51,15 +50,10 @@ class Job:
     def added(self, pending: object) -> pl.DataFrame:
         """Return the columns to add to a block, once the whole batch is counted."""
         assert self.counts is not None
-        frame, names = (
-            self.procedure.apply(pending, self.counts).to_frame(),
-            {"predicted": "suggestion"},
-        )
-        return pl.DataFrame(
-            [c.alias(PREFIX + names.get(c.name, c.name)) for c in frame if c.name != "score"]
-        )
+        frame = self.procedure.apply(pending, self.counts).to_frame()
+        kept = (column for column in frame if column.name != "score")
+        return pl.DataFrame([one.alias(PREFIX + _RENAMED.get(one.name, one.name)) for one in kept])
 
     def added_schema(self) -> Schema:
-        return dict(
-            self.added(self.score(pl.DataFrame(schema=self.columns.needed().schema))).schema
-        )
+        no_rows = pl.DataFrame(schema=self.columns.needed().schema)
+        return dict(self.added(self.score(no_rows)).schema)

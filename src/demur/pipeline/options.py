@@ -15,13 +15,7 @@ ColumnNames = str | Sequence[str] | None
 Progress = Callable[[str, int, float], None]
 
 # The options that name columns. Each column gets the first role that names it.
-COLUMN_OPTIONS = (
-    "label",
-    "score",
-    "lower",
-    "upper",
-    *(each.option for each in ROW_INPUTS.values()),
-)
+COLUMN_OPTIONS = "label", "score", "lower", "upper", *(one.option for one in ROW_INPUTS.values())
 
 
 @dataclass(frozen=True)
@@ -38,9 +32,7 @@ class TableOptions:
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "TableOptions":
         """Pick these out of all of a command's arguments."""
-        named = {
-            name: arguments[name] for name in COLUMN_OPTIONS if arguments.get(name) is not None
-        }
+        named = {key: arguments[key] for key in COLUMN_OPTIONS if arguments.get(key) is not None}
         return cls(named, ReadOptions(**_own(ReadOptions, arguments)), **_own(cls, arguments))
 
 

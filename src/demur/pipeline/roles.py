@@ -1,6 +1,6 @@
 """Which column of a table stands for what, and those columns as a model's outputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, cast
@@ -81,13 +81,9 @@ class ColumnRoles:
         try:
             yield
         except InputError as error:
-            own = {
-                None: (),
-                "y": (self.label or "",),
-                "scores": self.scores,
-                "predictions": self.scores,
-            }
-            if (columns := {**own, **self.inputs}.get(error.argument)) is not None:  # not an option
+            own: dict[str | None, Sequence[str]] = {None: (), "y": (self.label or "",)}
+            own |= dict.fromkeys(("scores", "predictions"), self.scores) | self.inputs
+            if (columns := own.get(error.argument)) is not None:  # not an option
                 error.source, error.columns = source, columns
                 error.place = None if error.row is None else place(error.row)
             raise
@@ -114,10 +110,8 @@ class ColumnRoles:
             scores = "its confidence"
         roles = {"the truth": [self.label], ROW_INPUTS["predicted"].role: [], scores: self.scores}
         roles |= {each.role: self.inputs.get(key, ()) for key, each in ROW_INPUTS.items()}
-        return (
-            "; ".join(f"{some(names, 3)} as {role}" for role, names in roles.items() if any(names))
-            + "."
-        )
+        parts = (f"{some(names, 3)} as {role}" for role, names in roles.items() if any(names))
+        return "; ".join(parts) + "."
 
     def __str__(self) -> str:
         return f"Columns taken: {self.taken}"

@@ -21,7 +21,7 @@ from demur.pipeline.cluster import client_for, on_each_source
 from demur.pipeline.holdout import LabelledTable
 from demur.pipeline.job import Job
 from demur.pipeline.options import RunOptions
-from demur.pipeline.passes import Tick, no_tick, write_part
+from demur.pipeline.passes import Tick, write_part
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.safeguards import check_output, existing_columns
 from demur.pipeline.sidecar import write_sidecar
@@ -96,18 +96,15 @@ def run(
     parts, writer = (None, None) if output is None else _writer(output, inputs, sources[0], job)
 
     def ticker(stage: str) -> Tick:
-        show = options.progress
-        return (
-            no_tick if show is None else lambda rows, share: show(stage, rows, share / len(sources))
-        )
+        show = options.progress or (lambda *_: None)
+        return lambda rows, share: show(stage, rows, share / len(sources))
 
     with client_for(options.cluster, sources[0]) as client:
         batch = count_batch(job, sources, writer, client, ticker("Counting"), one_file=not parts)
         summary = procedure.summarise(batch.survey.counts, options.allow_shift)
         written = None if output is None else os.fspath(output)
-        result = FileResult(
-            origin.made, summary, job.columns, origin.holdout, origin.files, written, batch
-        )
+        came_from = origin.holdout, origin.files
+        result = FileResult(origin.made, summary, job.columns, *came_from, written, batch)
         if writer and parts:
             own = [(receipt, parts.path(number)) for number, receipt in enumerate(batch.receipts)]
             shared = batch.job, batch.prepare(writer)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from demur.answers import ANSWER, KEY, NOTE, SOURCE
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
-from demur.base.wording import command
+from demur.base.wording import command, message
 from demur.io import paths
 from demur.io.columns import has_text
 from demur.io.header import SAMPLE_ROWS, match_names
@@ -40,9 +40,8 @@ def open_sheets(path: FilePath, options: ReadOptions) -> list[Source]:
     for source in open_tables(path, options, "review"):
         tops = source.sheet_texts(SAMPLE_ROWS) if isinstance(source, Workbook) else {}
         names = [name for name, top in tops.items() if any(map(_is_header, top.rows()))]
-        sheets += [Workbook(source.name, replace(options, sheet=name)) for name in names] or [
-            source
-        ]
+        own = [Workbook(source.name, replace(options, sheet=name)) for name in names]
+        sheets += own or [source]
     return sheets
 
 
@@ -76,9 +75,6 @@ def refuse_reviewed(sources: Sequence[Source], label: object) -> None:
             fault = "is a sheet for reviewers (" + command("merge") + " reads their answers)"
         else:
             continue
-        hint = (
-            "A hold-out is a random sample that people have labelled, which "
-            + command("plan")
-            + " can draw."
-        )
-        raise InputError(f"{source.name} cannot be a hold-out: it " + fault + ".", hint)
+        hint = "A hold-out is a random sample that people have labelled, which {} can draw."
+        problem = f"{source.name} cannot be a hold-out: it " + fault + "."
+        raise InputError(problem, message(hint, command("plan")))

@@ -64,8 +64,7 @@ def read_sidecar(decisions: FilePath) -> Sidecar:
         return cast(Sidecar, rebuilt(rebuilt(saved, schemas.Sidecar), Sidecar))
     except FileNotFoundError:
         problem = f"Cannot find {path}, which " + command("decide") + " writes beside its output."
-        raise InputError(
-            problem, "Keep the two together, under matching names. Or: " + again
-        ) from None
+        hint = "Keep the two together, under matching names. Or: " + again
+        raise InputError(problem, hint) from None
     except (msgspec.DecodeError, LookupError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}.", again) from None

@@ -29,18 +29,13 @@ def check_truth(finder: Finder, columns: ColumnRoles, batch: Source | None) -> N
     if any(column is None for column in numbers):
         return  # reading it names the cell
     values = pl.DataFrame(numbers)
-    doubt, others = (
-        _of_numbers(values, columns)
-        if columns.regression
-        else _of_labels(finder, columns.matrix(values), columns, batch)
-    )
+    if columns.regression:
+        doubt, others = _of_numbers(values, columns)
+    else:
+        doubt, others = _of_labels(finder, columns.matrix(values), columns, batch)
     if doubt:
-        hint = (
-            add_option("label", others)
-            + f" If {label!r} is the truth, add "
-            + option("label", label)
-            + "."
-        )
+        hint = add_option("label", others) + f" If {label!r} is the truth, add "
+        hint += option("label", label) + "."
         raise finder.fault(f"has a column {label!r} that {doubt}, so it may not be the truth", hint)
 
 

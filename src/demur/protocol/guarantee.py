@@ -12,7 +12,8 @@ from demur.inputs.strata import Strata
 MOST_LEVELS_SHOWN = 5
 
 Claim = Literal[
-    "accepted", "abstained", "sets", "intervals", "boxes", "quantiles", "loss", "all", "share", "each"
+    "accepted", "abstained", "sets", "intervals", "boxes", "quantiles", "loss", "all", "share",
+    "each",
 ]  # fmt: skip
 Basis = Literal[
     "hold-out", "weights", "class weights", "training rows", "grid", "worst case", "uneven folds",
@@ -48,9 +49,9 @@ _COVERAGE: dict[Basis, str] = {
     "stay as they have lately been. That is no guarantee.",
     "steady stream": "If the data does not drift, on average at least {usual} of the {noun} hold "
     "the truth. Drift among the recent rows can lower that.",
-    "any sequence": "However the data drifts, the {noun} miss at most {alpha} of the labelled rows, "
-    "plus {rows}, plus the most that have awaited a label at once. Nothing is promised of any one "
-    "row.",
+    "any sequence": "However the data drifts, the {noun} miss at most {alpha} of the labelled "
+    "rows, plus {rows}, plus the most that have awaited a label at once. Nothing is promised of "
+    "any one row.",
 }
 
 
@@ -132,7 +133,7 @@ class Guarantee:
     def _of_coverage(self, where: str) -> str:
         levels, groups = self.levels, self.strata.groups
         alpha = self.alpha if levels else Fraction(0)
-        claim = _CLAIMS[self.claim].format(least=percent(max(1 - alpha - self.slack, 0)))
+        claim = _CLAIMS[self.claim].format(least=percent(max(1 - alpha - self.slack, Fraction(0))))
         kind = "class" if groups.by_class else "group"
         by_truth = self.claim == "sets" and self.strata.is_grouped
         if self.claim == "intervals" and len(levels) == 2:

@@ -10,7 +10,7 @@ import polars as pl
 
 from demur.base.levels import Level
 from demur.base.text import counted, percent, share
-from demur.base.wording import option
+from demur.base.wording import message, option
 from demur.conformal.results import CoverageSummary
 from demur.inputs.arrays import Mask
 from demur.pipeline.running import FileResult
@@ -89,12 +89,8 @@ def _advice(summary: CoverageSummary) -> Iterator[Advice]:
     if len(strata) > (1 if is_sets else len({stratum["group"] for stratum in strata})):
         yield Advice("Merged groups", "Fewer groups and segments leave more labels for each.")
     if is_sets:
-        how = (
-            "Sharper probabilities give smaller sets, and `"
-            + option("method", "lac")
-            + "` gives the smallest."
-        )
-        yield Advice("A better model", how)
+        how = "Sharper probabilities give smaller sets, and `{}` gives the smallest."
+        yield Advice("A better model", message(how, option("method", "lac")))
     else:
         how = "Give each row's expected error with `" + option("scale") + "`, or two quantiles in "
         how += "place of one prediction. Easy rows then get narrow intervals."
@@ -103,9 +99,8 @@ def _advice(summary: CoverageSummary) -> Iterator[Advice]:
 
 def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
     is_sets = summary.kind == "sets"
-    title, plot = (
-        ("Sizes of the sets", plots.set_sizes) if is_sets else ("The intervals", plots.intervals)
-    )
+    title = "Sizes of the sets" if is_sets else "The intervals"
+    plot = plots.set_sizes if is_sets else plots.intervals
     if not isinstance(result, FileResult):
         yield Figure.of(title, "The batch's rows.", partial(plot, result))
         return
@@ -126,11 +121,9 @@ def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
     overall = (at(alpha).summary.overall for alpha in alphas)
     sizes = [np.nan if each[measure] is None else each[measure] for each in overall]
     curve = list(map(float, alphas)), sizes, MULTIPLES.index(1), measure.replace("_", " ")
+    draw_curve = partial(plots.size_by_alpha, *curve)
     yield Figure.of(
-        "What another alpha would give",
-        content.EXPLORATORY,
-        partial(plots.size_by_alpha, *curve),
-        exploratory=True,
+        "What another alpha would give", content.EXPLORATORY, draw_curve, exploratory=True
     )
 
     # A weighted hold-out is unlike the batch on purpose, so its coverage would mislead.
@@ -140,11 +133,8 @@ def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
     labelled = job.score(rows), rows[table.y.name]
     coverage = partial(plots.coverage, *labelled, alpha=level)
     if is_sets:
-        caption = (
-            "The hold-out's rows, with 95% intervals. `"
-            + option("by", "class")
-            + "` covers each class."
-        )
+        caption = "The hold-out's rows, with 95% intervals. `{}` covers each class."
+        caption = message(caption, option("by", "class"))
         by_class = partial(coverage, segments=labelled[1])
         yield Figure.of("Coverage by true class", caption + IN_SAMPLE, by_class)
     else:
@@ -152,14 +142,11 @@ def _figures(result: Any, summary: CoverageSummary) -> Iterator[Figure]:
         yield Figure.of("How they fit known values", caption, partial(plots.intervals, *labelled))
     caption = "The hold-out's rows, with 95% intervals." + IN_SAMPLE
     if segment := result.columns.inputs.get("segments"):
-        yield Figure.of(
-            "Coverage by segment", caption, partial(coverage, segments=rows[segment[0]])
-        )
+        by_segment = partial(coverage, segments=rows[segment[0]])
+        yield Figure.of("Coverage by segment", caption, by_segment)
     else:
         top = result.columns.matrix(rows)
-        along = (
-            pl.Series("top score", top.max(1)) if is_sets else pl.Series("prediction", top.mean(1))
-        )
+        along = pl.Series(*(("top score", top.max(1)) if is_sets else ("prediction", top.mean(1))))
         yield Figure.of(f"Coverage by {along.name}", caption, partial(coverage, feature=along))
 
 
@@ -176,6 +163,6 @@ def _batch_sample(result: FileResult) -> pl.DataFrame:
     random = np.random.default_rng(0)
 
     def choose(values: pl.DataFrame, _: int) -> Mask:
-        return random.random(len(values)) < chance
+        return np.asarray(random.random(len(values)) < chance)
 
     return pick_rows(sources, result.columns.needed(), choose).values

@@ -9,7 +9,7 @@ import numpy as np
 
 from demur.base.errors import DemurWarning, InputError
 from demur.base.text import Paragraphs, Table, counted, percent, share
-from demur.base.wording import command, option
+from demur.base.wording import command, message, option
 from demur.pipeline.holdout import LabelledTable
 from demur.report import content
 from demur.report.content import Advice, Content, Figure
@@ -45,16 +45,12 @@ def decision_content(outcome: Outcome, table: LabelledTable | None) -> Content:
     sense, is_rule = outcome.guarantee.sense, outcome.step_up is None
     if summary.headline:  # of a rule by itself
         kind, answer = "Rule", f"This rule accepts about {accepted} of rows"
-        facts = [
-            (accepted, "of the hold-out accepted"),
-            (share(summary.abstained, rows), "for review"),
-        ]
+        left = share(summary.abstained, rows)
+        facts = [(accepted, "of the hold-out accepted"), (left, "for review")]
     else:
         kind, answer = "Decisions", f"{accepted} of {counted(rows, 'row')} can be accepted"
-        facts = [
-            (f"{summary.accepted:,}", "accepted"),
-            (f"{summary.abstained:,}", "left for review"),
-        ]
+        left = f"{summary.abstained:,}"
+        facts = [(f"{summary.accepted:,}", "accepted"), (left, "left for review")]
     if not summary.accepted:
         answer = "Nothing can be accepted" if rows else "The batch has no rows"
     grouped = len(holdout.strata) > 1
@@ -157,11 +153,8 @@ FEWEST_POINTS = 2
 
 
 def ways_to_accept_more(outcome: Outcome, table: LabelledTable | None) -> Iterator[Advice]:
-    holdout, levels, confidence = (
-        outcome.holdout,
-        outcome.procedure.levels,
-        outcome.guarantee.confidence,
-    )
+    holdout, levels = outcome.holdout, outcome.procedure.levels
+    confidence = outcome.guarantee.confidence
     held, rows = holdout.calibration_set(), len(holdout.score)
     now = share_accepted(held, levels, confidence)
     left = outcome.summary.abstained / max(outcome.summary.rows, 1)
@@ -175,41 +168,28 @@ def ways_to_accept_more(outcome: Outcome, table: LabelledTable | None) -> Iterat
         forecast = AcceptanceForecast(held, holdout.seed)
         fewer, more = (forecast.estimate(n * rows, levels, confidence) for n in (1, LABELS_TIMES))
         gain = in_points(more.mean - fewer.mean)
-    how = (
-        f"A hold-out {LABELS_TIMES} times as large, drawn at random. `"
-        + command("plan")
-        + "` gives the curve."
-    )
-    yield Advice("More labels", how, gain)
+    how = f"A hold-out {LABELS_TIMES} times as large, drawn at random. `{{}}` gives the curve."
+    yield Advice("More labels", message(how, command("plan")), gain)
 
     if len(holdout.strata) > 1:
         merged = replace(held, stratum=np.zeros_like(held.stratum), strata=1)
         how = (
-            (
-                f"One promise of {percent(min(levels))} over all rows, in place of one for each of "
-                f"{len(holdout.strata):,} groups. Some groups may then err more. `"
-            )
-            + option("by")
-            + "` can merge just the ones that you name."
+            f"One promise of {percent(min(levels))} over all rows, in place of one for each of "
+            f"{len(holdout.strata):,} groups. Some groups may then err more. "
         )
+        how += message("`{}` can merge just the ones that you name.", option("by"))
         gain = in_points(share_accepted(merged, [min(levels)], confidence) - now)
         yield Advice("Merged groups", how, gain)
 
     if holdout.refinement is None:
         refined = _share_if_refined(outcome, table)
-        how = (
-            "`"
-            + option("refine", True)
-            + "` learns a better score on part of the hold-out. The promise is the same."
-        )
+        how = "`{}` learns a better score on part of the hold-out. The promise is the same."
+        how = message(how, option("refine", True))
         yield Advice("A refined score", how, "" if refined is None else in_points(refined - now))
 
     if confidence is not None:
-        how = (
-            "`"
-            + command("decide")
-            + "` holds the error on average, which asks less than a rule does."
-        )
+        how = "`{}` holds the error on average, which asks less than a rule does."
+        how = message(how, command("decide"))
         yield Advice("Deciding whole batches", how, in_points(share_accepted(held, levels) - now))
 
 

@@ -43,9 +43,8 @@ class Outcome:
             return cls(result.procedure, result.summary, result.step_up)
         if isinstance(rule := getattr(result, "calibrated", result), Rule):
             return cls(rule.procedure, rule.summary if result.summary is rule else result.summary)
-        if (batch := getattr(result, "batch", None)) and isinstance(
-            psp := batch.job.procedure, WholeBatch
-        ):
+        batch = getattr(result, "batch", None)
+        if batch and isinstance(psp := batch.job.procedure, WholeBatch):
             return cls(psp, result.summary, psp.step_up(batch.job.counts))
         problem = "Pass the result of decide() or of decide_file(), or a Rule, not a "
         raise InputError(f"{problem}{type(result).__name__}.")
@@ -83,8 +82,6 @@ class Outcome:
 
     def title(self, group: Hashable, segment: Hashable) -> str:
         strata = self.holdout.strata
-        named = [
-            (strata.is_grouped, group_title(group)),
-            (len(strata.segments) > 1, segment_title(segment)),
-        ]
-        return " in ".join(text for is_shown, text in named if is_shown) or "all"
+        named = [group_title(group)] if strata.is_grouped else []
+        named += [segment_title(segment)] if len(strata.segments) > 1 else []
+        return " in ".join(named) or "all"

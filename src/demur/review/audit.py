@@ -46,9 +46,7 @@ class Audit:
 
     def sentences(self, alpha: float) -> str:
         if not self.answered:
-            return (
-                f"Audit: none of its {counted(self.rows, 'row')} is answered, so it shows nothing."
-            )
+            return f"Audit: none of its {counted(self.rows, 'row')} is answered."
         text = (
             f"Audit: reviewers disagree with the model on {self.wrong:,} of "
             f"{counted(self.answered, 'accepted row')} ({share(self.wrong, self.answered)}). With "

@@ -11,7 +11,7 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import checked_seed, whole_number
 from demur.base.text import Paragraphs, Summarised, counted, some
-from demur.base.wording import command, option
+from demur.base.wording import command, message, option
 from demur.inputs.arrays import Mask
 from demur.io import paths
 from demur.io.reading import files_of
@@ -54,9 +54,7 @@ class Review(Summarised):
             also = f" So is the column {some(self.hidden)}." if self.hidden else ""
             left = "the model's answers are left out"
             if not self.is_scored:
-                left = (
-                    "no column was taken for the model's scores (" + option("score") + " names any)"
-                )
+                left = message("no column was taken for scores ({} names any)", option("score"))
             parts.append("The rows are shuffled, and " + left + f".{also}")
         then = f"Have the column {ANSWER} filled in"
         if paths.extension(self.output) == ".json":
@@ -100,9 +98,8 @@ def review_file(
         return chosen
 
     needed = sidecar.columns.needed()
-    rows = pick_rows(
-        run.sources, replace(needed, labels=[*needed.labels, ACCEPTED, SUGGESTION]), choose
-    )
+    needed = replace(needed, labels=[*needed.labels, ACCEPTED, SUGGESTION])
+    rows = pick_rows(run.sources, needed, choose)
     run.check(rows)
     handout = Handout("r", run.id, len(audited), seed)
     sheet = make_sheet(rows, handout, sidecar.columns, run.classes, columns, blind=audit > 0)
@@ -148,10 +145,8 @@ def _check_sheet_path(output: FilePath, inputs: Sequence[str]) -> None:
     except InputError:
         in_use = True
     if in_use:
-        raise InputError(
-            f"{output} exists, and may hold a reviewer's work.",
-            "Choose another name, or delete it.",
-        )
+        problem = f"{output} exists, and may hold a reviewer's work."
+        raise InputError(problem, "Choose another name, or delete it.")
 
 
 def _write(sheet: Sheet, output: FilePath) -> None:

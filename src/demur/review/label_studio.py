@@ -47,9 +47,8 @@ def write_configuration(path: Path, sheet: Sheet) -> None:
     for label in sheet.classes:
         # A dollar sign would name a variable. Results hold the alias, where there is one.
         shown = label.replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
-        ElementTree.SubElement(
-            choices, "Choice", {"alias": label} if shown != label else {}, value=shown
-        )
+        alias = {"alias": label} if shown != label else {}
+        ElementTree.SubElement(choices, "Choice", alias, value=shown)
     ElementTree.SubElement(view, "TextArea", name=NOTE, toName=names[0], placeholder="Note")
     ElementTree.indent(view)
     ElementTree.ElementTree(view).write(path, encoding="utf-8")
@@ -76,10 +75,8 @@ def read_export(file: Path, name: str) -> Iterator[tuple[object, object, str | N
     try:
         tasks = msgspec.json.decode(file.read_bytes(), type=list[_Task])
     except msgspec.DecodeError as error:
-        raise InputError(
-            f"{name} is not a Label Studio export ({error}).",
-            "Export as JSON or CSV, not JSON-MIN.",
-        ) from None
+        problem = f"{name} is not a Label Studio export ({error})."
+        raise InputError(problem, "Export as JSON or CSV, not JSON-MIN.") from None
     for position, task in enumerate(tasks, 1):
         done = [each for each in task.annotations if not each.was_cancelled]
         key, place = task.data.get(KEY), f"task {task.id or position}"

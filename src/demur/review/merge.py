@@ -14,7 +14,7 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
 from demur.base.text import Paragraphs, Summarised, counted, share, some
-from demur.base.wording import command, option
+from demur.base.wording import command, message, option
 from demur.inputs.arrays import Codes, Integers, Mask
 from demur.inputs.labels import MISSING, Labels, gather
 from demur.io import paths
@@ -67,11 +67,8 @@ class Merged(Summarised):
     def paragraphs(self) -> Paragraphs:
         if self.alpha is None:
             rest = f"Wrote {self.rest}: the batch without those rows, to decide."
-            hint = (
-                "Take those rows out of the batch before you decide it: "
-                + option("rest", "FILE")
-                + " does."
-            )
+            hint = "Take those rows out of the batch before you decide it: "
+            hint += option("rest", "FILE") + " does."
             wrote = f"Wrote {self.output}: a hold-out of {counted(self.rows, 'labelled row')}."
             return [wrote, rest if self.rest else hint, *self.warnings]
         answer = (
@@ -110,7 +107,7 @@ def merge_file(
         table: The decisions that `review_file` read, or the batch that `plan_file` did.
         reviews: The workbooks that came back, their sheets as CSV, or exports of Label Studio.
         output: A table of any format.
-        new_labels: Returns to take although they are not among the model's classes.
+        new_labels: Answers to take although they are not among the model's classes.
         confidence: That of the audit's interval.
         rest: After a sample, where to write the batch's other rows.
     """
@@ -130,9 +127,8 @@ def merge_file(
         batch = Unlabelled.read(sources, chosen, [*dict.fromkeys(known)])
         return _merge_sample(batch, answers, new, output, rest)
     if rest is not None:
-        raise InputError.about(
-            "rest", "is for a sample that " + command("plan") + " drew, and this is a review."
-        )
+        problem = message("is for a sample that {} drew, and this is a review.", command("plan"))
+        raise InputError.about("rest", problem)
     return _merge_review(Run(table, decimal), answers, new, certainty, output)
 
 
@@ -209,16 +205,10 @@ def _merge_review(
     accepted, by_person = is_accepted(rows.values), int((codes >= 0).sum())
     by_model = run.sidecar.accepted - int((accepted & (codes >= 0)).sum())
     wrong = codes != classes.encode(rows.values[SUGGESTION], SUGGESTION)
-    return Merged(
-        os.fspath(output),
-        rows.total,
-        by_model,
-        by_person,
-        rows.total - by_model - by_person,
-        list(_audits(answers, accepted & (codes >= 0), wrong, confidence)),
-        run.sidecar.alpha,
-        warnings=list(answers.strays(rows, classes)),
-    )
+    counts = rows.total, by_model, by_person, rows.total - by_model - by_person
+    audits = list(_audits(answers, accepted & (codes >= 0), wrong, confidence))
+    strays = list(answers.strays(rows, classes))
+    return Merged(os.fspath(output), *counts, audits, run.sidecar.alpha, warnings=strays)
 
 
 def _by_handout(answers: Returns) -> dict[Handout, Mask]:
@@ -276,12 +266,11 @@ def _check_complete(answers: Returns, codes: Codes) -> None:
     if (codes < 0).any():
         first = answers.every[int(np.argmax(codes[answers.places(answers.every)] < 0))]
         count = counted(int((codes < 0).sum()), "row has", "rows have")
-        raise InputError(f"{count} no label, the first in {first.place()}.", f"{why}")
+        raise InputError(f"{count} no label, the first in {first.place()}.", why)
     for handout, own in _by_handout(answers).items():
         if own.sum() < handout.drawn:
-            raise InputError(
-                f"Only {own.sum():,} of a sample's {handout.drawn:,} rows came back.", f"{why}"
-            )
+            problem = f"Only {own.sum():,} of a sample's {handout.drawn:,} rows came back."
+            raise InputError(problem, why)
 
 
 def _writer(

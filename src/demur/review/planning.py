@@ -8,7 +8,7 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
 from demur.base.text import Paragraphs, Summarised
-from demur.base.wording import option
+from demur.base.wording import message, option
 from demur.inputs.strata import Alpha, By
 from demur.io.reading import Tables, open_tables
 from demur.io.source import DecimalMark
@@ -72,47 +72,30 @@ def plan_file(
     """
     chosen = TableOptions.among(locals())
     if (sample is None) != (output is None) or (sample is not None and batch is None):
-        raise InputError(
-            "A sample takes all three of "
-            + option("batch")
-            + ", "
-            + option("sample")
-            + " and "
-            + option("output")
-            + "."
-        )
+        needed = map(option, ("batch", "sample", "output"))
+        raise InputError(message("A sample takes all three of {}, {} and {}.", *needed))
     if alpha is None and sample is None:
-        raise InputError(
-            "Give the share of accepted rows that may be wrong, as in "
-            + option("alpha", 0.02)
-            + "."
-        )
+        problem = "Give the share of accepted rows that may be wrong, as in {}."
+        raise InputError(message(problem, option("alpha", 0.02)))
     selector, unlabelled = None, None
     if pilot is not None:
         try:
             origin = calibrate(Selector, pilot, None, chosen, by=by)
         except InputError as error:
             if batch is not None:
-                error.hint += (
-                    " It was taken as the pilot: give each file of the batch to "
-                    + option("batch")
-                    + "."
-                )
+                hint = " It was taken as the pilot: give each file of the batch to {}."
+                error.hint += message(hint, option("batch"))
             raise
         if output is not None:
             check_output(output, origin.files)
         selector, classes = origin.made, origin.made.classes.tolist()
     elif segment:
-        raise InputError(
-            "A plan for segments needs a pilot.", "Each segment is a group of its own."
-        )
+        raise InputError("A plan for segments needs a pilot.", "Each is a group of its own.")
     if batch is not None:
         unlabelled = Unlabelled.read(open_tables(batch, chosen.reading), chosen, classes or ())
         unlabelled = replace(unlabelled, classes=unlabelled.classes.extended(classes or ()))
         classes = unlabelled.classes.values
-    elif (
-        pilot is None and classes is not None and len(classes) == 1 and str(classes[0]).isdecimal()
-    ):
+    elif pilot is None and classes and len(classes) == 1 and str(classes[0]).isdecimal():
         classes = int(str(classes[0]))  # type: ignore[assignment]
 
     planned, drawn = None, None

@@ -66,34 +66,26 @@ def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
         return
     sources = open_sheets(path, replace(options, sheet=None))
     for source in sources:
-        title = (
-            source.name
-            if source.sheet in (None, "review")
-            else f"{source.name}, sheet {source.sheet!r}"
-        )
+        is_plain = source.sheet in (None, "review")
+        title = source.name if is_plain else f"{source.name}, sheet {source.sheet!r}"
         names = match_names([KEY, ANSWER, NOTE], source.head.columns)
         if lacking := [name for name in (KEY, ANSWER) if name not in names]:
             writers = command("review") + " or " + command("plan")
             problem = f"{source.name} has no column {some(lacking)}, so it is not a sheet that "
             hint = "If the column was deleted or renamed, bring it back."
-            raise InputError(
-                problem + writers + " wrote.", hint + _AS_ONE if len(lacking) == 2 else hint
-            )
+            hint += _AS_ONE if len(lacking) == 2 else ""
+            raise InputError(problem + writers + " wrote.", hint)
         answers, parts, failed, broken = [], [], [], failed_cells(source)
         for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
             notes = values[NOTE].cast(pl.String) if NOTE in names else [None] * len(values)
             rows = enumerate(zip(values[KEY], values[ANSWER], notes, strict=True))
-            own = [
-                _answer(*cells, title, partial(_place, title, block.place, row))
-                for row, cells in rows
-            ]
+            place = partial(_place, title, block.place)
+            own = [_answer(*cells, title, partial(place, row)) for row, cells in rows]
             answers += own
             if broken:
                 blank = (block.place(row) for row, a in enumerate(own) if a and a.label is None)
-                failed += [f"{title}, cell {broken[place]}" for place in blank if place in broken]
-            kept = block.cells.filter(
-                pl.Series([each is not None for each in own], dtype=pl.Boolean)
-            )
+                failed += [f"{title}, cell {broken[at]}" for at in blank if at in broken]
+            kept = block.cells.filter(np.array([each is not None for each in own], bool))
             parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
         cells = pl.concat(parts, how="diagonal")
         read = [each.sheet for each in sources if each.name == source.name]
@@ -166,9 +158,7 @@ class Returns:
                 yield from ((now, was) for now in renamed if now.is_in(whole).all())
 
     def _check_whole_rows(self, file: Returned, rows: Picked) -> None:
-        answered = pl.Series(
-            [answer.label is not None for answer in file.answers], dtype=pl.Boolean
-        )
+        answered = pl.Series([each.label is not None for each in file.answers], dtype=pl.Boolean)
         for now, was in self._beside(file, rows):
             if was.n_unique() < 0.9 * len(was):  # its values do not tell the rows apart
                 continue
@@ -185,10 +175,8 @@ class Returns:
         """Return each row's label, as a position in `classes` or MISSING, and any notes."""
         found = classes.encode([each.label for each in self.every], ANSWER).tolist()
         if UNKNOWN in found:
-            raise _mistyped(
-                [one for one, code in zip(self.every, found, strict=True) if code == UNKNOWN],
-                classes,
-            )
+            pairs = zip(self.every, found, strict=True)
+            raise _mistyped([one for one, code in pairs if code == UNKNOWN], classes)
         answers = [
             Answer(each.key.row, each.reviewer, None if code == MISSING else code, each.note)
             for each, code in zip(self.every, found, strict=True)
@@ -198,19 +186,16 @@ class Returns:
             store.record(answers)
             votes = store.votes()
         if disputed := [row for row, own in votes.items() if len(own.labels) > 1]:
-            rivals = (
-                one for one in self.every if one.key.row == disputed[0] and one.label is not None
-            )
+            own = (one for one in self.every if one.key.row == disputed[0])
+            rivals = (one for one in own if one.label is not None)
             raise InputError(
                 f"Reviewers disagree on {counted(len(disputed), 'row')}, such as the one answered "
                 f"{' and '.join(map(str, rivals))}.",
                 "Clear the wrong answers.",
             )
         by_row = [votes.get(row, NO_VOTES) for row in self.numbers.tolist()]
-        labels, notes = (
-            [own.majority for own in by_row],
-            ["\n".join(own.notes) or None for own in by_row],
-        )
+        labels = [own.majority for own in by_row]
+        notes = ["\n".join(own.notes) or None for own in by_row]
         codes = np.array([MISSING if label is None else label for label in labels], np.int32)
         return codes, pl.Series(notes) if any(notes) else None
 
@@ -230,9 +215,7 @@ class Returns:
                 )
             hints = match_names([LIKELIEST, CANDIDATES], file.cells.columns)
             known = {*_shared(file, rows).values(), *hints.values()}
-            if added := [
-                each.name for each in file.cells if each.count() and each.name not in known
-            ]:
+            if added := [one.name for one in file.cells if one.count() and one.name not in known]:
                 yield f"Not merged: the column {some(added)}, added or renamed in {file.name}."
             blank = np.array([answer.label is None for answer in file.answers], bool)
             for now, was in self._beside(file, rows):

@@ -36,7 +36,7 @@ def draw(rows: int, size: int, seed: int) -> Integers:
 
 @dataclass(frozen=True)
 class Picked:
-    """Some of a table's `total` rows, in its order. `schema` and any `digest` are the whole table's."""
+    """Some of a table's `total` rows, in its order. `schema` and `digest` are of them all."""
 
     numbers: Integers
     values: pl.DataFrame
@@ -109,9 +109,8 @@ class Key(NamedTuple):
         pattern = r"([rs])([0-9a-f]{6})-([0-9]{1,9})-([0-9]{1,19})-([0-9]{1,15})-([0-9a-f]{6})"
         if not (parts := re.fullmatch(pattern, str(text).strip().lower())):
             return None
-        return cls(
-            Handout(parts[1], parts[2], int(parts[3]), int(parts[4])), int(parts[5]), parts[6]
-        )
+        handout = Handout(parts[1], parts[2], int(parts[3]), int(parts[4]))
+        return cls(handout, int(parts[5]), parts[6])
 
     def __str__(self) -> str:
         kind, run, drawn, seed = self.handout

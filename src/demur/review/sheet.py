@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,10 +89,7 @@ def make_sheet(
             "Keep an id, or the text itself, in the batch.",
         )
     own = own.rename(headers(own.columns))
-    keys = [
-        str(Key.of(handout, row, content))
-        for row, content in zip(rows.numbers.tolist(), rows.contents, strict=True)
-    ]
+    keys = list(map(str, map(partial(Key.of, handout), rows.numbers.tolist(), rows.contents)))
     texts = label_texts(classes)
     if not blind:
         return Sheet(keys, own, _hints(rows, columns), texts, [])
@@ -103,9 +101,8 @@ def make_sheet(
 def _chosen(wanted: Sequence[str], names: list[str], barred: list[str]) -> list[str]:
     found = match_names(wanted, names)
     if lacking := [name for name in wanted if name not in found]:
-        raise InputError(
-            f"There is no column {some(lacking)}.", f"The columns are {some(names, 12)}."
-        )
+        hint = f"The columns are {some(names, 12)}."
+        raise InputError(f"There is no column {some(lacking)}.", hint)
     if telling := [name for name in found.values() if name in barred]:
         raise InputError(
             f"The column {some(telling)} holds the model's output, which would sway the reviewer.",

@@ -10,7 +10,7 @@ import polars as pl
 from demur.answers import SOURCE
 from demur.base.errors import InputError
 from demur.base.text import counted, some
-from demur.base.wording import command, option
+from demur.base.wording import command, message, option
 from demur.inputs.arrays import Mask
 from demur.inputs.labels import Labels
 from demur.io.columns import has_text
@@ -37,9 +37,8 @@ class Run:
         self.name = os.fspath(decisions)
         self.sources = open_tables(decisions, ReadOptions(decimal=decimal), "decisions")
         if not holds_decisions(self.sources):
-            raise InputError(
-                f"{self.name} has no column {ACCEPTED}: " + command("decide") + " did not write it."
-            )
+            problem = f"{self.name} has no column {ACCEPTED}: " + command("decide")
+            raise InputError(problem + " did not write it.")
         if match_names([SOURCE], self.sources[0].head.columns):
             raise InputError(
                 f"{self.name} was written by " + command("merge") + ".",
@@ -68,9 +67,7 @@ class Run:
             raise InputError(
                 f"{self.name} has {counted(found[0], 'row')} with {found[1]:,} accepted, but its "
                 f"run had {recorded.rows:,} with {recorded.accepted:,}.",
-                f"It was edited, or {self.files[-1]} is of another run. Run "
-                + command("decide")
-                + " again.",
+                f"It was edited, or {self.files[-1]} is of another run. Decide again.",
             )
 
 
@@ -99,10 +96,8 @@ class Unlabelled:
     ) -> "Unlabelled":
         """`known` are labels that help to find the columns of the classes."""
         if holds_decisions(sources):
-            raise InputError(
-                f"{sources[0].name} holds decisions.",
-                "Give the batch as it was before " + command("decide") + ".",
-            )
+            hint = message("Give the batch as it was before {}.", command("decide"))
+            raise InputError(f"{sources[0].name} holds decisions.", hint)
         try:
             columns = _find_columns(sources[0], options, Labels.found_in(known).values)
         except NoScores as error:
@@ -128,9 +123,8 @@ def _find_columns(source: Source, options: TableOptions, labels: Sequence[Hashab
 
     if labels or options.classes:
         return find(labels or options.classes or ())
-    both = (
-        "name both classes, as in " + option("classes", ["OTHER", options.positive or "IT"]) + "."
-    )
+    classes = option("classes", ["OTHER", options.positive or "IT"])
+    both = message("name both classes, as in {}.", classes)
     if options.positive is not None:
         raise InputError(f"{source.name} has no labels to show the other class, so " + both)
     try:
@@ -143,11 +137,9 @@ def _find_columns(source: Source, options: TableOptions, labels: Sequence[Hashab
             if len((columns := find(chances)).scores) > 1:
                 return columns
         if isinstance(error, OneScore):
-            error.hint = "If it is the probability of one of two classes, add " + option(
-                "positive", "IT"
-            )
-            error.hint += ", and " + both + " If it is a confidence, name the model's own labels. "
-            error.hint += add_option("predicted")
+            hint = "If it is the probability of one of two classes, add {}, and {} If it is a "
+            hint += "confidence, name the model's own labels. {}"
+            error.hint = message(hint, option("positive", "IT"), both, add_option("predicted"))
         raise
 
 

@@ -3,7 +3,6 @@
 import re
 import zipfile
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -74,9 +73,7 @@ def _add_drop_down(book: Any, page: Any, rows: int, classes: list[str]) -> None:
         "error_message": "Keep it only if you mean a new class.",
     }
     page.data_validation(1, 0, rows, 0, rule)
-    advice = (
-        f"Choose each row's label in this column. You may sort and filter. Keep {KEY} as it is."
-    )
+    advice = f"Choose each label in this column. You may sort and filter. Keep {KEY} as it is."
     page.data_validation(0, 0, 0, 0, {"validate": "any", "input_message": advice})
 
 
@@ -93,9 +90,7 @@ def _width(column: pl.Series) -> int:
 def unread_sheets(source: Source, read: Sequence[str | None]) -> list[str]:
     """Return the other sheets that have a row's key or the answers' header, as pasted rows do."""
     sheets = source.sheet_texts(but=read) if isinstance(source, Workbook) and source.sheet else {}
-    texts = {
-        name: chain.from_iterable(c.drop_nulls() for c in cells) for name, cells in sheets.items()
-    }
+    texts = {name: (t for one in sheets[name] for t in one.drop_nulls()) for name in sheets}
     header = plain_name(ANSWER)
     return [
         name for name in sheets if any(Key.parse(t) or plain_name(t) == header for t in texts[name])

@@ -53,8 +53,8 @@ def to_json(value: Any) -> object:
     if isinstance(value, dict):
         return {name: to_json(own) for name, own in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        numbers = value.ravel().tolist()
-        numbers = numbers if np.isfinite(value).all() else to_json(numbers)
+        flat = value.ravel().tolist()
+        numbers = flat if np.isfinite(value).all() else to_json(flat)
         return {"dtype": value.dtype.name, "shape": list(value.shape), "values": numbers}
     if isinstance(value, list | tuple):
         return list(map(to_json, value))

@@ -11,7 +11,7 @@ import msgspec
 import demur
 from demur.base.atomic import FilePath, replacing
 from demur.base.errors import InputError
-from demur.base.public import Public
+from demur.base.public import PUBLIC_NAMES, Public
 from demur.saving import schemas
 from demur.saving.convert import check_version, rebuilt, to_json, to_state
 from demur.saving.migrations import version_1
@@ -109,7 +109,7 @@ def load(path: FilePath, *, model: str | None = None) -> Any:
     check_version(version, path)
     if version not in (1, schemas.VERSION) or document.get("checksum") != _checksum(document):
         raise InputError(f"{path} is damaged, or was edited.", "Save it again from the hold-out.")
-    saved_class = getattr(demur, str(kind)) if kind in demur.__all__ else None
+    saved_class = getattr(demur, str(kind)) if kind in PUBLIC_NAMES else None
     if not (isinstance(saved_class, type) and issubclass(saved_class, Saveable)):
         raise InputError(f"{path} holds a {kind!r}, which this demur lacks.", "Upgrade demur.")
     if model is not None and model != saved_for:

@@ -38,9 +38,8 @@ class CalibrationSet:
     def thinned(self) -> "CalibrationSet":
         """Return the rows that count."""
         kept = slice(None) if self.weight is None else self.counted
-        return CalibrationSet(
-            self.score[kept], self.is_error[kept], self.stratum[kept], self.strata
-        )
+        rows = self.score[kept], self.is_error[kept], self.stratum[kept]
+        return CalibrationSet(*rows, self.strata)
 
     @cached_property
     def sizes(self) -> Integers:

@@ -69,11 +69,9 @@ class Selection(Procedure[Pending, "Decisions", DecisionSummary]):
     def describe(self, counts: Counts, shift: str | None = None) -> DecisionSummary:
         holdout, notes = self.holdout, [*self.notes]
         if withheld := int(np.sum(counts.withheld)):
-            notes.insert(
-                0,
-                f"Not accepted, for a label that the model never gave in the hold-out: "
-                f"{counted(withheld, 'row')}. If such labels are valid, list all the classes.",
-            )
+            text = "Not accepted, for a label that the model never gave in the hold-out: "
+            hint = "If such labels are valid, list all the classes."
+            notes.insert(0, f"{text}{counted(withheld, 'row')}. {hint}")
         if refinement := holdout.refinement:
             notes.insert(0, refinement.note(len(holdout.score), counts.relabelled))
         return DecisionSummary(
@@ -96,7 +94,7 @@ class Selection(Procedure[Pending, "Decisions", DecisionSummary]):
             why = self.why_nothing(counts, each) if rows and not taken else Reason()
             name, level = self.holdout.strata.name(each), float(self.levels[each])
             holds = float(found.cutoffs[each]), int(held.sizes[each]), int(held.errors[each])
-            yield GroupRecord(*name, level, rows, taken, rows - taken, *holds, *why)
+            yield GroupRecord(name[0], name[1], level, rows, taken, rows - taken, *holds, *why)
 
     def _unseen_records(self, counts: Counts) -> Iterator[GroupRecord]:
         levels, groups = self.guarantee.levels, self.holdout.strata.groups.names
@@ -183,11 +181,11 @@ class Decisions(Summarised):
 
         classes = pl.Series(self.labels.values, strict=False)
         numbers = ["score"] if self.step_up is None else ["score", "p_value", "q_value"]
-        frame = pl.DataFrame({"accepted": self.accepted}).hstack(
-            [
-                gather(classes, np.where(self.accepted, self.codes, -1)).alias("label"),
-                gather(classes, self.codes).alias("predicted"),
-                *(pl.Series(name, getattr(self, name), nan_to_null=True) for name in numbers),
-            ]
-        )
+        label = gather(classes, np.where(self.accepted, self.codes, -1))
+        named = {
+            "accepted": self.accepted,
+            "label": label,
+            "predicted": gather(classes, self.codes),
+        }
+        frame = pl.DataFrame(named | {key: getattr(self, key) for key in numbers}, nan_to_null=True)
         return frame if self.sets is None else frame.hstack(self.sets.to_frame())

@@ -93,17 +93,15 @@ class HoldOut:
                 "No hold-out row has both a score and a predicted label that is one of the "
                 f"classes {some(form.classes.values)}."
             )
-        columns = (column[kept] for column in (rows.predicted, truth, segment, rows.score))
-        made = cls(
-            form, strata, seed, int(unseen.sum() - kept.sum()), *columns, refinement=refinement
-        )
+        columns = rows.predicted[kept], truth[kept], segment[kept], rows.score[kept]
+        set_aside = int(unseen.sum() - kept.sum())
+        made = cls(form, strata, seed, set_aside, *columns, refinement=refinement)
         if rows.raw is not None:
             made = replace(made, raw_score=rows.raw.score[kept])
         if uses_log_odds(form) and rows.precision == "float64":
             narrowed = score_rows(outputs, "float32").score
-            made = replace(
-                made, float32_score=np.where(np.isnan(narrowed), rows.score, narrowed)[kept]
-            )
+            narrowed = np.where(np.isnan(narrowed), rows.score, narrowed)
+            made = replace(made, float32_score=narrowed[kept])
         if sets is None:
             return made
         if form.width == 1:
@@ -122,9 +120,8 @@ class HoldOut:
         else:
             segment = self.strata.segments.codes(segments, len(outputs))[0]
             rows = self.refinement.score(outputs, segment, narrow)
-        stratum, unseen = self.strata.place(
-            rows.predicted, rows.labels, segments, ~np.isnan(rows.score)
-        )
+        is_scored = ~np.isnan(rows.score)
+        stratum, unseen = self.strata.place(rows.predicted, rows.labels, segments, is_scored)
         trusted = np.zeros(len(rows.labels), bool)
         trusted[: len(self.trusted_classes)] = self.trusted_classes
         withheld = () if trusted.all() else (stratum >= 0) & ~trusted[rows.predicted]
@@ -165,15 +162,10 @@ class HoldOut:
     def shift_check(self, precision: Precision) -> ShiftCheck:
         """A refined score can hide a change of scale, so the model's own is compared as well."""
         if (key := (ShiftCheck, precision)) not in self._made:
-            scores = [
-                one
-                for one in (self.raw_score, self.calibration_set(precision).score)
-                if one is not None
-            ]
-            names, signals = (
-                ["scores", "refined scores"],
-                Signals(scores, self.stratum, self.predicted),
-            )
+            own = self.calibration_set(precision).score
+            scores = [own] if self.raw_score is None else [self.raw_score, own]
+            names = ["scores", "refined scores"]
+            signals = Signals(scores, self.stratum, self.predicted)
             self._made[key] = ShiftCheck.of(self.strata, names[: len(scores)], signals, self.format)
         return cast(ShiftCheck, self._made[key])
 
@@ -202,9 +194,8 @@ class HoldOut:
 
     @cached_property
     def stratum(self) -> Codes:
-        return cast(
-            Codes, self.strata.number(self.strata.groups.of_class[self.predicted], self.segment)
-        )
+        group = self.strata.groups.of_class[self.predicted]
+        return np.asarray(self.strata.number(group, self.segment))
 
     @cached_property
     def trusted_classes(self) -> Mask:
@@ -217,9 +208,8 @@ class HoldOut:
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(
-            b"".join(map(bytes, (self.score, self.stratum, self.wrong)))
-        ).hexdigest()
+        rows = b"".join(map(bytes, (self.score, self.stratum, self.wrong)))
+        return hashlib.sha256(rows).hexdigest()
 
 
 def _signals(rows: Scored, stratum: Codes) -> Signals:

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from demur.base.errors import InputError
 from demur.base.levels import Level, checked_seed, exact_level, whole_number
 from demur.base.ranks import rows_needed
 from demur.base.text import Paragraphs, Summarised, Table, counted, percent
-from demur.base.wording import option
 from demur.inputs.arrays import ArrayLike
 from demur.inputs.classes import MAX_CLASSES, given_classes
 from demur.inputs.labels import Labels
@@ -102,27 +102,23 @@ class Plan(Summarised):
         named = ["group", "segment"][: 1 + any(need.segment is not None for need in self.needs)]
         header = [*named, "alpha", "PSP needs", "rule needs"]
         ranked = sorted(self.needs, key=lambda need: -(need.share or 0))
-        rows = [
-            [
-                *[group_title(need.group), segment_title(need.segment)][: len(named)],
-                percent(need.alpha),
-                f"{need.psp:,}",
-                f"{need.rule:,}",
-            ]
-            for need in ranked
+        names = ([group_title(need.group), segment_title(need.segment)] for need in ranked)
+        rows: list[list[str | int | None]] = [
+            [*own[: len(named)], percent(need.alpha), need.psp, need.rule]
+            for own, need in zip(names, ranked, strict=True)
         ]
         if self.pilot_rows:
             header += ["sample for PSP", "for a rule"]
             text += " The last two columns give the random sample that would hold that many."
             for row, need in zip(rows, ranked, strict=True):
-                counts = need.psp, need.rule
-                row += [f"{math.ceil(n / need.share):,}" if need.share else "-" for n in counts]
+                row += [
+                    math.ceil(n / need.share) if need.share else None for n in (need.psp, need.rule)
+                ]
         return [text, Table(header, rows, len(named))]
 
     def _forecast(self) -> Paragraphs:
         rows = [
-            [f"{record.labels:,}", *_as_text(record.psp), *_as_text(record.rule)]
-            for record in self.acceptance
+            (each.labels, *_as_text(each.psp), *_as_text(each.rule)) for each in self.acceptance
         ]
         return [
             f"Going by the pilot's {counted(self.pilot_rows, 'row')}, this much of a large batch "
@@ -131,13 +127,7 @@ class Plan(Summarised):
         ]
 
     def _allowed(self) -> Paragraphs:
-        rows = [
-            [
-                f"{record.labels:,}",
-                *("-" if n is None else f"{n:,}" for n in (record.psp, record.rule)),
-            ]
-            for record in self.allowances
-        ]
+        rows = list(map(astuple, self.allowances))
         level = percent(min(need.alpha for need in self.needs))
         where = f" of a group at {level}" if len(self.needs) > 1 else ""
         return [
@@ -181,32 +171,24 @@ def plan(
     """
     certainty = exact_level(confidence, "confidence")
     if pilot is None:
-        strata, shares = Strata(_groups(by, classes, alpha)), None
+        strata = Strata(_groups(by, classes, alpha))
+        shares: list[float | None] = [None] * len(strata)
     elif not isinstance(pilot, Selector):
-        raise InputError.about(
-            "pilot", "must be a Selector, as in demur.Selector(pilot_scores, pilot_y)."
-        )
+        problem = "must be a Selector, as in demur.Selector(pilot_scores, pilot_y)."
+        raise InputError.about("pilot", problem)
     elif by is not None or classes is not None:
-        raise InputError("A pilot brings its own classes and groups: give by= to its Selector.")
+        raise InputError("A pilot brings its own classes and groups, so it takes no others.")
     else:
         strata = pilot.holdout.strata
-        shares = pilot.holdout.calibration_set().sizes / len(pilot.holdout.score)
+        shares = (pilot.holdout.calibration_set().sizes / len(pilot.holdout.score)).tolist()
 
     levels = strata.repeat(strata.groups.levels(alpha))
     # A rule shares its chance of failure among the groups, once they all have enough rows.
-    failure = failure_per_stratum(
-        np.full(len(strata), 2**62), np.array(float(min(levels))), certainty
-    )
-    fewest = {
-        level: (rows_needed(level), rows_needed(float(level), failure)) for level in {*levels}
-    }
+    ample = np.full(len(strata), 2**62)
+    failure = failure_per_stratum(ample, np.array(float(min(levels))), certainty)
+    fewest = {one: (rows_needed(one), rows_needed(float(one), failure)) for one in {*levels}}
     needs = [
-        Need(
-            *strata.name(stratum),
-            float(level),
-            *fewest[level],
-            None if shares is None else float(shares[stratum]),
-        )
+        Need(*strata.name(stratum), float(level), *fewest[level], shares[stratum])
         for stratum, level in enumerate(levels)
     ]
     if pilot is None:
@@ -214,15 +196,12 @@ def plan(
         allowances = [_allowance(size, min(levels), failure) for size in sizes]
         return Plan(needs, float(certainty), 0, [], allowances)
 
-    rows, forecast = (
-        len(pilot.holdout.stratum),
-        AcceptanceForecast(pilot.holdout.calibration_set(), checked_seed(seed)),
-    )
+    rows = len(pilot.holdout.stratum)
+    forecast = AcceptanceForecast(pilot.holdout.calibration_set(), checked_seed(seed))
     first_group = min(need.psp / need.share for need in needs if need.share)
+    estimate = partial(forecast.estimate, levels=levels)
     acceptance = [
-        Acceptance(
-            size, forecast.estimate(size, levels), forecast.estimate(size, levels, certainty)
-        )
+        Acceptance(size, estimate(size), estimate(size, confidence=certainty))
         for size in _sizes(labels, max(first_group, rows / 5))
     ]
     return Plan(needs, float(certainty), rows, acceptance, [])
@@ -234,22 +213,19 @@ def _groups(by: By, classes: Any, alpha: Alpha) -> Groups:
     if classes is not None:
         return Groups.from_by(by, given_classes(classes))
     if by == "class":
-        raise InputError(
-            "To plan for each class, pass "
-            + option("classes")
-            + " with their names or their number."
-        )
+        problem = "is needed to plan for each class: their names, or their number."
+        raise InputError.about("classes", problem)
     members = by.values() if isinstance(by, Mapping) else ()
-    named = [[each] if np.isscalar(each) else list(each) for each in members]
+    named = [one for each in members for one in ([each] if np.isscalar(each) else cast(Any, each))]
     has_rest = not isinstance(alpha, Mapping) or REST in alpha
-    return Groups.from_by(by, Labels.found_in(sum(named, [])), keep_rest=has_rest)  # noqa: RUF017
+    return Groups.from_by(by, Labels.found_in(named), keep_rest=has_rest)
 
 
 def _sizes(labels: Iterable[int] | None, fewest: float) -> list[int]:
     if labels is None:
         return [size for size in ROUND_SIZES if size >= fewest][:SIZES_SHOWN] or ROUND_SIZES[-1:]
     sizes = list(labels) if isinstance(labels, Iterable) else [labels]
-    return sorted({whole_number(size, "labels", 1, MOST_LABELS) for size in sizes or [None]})
+    return sorted({whole_number(size, "labels", 1, MOST_LABELS) for size in sizes or [0]})
 
 
 def _allowance(labels: int, level: Fraction, failure: float) -> Allowance:

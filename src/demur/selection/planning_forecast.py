@@ -18,7 +18,7 @@ from demur.selection.psp import Buckets, StepUp
 
 TRIALS = 100
 FEWEST_TRIALS = 10
-# What one estimate may cost, in rows drawn. A rule pays as much for a stratum as for ROWS_A_STRATUM rows.
+# What one estimate may cost, in rows drawn, and what a rule pays for each stratum.
 ROWS_AN_ESTIMATE = 600_000
 ROWS_A_STRATUM = 500
 BATCH_ROWS = 5_000
@@ -45,7 +45,7 @@ def share_accepted(
 ) -> float:
     """Return what PSP, or a rule of this confidence, accepts of a large batch.
 
-    `levels` has each stratum's alpha. The batch has the scores of `like`, by default those of the hold-out itself.
+    `levels` has each stratum's alpha. The batch has the scores of `like`, or else of `holdout`.
     """
     batch = holdout if like is None else like
     if confidence is not None:

@@ -1,8 +1,8 @@
 """PSP's post-classification step (Sun and Xia, equations 5 to 7), on counts.
 
 A row's bucket is V(score): how many wrong hold-out rows of its stratum score at least as much. A
-stratum accepts its buckets up to the last one with (1 + V) / (1 + n) ≤ alpha · R / m, where R of its
-m batch rows are in that bucket or a better one.
+stratum accepts its buckets up to the last one with (1 + V) / (1 + n) ≤ alpha · R / m, where R of
+its m batch rows are in that bucket or a better one.
 """
 
 import math
@@ -23,7 +23,7 @@ from demur.selection.calibration_set import CalibrationSet, per_level
 class Buckets:
     """The buckets of all strata, end to end. Stratum s has `starts[s]:starts[s + 1]`.
 
-    Two more come last: one for rows whose stratum or label the hold-out lacks, one for rows set aside.
+    Two more come last: for rows whose stratum or label the hold-out lacks, and for those set aside.
     """
 
     def __init__(self, holdout: CalibrationSet) -> None:
@@ -44,11 +44,11 @@ class Buckets:
         """Return each row's bucket."""
         buckets = np.empty(len(score), np.int32)
         values, starts = self.wrong.values, self.wrong.starts
-        map_blocks(
-            lambda rows: _find_buckets(score[rows], stratum[rows], values, starts, buckets[rows]),
-            len(score),
-            width=8,
-        )
+
+        def find(rows: slice) -> None:
+            _find_buckets(score[rows], stratum[rows], values, starts, buckets[rows])
+
+        map_blocks(find, len(score), width=8)
         return buckets
 
     def count(self, buckets: Codes) -> Integers:
@@ -127,9 +127,8 @@ class StepUp:
         passing = np.where(self.passes(), np.arange(len(buckets)), -1)
         #: The last bucket that each stratum accepts, or −1.
         self.last: Integers = np.maximum.reduceat(passing, buckets.starts[:-1])
-        self.accepts: Mask = np.append(
-            np.arange(len(buckets)) <= self.last[buckets.stratum], [False, False]
-        )
+        up_to_last = np.arange(len(buckets)) <= self.last[buckets.stratum]
+        self.accepts: Mask = np.append(up_to_last, [False, False])
 
     def passes(self, more_errors: int = 0, more_rows: int = 0) -> Mask:
         """Tell, exactly, which buckets meet the inequality, with V and the R of R / m changed."""
@@ -139,10 +138,8 @@ class StepUp:
         passes = self._at_most_alpha(errors, 1 + holdout, self.batch_total + more_rows, batch)
         if self.guarded.any():
             pooled = self.buckets.holdout_total + self.batch_total
-            passes &= (
-                self._at_most_alpha(errors, 1 + holdout, pooled, holdout + batch)
-                | ~(self.guarded[stratum])
-            )
+            capped = self._at_most_alpha(errors, 1 + holdout, pooled, holdout + batch)
+            passes &= capped | ~self.guarded[stratum]
         return passes
 
     def _at_most_alpha(
@@ -171,9 +168,8 @@ class StepUp:
             stratum = self.buckets.stratum
             holdout, batch = self.buckets.holdout_rows[stratum], self.batch_rows[stratum]
             pooled = self.buckets.holdout_total + self.batch_total
-            capped = self._lowest_alpha(
-                pooled, holdout + batch, self._ratio(self.batch_total, batch)
-            )
+            plain = self._ratio(self.batch_total, batch)
+            capped = self._lowest_alpha(pooled, holdout + batch, plain)
             values = np.minimum(capped, np.maximum(values, GUARD_BELOW / np.maximum(batch, 1)))
         return np.append(values, [1, np.nan])
 

@@ -147,22 +147,16 @@ class Rule(Saveable, Summarised):
         if names is not None and segment is ...:
             raise InputError("This rule was made with segments, so it needs the row's segment.")
         try:
-            code, value = (
-                self.format.classes.code(label),
-                math.nan if score is None else float(score),
-            )
+            code = self.format.classes.code(label)
+            value = math.nan if score is None else float(score)
             found = MISSING if names is None else names.code(segment)
         except (TypeError, ValueError):
             problem = f"accepts takes one label and one number, not {label!r} and {score!r}."
             raise InputError(problem) from None
         group = group_of.get(self.format.classes.values[code]) if code >= 0 else None
         cutoffs = cutoffs_of.get(names.values[found] if names and found >= 0 else None)
-        return (
-            found != UNKNOWN
-            and group is not None
-            and cutoffs is not None
-            and value > cutoffs[group]
-        )
+        is_known = found != UNKNOWN and group is not None and cutoffs is not None
+        return is_known and value > cutoffs[group]  # type: ignore[index]
 
 
 class FixedCutoffs(Selection[Placed]):
@@ -170,9 +164,8 @@ class FixedCutoffs(Selection[Placed]):
 
     def __init__(self, rule: Rule) -> None:
         super().__init__(rule.holdout, rule.levels, rule.confidence)
-        self.fingerprint = (
-            rule.holdout.fingerprint + hashlib.sha256(rule.cutoffs.tobytes()).hexdigest()
-        )
+        own = hashlib.sha256(rule.cutoffs.tobytes()).hexdigest()
+        self.fingerprint = rule.holdout.fingerprint + own
         self._cutoffs = np.append(rule.cutoffs, [np.inf, np.inf])  # for UNSEEN and SET_ASIDE
         self._sizes = rule.holdout.calibration_set().sizes
         self._failure = failure_per_stratum(self._sizes, per_level(self.levels), rule.confidence)
@@ -196,9 +189,8 @@ class FixedCutoffs(Selection[Placed]):
 
     def totals(self, placed: Placed) -> Integers:
         size, stratum = 2 * len(self.levels) + 2, placed.stratum
-        return tally(
-            np.where(stratum < 0, size + stratum, 2 * stratum + self._accepted(placed)), size
-        )
+        bucket = np.where(stratum < 0, size + stratum, 2 * stratum + self._accepted(placed))
+        return tally(bucket, size)
 
     def by_stratum(self, counts: Counts) -> ByStratum:
         both = counts.totals[:UNSEEN].reshape(-1, 2)
@@ -207,10 +199,8 @@ class FixedCutoffs(Selection[Placed]):
     def why_nothing(self, counts: Counts, stratum: int) -> Reason:
         if self._cutoffs[stratum] < np.inf:  # the rows just scored under it
             return Reason()
-        level = self.levels[stratum]
-        return why_a_rule_accepts_nothing(
-            int(self._sizes[stratum]), self.labels_needed(level), level
-        )
+        level, labels = self.levels[stratum], int(self._sizes[stratum])
+        return why_a_rule_accepts_nothing(labels, self.labels_needed(level), level)
 
     def labels_needed(self, level: Fraction) -> int:
         return rows_needed(float(level), self._failure)

@@ -5,6 +5,7 @@ import numpy as np
 from demur.base.errors import InputError
 from demur.base.levels import checked_seed
 from demur.base.threads import map_blocks
+from demur.base.wording import message, option
 from demur.inputs.arrays import Array, ArrayLike, Floats, Matrix, refuse_rows
 from demur.inputs.classes import holdout_classes
 from demur.inputs.draws import row_draws
@@ -60,6 +61,6 @@ def sample_labels(
 
 def _checked_probabilities(block: Floats, first_row: int) -> Floats:
     bad = (np.abs(block.sum(axis=1) - 1) > _SUM_TOLERANCE) | (block < 0).any(axis=1)
-    hint = "For logits or log-probabilities, pass logits=True."
+    hint = message("For logits or log-probabilities, pass {}.", option("logits", True))
     refuse_rows(bad, "scores", "must be probabilities that sum to 1, but are not.", hint, first_row)
     return block

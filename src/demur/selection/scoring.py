@@ -1,4 +1,4 @@
-"""From a classifier's outputs to a predicted class and one score a row: PSP's pre-classification."""
+"""From a classifier's outputs to a class and one score a row: PSP's pre-classification."""
 
 from dataclasses import dataclass
 

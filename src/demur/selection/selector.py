@@ -11,7 +11,7 @@ from demur.base.levels import Level, checked_seed, exact_level
 from demur.base.public import named_keywords
 from demur.base.ranks import rows_needed
 from demur.base.text import counted
-from demur.base.wording import option
+from demur.base.wording import message, option
 from demur.inputs.arrays import Array, ArrayLike, Codes, Floats
 from demur.inputs.factorize import look_up
 from demur.inputs.labels import Labels
@@ -182,13 +182,10 @@ class WholeBatch(Selection[Ranked]):
         self.fingerprint, self.guard, self.of_sets = holdout.fingerprint, guard, None
         if set_alpha is not None:
             if holdout.set_scorer is None:
-                raise InputError.about(
-                    "set_alpha",
-                    "needs a selector that was made with " + option("sets", "lac") + ".",
-                )
-            self.of_sets = Guarantee(
-                "abstained", [exact_level(set_alpha, "set_alpha")], holdout.strata
-            )
+                problem = message("needs a selector that was made with {}.", option("sets", "lac"))
+                raise InputError.about("set_alpha", problem)
+            level = exact_level(set_alpha, "set_alpha")
+            self.of_sets = Guarantee("abstained", [level], holdout.strata)
             self.notes = [self.of_sets.sentence]
 
     def count(self, outputs: ModelOutputs) -> tuple[Counts, Ranked]:

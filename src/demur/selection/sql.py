@@ -33,9 +33,8 @@ DIALECTS = dict.fromkeys(("sqlite", "postgresql", "duckdb", "trino"), STANDARD) 
 class _Quoting:
     def __init__(self, dialect: str | None) -> None:
         if dialect is not None and dialect not in DIALECTS:
-            raise InputError.about(
-                "dialect", f"must be one of {some(DIALECTS, 20)}, not {dialect!r}."
-            )
+            problem = f"must be one of {some(DIALECTS, 20)}, not {dialect!r}."
+            raise InputError.about("dialect", problem)
         self.named, self.dialect = dialect is not None, DIALECTS.get(dialect or "", STANDARD)
 
     def name(self, column: str) -> str:

@@ -88,11 +88,7 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
             asdict(each) | ({"cutoff": str(each.cutoff)} if math.isinf(each.cutoff) else {})
             for each in self.groups
         ]
-        own = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("guarantee", "headline")
-        }
+        own = {key: one for key, one in vars(self).items() if key not in ("guarantee", "headline")}
         return {**totals, **own, "groups": groups, "promise": self.promise}
 
     def paragraphs(self) -> Paragraphs:
@@ -109,16 +105,16 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     def _table(self) -> Table:
         named = ["group", "segment"] if self._has_segments else ["group"]
         numbers = ["alpha", "rows", "accepted", "share", "left", f"{self.score_name} above"]
-        rows = [
+        rows: list[list[str | int]] = [
             [
                 *self._name(record),
                 percent(record.alpha),
-                f"{record.rows:,}",
-                f"{record.accepted:,}",
+                record.rows,
+                record.accepted,
                 share(record.accepted, record.rows),
-                f"{record.abstained:,}",
+                record.abstained,
                 cutoff_text(record.cutoff),
-                f"{record.holdout_rows:,}",
+                record.holdout_rows,
             ]
             for record in self.groups
         ]

@@ -27,9 +27,7 @@ def indicators(
         for position, labels in enumerate(y):
             if isinstance(labels, str) or not isinstance(labels, Iterable):
                 problem = f"must hold a list of labels for each row, but holds {labels!r}."
-                raise InputError.about(
-                    "y", problem, "Give a row with none an empty list.", row=position
-                )
+                raise InputError.about("y", problem, "For none, give an empty list.", row=position)
         if not all(_is_indicator_row(labels, len(classes)) for labels in y):
             return _from_lists(y, classes)
     matrix = Matrix(y, "y")

@@ -102,10 +102,8 @@ class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
         if control == "share":
             counts = np.bincount(row, minlength=len(segment))
             # Whole weights add up exactly. Failing that, an exact tie may round either way.
-            whole, bare = (
-                math.lcm(*np.unique(counts[counts > 0]).tolist()),
-                np.flatnonzero(counts == 0),
-            )
+            whole = math.lcm(*np.unique(counts[counts > 0]).tolist())
+            bare = np.flatnonzero(counts == 0)
             self.row_weight = float(whole if whole * len(segment) < 2**45 else 1)
             true, row = np.append(true, worst[bare]), np.append(row, bare)
             weights = self.row_weight / np.maximum(counts[row], 1)
@@ -146,9 +144,7 @@ class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
         if self.shares is None:
             return thresholds
         if confidence is not None:
-            raise InputError.about(
-                "confidence", 'is for control="all" and "each", not for "share".'
-            )
+            raise InputError.about("confidence", 'is not for control="share".')
         # (Σ missed shares + 1) / (n + 1) ≤ alpha is a weighted quantile, where the new row is 1.
         new_row = CandidateColumns(np.zeros(1, np.int32), np.array([self.row_weight]))
         return replace(thresholds, chosen=self.shares.thresholds(alpha).by_segment(new_row))

@@ -63,9 +63,7 @@ class Ordinal(Score):
         columns = classes.codes(given_classes(self.grades, "grades").values)
         columns = columns[columns >= 0]  # a scale may have grades that the model never saw
         if not np.array_equal(np.sort(columns), np.arange(len(classes))):
-            raise InputError.about(
-                "grades", f"must name each of the classes once: {some(classes.values)}."
-            )
+            raise InputError.about("grades", f"must name each class once: {some(classes.values)}.")
         return Ordinal([classes.values[column] for column in columns], columns.tolist())
 
     @cached_property

@@ -74,9 +74,8 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         randomize: bool = False,
         seed: int = 0,
     ) -> None:
-        inputs = RowInputs(
-            segments=segments, weights=None if isinstance(weights, Mapping) else weights
-        )
+        by_row = None if isinstance(weights, Mapping) else weights
+        inputs = RowInputs(segments=segments, weights=by_row)
         outputs = ModelOutputs.of_classifier(scores, y, classes, inputs, logits)
         self.format, labels = outputs.format, outputs.format.classes
         self.scorer = SetScorer.of(score_for(method).over(labels), randomize, seed, allow_empty)
@@ -92,9 +91,9 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         true = self.scorer.of_truth(outputs, truth, likeliest)[kept]
         row_weights = None if row_weights is None else row_weights[kept]
         self.calibration = Calibration.of(true, stratum[kept], strata, row_weights)
-        self.shift_check = (
-            likeliest.shift_check(strata, segment, stratum) if weights is None else None
-        )
+        self.shift_check = None
+        if weights is None:
+            self.shift_check = likeliest.shift_check(strata, segment, stratum)
 
     @property
     def classes(self) -> Array:
@@ -119,9 +118,8 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> PredictionSets:
-        return self.at(alpha, confidence).predict(
-            self._read(scores, segments, weights), allow_shift
-        )
+        outputs = self._read(scores, segments, weights)
+        return self.at(alpha, confidence).predict(outputs, allow_shift)
 
     def p_values(
         self,
@@ -181,9 +179,8 @@ class SetPredictor(SplitPredictor[PredictionSets]):
                 likeliest.note(rows, None if block.unscored else block.values)
             return block.unscored
 
-        origin = fill_blocks(
-            fill, outputs, thresholds, self._candidates(merged=True), mask.shape[1]
-        )
+        candidates = self._candidates(merged=True)
+        origin = fill_blocks(fill, outputs, thresholds, candidates, mask.shape[1])
         sets = self.scorer.score.result(mask, self.classes, origin)
         return sets, partial(likeliest.signals, origin.segment)
 
@@ -217,17 +214,12 @@ def _class_weights(weights: Mapping[Any, float], classes: Labels) -> Floats:
     named = {name: weight for name, weight in weights.items() if name != REST}
     codes = classes.codes(list(named))
     if unknown := [name for name, code in zip(named, codes, strict=True) if code < 0]:
-        raise InputError.about(
-            "weights",
-            f"names {some(unknown)}, which is not one of the classes {some(classes.values)}.",
-        )
+        problem = f"names {some(unknown)}, which is not one of the classes {some(classes.values)}."
+        raise InputError.about("weights", problem)
     lacking = np.setdiff1d(np.arange(len(classes)), codes)
     if len(lacking) and REST not in weights:
-        raise InputError.about(
-            "weights",
-            f"has no weight for {some(classes.array[lacking].tolist())}.",
-            'Add it, or "*" for the rest.',
-        )
+        problem = f"has no weight for {some(classes.array[lacking].tolist())}."
+        raise InputError.about("weights", problem, 'Add it, or "*" for the rest.')
     given = as_numbers([*named.values(), weights.get(REST, 1.0)], "weights")
     if not (np.isfinite(given) & (given >= 0)).all():
         raise InputError("The weight of each class must be a finite number, and not negative.")

@@ -96,9 +96,8 @@ class Likeliest:
     ) -> ShiftCheck:
         """Return the check against these rows. `stratum` goes by their true labels."""
         segments, truth = Strata(segments=strata.segments), stratum if strata.is_grouped else None
-        return ShiftCheck.of(
-            segments, ["scores"], self.signals(segment), self.outputs.format, truth
-        )
+        signals, form = self.signals(segment), self.outputs.format
+        return ShiftCheck.of(segments, ["scores"], signals, form, truth)
 
 
 def _missing_rows(values: Floats, tolerance: float, first_row: int) -> Mask:
@@ -112,9 +111,8 @@ def _missing_rows(values: Floats, tolerance: float, first_row: int) -> Mask:
     if lowest[row] < LOWEST:
         fault, hint = f"holds {lowest[row]:.4g}", "For logits or log-probabilities, pass "
     problem = f"must be probabilities, which are at least 0 and sum to 1, but a row {fault}."
-    raise InputError.about(
-        "scores", problem, hint + option("logits", True) + ".", row=first_row + row
-    )
+    hint += option("logits", True) + "."
+    raise InputError.about("scores", problem, hint, row=first_row + row)
 
 
 def _softmax(logits: Floats) -> Floats:

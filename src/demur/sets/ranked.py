@@ -25,12 +25,12 @@ class Formula(NamedTuple):
 
 
 @kernel
-def _units(probability: float) -> Any:
+def _units(probability: Any) -> Any:
     return np.int64(larger(0.0, np.float64(probability)) * UNITS_IN_ONE)
 
 
 @kernel
-def _score(formula: Formula, own: float, mass: int, likelier: int, top: float, draw: float) -> Any:
+def _score(formula: Formula, own: Any, mass: int, likelier: int, top: float, draw: float) -> Any:
     if formula.kind == BY_RANK:
         return likelier + draw
     if formula.kind == BY_TOP:
@@ -41,7 +41,7 @@ def _score(formula: Formula, own: float, mass: int, likelier: int, top: float, d
 
 
 @kernel
-def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, float, float]:
+def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, Any, Any]:
     """Return the mass and count above `pivot`, the least value above it and the greatest other."""
     mass, count = 0, 0
     zero, infinity = values.dtype.type(0), values.dtype.type(np.inf)

@@ -62,16 +62,15 @@ class PredictionSets(CoverageResult):
     classes: Array
 
     def __post_init__(self) -> None:
-        classes = (
-            self.classes if isinstance(self.classes, np.ndarray) else Labels(self.classes).array
-        )
+        is_array = isinstance(self.classes, np.ndarray)
+        classes = self.classes if is_array else Labels(self.classes).array
         object.__setattr__(self, "classes", classes)
         object.__setattr__(self, "mask", np.asarray(self.mask, bool))
         if self.mask.shape[1:] != (len(classes),):
-            raise InputError.about(
-                "mask",
-                f"must be rows × {len(classes):,} classes, but its shape is {self.mask.shape}.",
+            problem = (
+                f"must be rows × {len(classes):,} classes, not of the shape {self.mask.shape}."
             )
+            raise InputError.about("mask", problem)
 
     def __len__(self) -> int:
         return len(self.mask)

@@ -52,9 +52,8 @@ class RiskChoice(Summarised):
     def _settings(self, codes: Codes) -> Array:
         """An infinite number comes back from a file as text."""
         saved, numeric = self.controller.settings.values, self.controller.numeric
-        return Labels(float(s) if numeric and isinstance(s, str) else s for s in saved).decode(
-            codes
-        )
+        settings = Labels(float(s) if numeric and isinstance(s, str) else s for s in saved)
+        return settings.decode(codes)
 
     def paragraphs(self) -> Paragraphs:
         losses = self.controller
@@ -91,6 +90,8 @@ class RiskController(Saveable):
     0.5
     """
 
+    numeric: bool
+    bound: float
     strata: Strata
     rows: Integers  # of the hold-out, in each segment
     totals: Floats  # of its losses, as segments × settings
@@ -119,9 +120,8 @@ class RiskController(Saveable):
         step = max(1, BLOCK_VALUES // len(grid))
         for first in range(0, matrix.rows, step):  # in order, so that the sums are repeatable
             rows = slice(first, first + step)
-            _add_losses(
-                matrix.block(rows, np.float64), segment[rows], self.bound, self.totals, first
-            )
+            block = matrix.block(rows, np.float64)
+            _add_losses(block, segment[rows], self.bound, self.totals, first)
 
     def choose(self, alpha: float) -> RiskChoice:
         bound = Fraction(f"{self.bound:.12g}")
@@ -149,13 +149,10 @@ def _add_losses(losses: Floats, segment: Codes, bound: float, totals: Floats, fi
     if not (falling.all() and losses[:, 0].max() <= bound and losses[:, -1].min() >= 0):
         if (outside := ~((losses >= 0) & (losses <= bound))).any():
             problem = f"must lie from 0 to the bound {bound:g}, but has {losses[outside][0]:g}."
-            refuse_rows(
-                outside, "losses", problem, "Pass bound= with the highest possible loss.", first
-            )
+            hint = "Pass bound= with the highest possible loss."
+            refuse_rows(outside, "losses", problem, hint, first)
         hint = "List the settings from the boldest to the most cautious."
-        refuse_rows(
-            ~falling, "losses", "must never rise from one setting to the next, but do.", hint, first
-        )
+        refuse_rows(~falling, "losses", "must never rise to the next setting, but do.", hint, first)
     if len(totals) == 1:
         totals += losses.sum(axis=0)
     else:

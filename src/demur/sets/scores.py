@@ -1,10 +1,10 @@
-"""Nonconformity scores for classes. A higher score means that the class is less plausible for the row."""
+"""Nonconformity scores for classes: the higher, the less plausible a class is for its row."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -217,7 +217,7 @@ def score_for(method: Method) -> Score:
     if isinstance(method, Score):
         return method
     if callable(method):
-        return OwnScore(method)
+        return OwnScore(cast(Any, method))
     name = str(method).lower().replace("-", "_").replace("topk", "top_k")
     if name not in NAMED:
         raise InputError.about("method", f"must be one of {some(NAMED, 10)}, not {method!r}.")
@@ -264,10 +264,8 @@ def _mark_likely(values: Floats, least: Floats, choice: Codes, always: Floats, m
         flat, marks = values.reshape(-1), mask.reshape(-1)
         for row in range(len(values)):
             cutoff = smaller(least[np.uint64(choice[row]), 0], always[row])
-            marks[2 * row], marks[2 * row + 1] = (
-                flat[2 * row] >= cutoff,
-                flat[2 * row + 1] >= cutoff,
-            )
+            marks[2 * row] = flat[2 * row] >= cutoff
+            marks[2 * row + 1] = flat[2 * row + 1] >= cutoff
         return
     for row in range(len(values)):
         chosen, floor = np.uint64(choice[row]), always[row]

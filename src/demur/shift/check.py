@@ -93,10 +93,8 @@ class ShiftCheck:
         def count_block(rows: slice) -> list[Integers]:
             block = signals.take(rows)
             pairs = zip(self.histograms, block.values, strict=True)
-            return [
-                *(own.count(one, block.stratum) for own, one in pairs),
-                self._count_classes(block),
-            ]
+            binned = [own.count(one, block.stratum) for own, one in pairs]
+            return [*binned, self._count_classes(block)]
 
         blocks = map_blocks(count_block, len(signals.stratum), 4) or [count_block(slice(0))]
         return tuple(sum(parts[1:], parts[0]) for parts in zip(*blocks, strict=True))

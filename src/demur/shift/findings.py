@@ -66,9 +66,8 @@ def shares_differ(held_part: Array, held: Array, seen_part: Array, seen: Array, 
         tables = np.array(np.broadcast_arrays(held_part, held, seen_part, seen), float)[:, beyond]
         parts, wholes = tables[::2], tables[1::2]
         pooled = parts.sum(axis=0) / wholes.sum(axis=0)
-        surprises = _surprise(parts, wholes * pooled) + _surprise(
-            wholes - parts, wholes * (1 - pooled)
-        )
+        surprises = _surprise(parts, wholes * pooled)
+        surprises += _surprise(wholes - parts, wholes * (1 - pooled))
         # Each side alone bounds a hypergeometric tail (Hoeffding 1963). So do both together, over
         # the chance of the pooled total, which is at least 1 / √(8 N p q).
         spread = wholes.sum(axis=0) * pooled * (1 - pooled)

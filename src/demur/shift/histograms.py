@@ -72,10 +72,8 @@ class Histograms:
         seen_below, seen = _below_each_edge(batch[rows])
         # The edges were chosen from the hold-out, so pay for each place that one could have had.
         tests = 2 * among * (int(held.sum()) + len(rows))
-        real, seen_share = (
-            shares_differ(held_below, held, seen_below, seen, tests),
-            seen_below / seen,
-        )
+        real = shares_differ(held_below, held, seen_below, seen, tests)
+        seen_share = seen_below / seen
         found = _common_drift(held, seen_share, seen, what, among) if len(rows) > 1 else []
         if not real.any():
             return found

@@ -60,9 +60,8 @@ def intervals(
     if not isinstance(result, Intervals):
         raise InputError(f"Pass the intervals of one target, not a {type(result).__name__}.")
     rows = len(result.lower)
-    ax = style.prepared(
-        ax, "rows, from low to high" if x is None else _name(x), _name(y) or "value"
-    )
+    along_name = "rows, from low to high" if x is None else _name(x)
+    ax = style.prepared(ax, along_name, _name(y) or "value")
     if not rows:
         return style.say(ax, "There are no intervals.")
     with np.errstate(invalid="ignore"):

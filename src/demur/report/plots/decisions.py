@@ -32,9 +32,8 @@ def acceptance(result: DecisionResult, *, ax: Axes | None = None) -> Axes:
     last = min(4 * float(max(levels)), 0.999)
     # A rule is calibrated again for each point, so it gets fewer.
     alphas = np.linspace(0, last, 241 if outcome.step_up else 17)[1:]
-    ax = style.prepared(
-        ax, "alpha: the error allowed among accepted rows (exploratory)", "accepted"
-    )
+    label = "alpha: the error allowed among accepted rows (exploratory)"
+    ax = style.prepared(ax, label, "accepted")
     ax.plot([0, *alphas], [0, *outcome.shares_at(alphas)], color=BLUE, linewidth=2)
     if len(levels) == 1:
         level = levels.pop()
@@ -126,9 +125,7 @@ def _labelled(result: DecisionResult, y: ArrayLike | None) -> tuple[Labels, Code
         holdout = outcome.holdout
         return holdout.format.classes, holdout.predicted, holdout.truth, outcome.passing
     if not isinstance(result, Decisions):
-        raise InputError.about(
-            "y", "holds the true labels of a batch, so it goes with the result of decide()."
-        )
+        raise InputError.about("y", "is for the labels of a batch, and the result of decide().")
     classes, known = result.labels, result.codes >= 0
     truth = true_codes(y, classes, len(result))[0]
     return classes, result.codes[known], truth[known], result.accepted[known]
@@ -156,9 +153,7 @@ def groups(result: DecisionResult, y: ArrayLike | None = None, *, ax: Axes | Non
     rows, checked, wrong = (np.bincount(stratum[mask], minlength=len(names)) for mask in masks)
     taken = checked
     if y is None and len(strata) > 1:  # of these, the batch's own shares are known
-        records = {
-            (each.group, each.segment): (each.rows, each.accepted) for each in outcome.summary
-        }
+        records = {(one.group, one.segment): (one.rows, one.accepted) for one in outcome.summary}
         rows, taken = np.array([records.get(key, (0, 0)) for key in keys]).T
 
     shown = np.argsort(-rows, kind="stable")[: min(MOST_BARS, np.count_nonzero(rows))]
@@ -192,12 +187,8 @@ def confusion(
     mistaken = accepted & (predicted != truth)
     ax = style.prepared(ax, f"label given → true label (rows, of {mistaken.sum():,} in all)")
     if not mistaken.any():
-        return style.say(
-            ax,
-            "No labelled row above the cut-off is wrong."
-            if accepted.any()
-            else "Nothing is accepted.",
-        )
+        nothing = "No labelled row above the cut-off is wrong."
+        return style.say(ax, nothing if accepted.any() else "Nothing is accepted.")
     pairs, counts = np.unique([predicted[mistaken], truth[mistaken]], axis=1, return_counts=True)
     shown = np.argsort(-counts, kind="stable")[:MOST_BARS]
     ax.barh(np.arange(len(shown)), counts[shown], 0.24, color=RED)
@@ -217,9 +208,8 @@ def plan(result: Plan, *, ax: Axes | None = None) -> Axes:
     labels = [record.labels for record in result.acceptance]
     for name, colour, marks in (("PSP", BLUE, "o-"), ("rule", RED, "s--")):
         found = [getattr(record, name.lower()) for record in result.acceptance]
-        ax.plot(
-            labels, [each.mean for each in found], marks, color=colour, markersize=4, label=name
-        )
+        means = [each.mean for each in found]
+        ax.plot(labels, means, marks, color=colour, markersize=4, label=name)
         ends = ([each.low for each in found], [each.high for each in found])
         ax.fill_between(labels, *ends, color=colour, alpha=0.15, linewidth=0)
     ax.set_xscale("log")

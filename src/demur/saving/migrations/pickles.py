@@ -23,6 +23,7 @@ import numpy as np
 import demur
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
+from demur.base.public import PUBLIC_NAMES
 from demur.saving.migrations import version_1
 from demur.saving.migrations.version_1 import State
 
@@ -105,7 +106,7 @@ def _stand_in(name: str) -> object:
         return getattr(demur.sets, name)
     if name == "_Renumbered":
         return demur.RenumberedClassifier
-    if name not in demur.__all__:
+    if name not in PUBLIC_NAMES:
         return type(name, (_Record,), {})
     public = getattr(demur, name)
     if name in version_1.STATES:

@@ -1,6 +1,6 @@
 """Format version 1, of release 0.1.0, whose fields were those of its own classes.
 
-Each function takes plain values, whose arrays may be JSON's or NumPy's, and returns those of a schema.
+Each function takes plain values, with arrays of JSON or NumPy, and returns those of a schema.
 """
 
 import hashlib
@@ -49,7 +49,7 @@ def _given(**inputs: object) -> list[str]:
     return [name for name, present in inputs.items() if present]
 
 
-def _labels(old: State | None) -> object:
+def _labels(old: State | None) -> Any:
     return old and old["values"]
 
 
@@ -87,7 +87,7 @@ def scorer(record: State, probabilities: State, allow_empty: bool) -> State:
 def shift_check(old: State | None, segments: State) -> State | None:
     if old is None:
         return None
-    of_classes = {"names": ["scores"], "checks": [old.get("top")]}
+    of_classes: State = {"names": ["scores"], "checks": [old.get("top")]}
     names, checks = ((old if "checks" in old else of_classes)[key] for key in ("names", "checks"))
     by_group = old.get("by_group")
     return {
@@ -186,14 +186,10 @@ def _monitor(old: State) -> State:
 def _stream(old: State) -> State:
     stream, tracker = old["stream"], old["stream"]["tracker"]
     recent, losses = ([past[key] for past in tracker["pasts"]] for key in ("scores", "losses"))
-    return (
-        old
-        | stream
-        | {
-            "tracker": tracker | tracker["settings"] | {"recent": recent, "losses": losses},
-            "queue": (stream["ids"], stream["thresholds"], stream["rows"]),
-        }
-    )
+    return dict(old | stream) | {
+        "tracker": tracker | tracker["settings"] | {"recent": recent, "losses": losses},
+        "queue": (stream["ids"], stream["thresholds"], stream["rows"]),
+    }
 
 
 def _online_sets(old: State) -> State:

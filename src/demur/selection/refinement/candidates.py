@@ -20,7 +20,7 @@ _MASKED = 5e3
 
 @dataclass(frozen=True)
 class Candidates:
-    """RawRows × slots. The first slot is the model's own label, and the last is "none of these".
+    """Rows × slots. The first slot is the model's own label, and the last is "none of these".
 
     Attributes:
         codes: The class in each slot, or −1.
@@ -140,9 +140,8 @@ class FromLabel:
     @classmethod
     def learn(cls, scores: Floats, predicted: Codes, truth: Codes) -> "FromLabel":
         known, place = np.unique(predicted, return_inverse=True)
-        pairs, times = np.unique(
-            np.c_[place, truth][truth != predicted], axis=0, return_counts=True
-        )
+        confusions = np.c_[place, truth][truth != predicted]
+        pairs, times = np.unique(confusions, axis=0, return_counts=True)
         rivals = np.full((len(known) + 1, MOST_FROM_LABEL + 1), -1, np.int32)
         errors = np.zeros(rivals.shape)
         errors[:, -1] = 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.arrays import Floats, Integers, KernelArrays
 from demur.selection.refinement.candidates import Candidates
 
 MOST_STEPS = 35
@@ -44,11 +44,11 @@ class Coefficients(NamedTuple):
 
     def logits(self, found: Candidates, rows: Integers) -> Floats:
         logits = found.offsets[rows]
-        _fill_logits(rows, *_arrays(found), *self, logits)
+        _fill_logits(rows, _arrays(found), self, logits)
         return logits
 
 
-def _arrays(found: Candidates) -> tuple[Codes, Floats, Floats, Floats]:
+def _arrays(found: Candidates) -> KernelArrays:
     return found.units, found.evidence, found.row_evidence, found.profile
 
 
@@ -82,7 +82,7 @@ def fit(
         losses, slope = losses_and_slopes(prior.shaped(step * scaled).logits(found, rows), outcome)
         flat = np.zeros(len(scaled))
         total = prior.shaped(flat)
-        _add_gradient(rows, *_arrays(found), *total, slope)
+        _add_gradient(rows, _arrays(found), total, slope)
         return losses.sum() + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
 
     begin = start.widened(prior.profile.shape[1]).flat()
@@ -108,16 +108,9 @@ def _add(totals: Floats, factor: float, values: Floats) -> None:
 
 @kernel(fastmath=_SUMS)
 def _fill_logits(
-    rows: Integers,
-    units: Codes,
-    evidence: Floats,
-    row_evidence: Floats,
-    profile: Floats,
-    of_evidence: Floats,
-    of_row: Floats,
-    of_profile: Floats,
-    logits: Floats,
+    rows: Integers, found: KernelArrays, weights: Coefficients, logits: Floats
 ) -> None:
+    (units, evidence, row_evidence, profile), (of_evidence, of_row, of_profile) = found, weights
     for place, row in enumerate(rows):
         for slot in range(units.shape[1]):
             logits[place, slot] += _dot(of_evidence, evidence[row, slot])
@@ -129,16 +122,9 @@ def _fill_logits(
 
 @kernel(fastmath=_SUMS)
 def _add_gradient(
-    rows: Integers,
-    units: Codes,
-    evidence: Floats,
-    row_evidence: Floats,
-    profile: Floats,
-    of_evidence: Floats,
-    of_row: Floats,
-    of_profile: Floats,
-    slope: Floats,
+    rows: Integers, found: KernelArrays, weights: Coefficients, slope: Floats
 ) -> None:
+    (units, evidence, row_evidence, profile), (of_evidence, of_row, of_profile) = found, weights
     for place, row in enumerate(rows):
         for slot in range(units.shape[1]):
             if abs(slope[place, slot]) > 1e-6:  # most slots of most rows are far less likely

@@ -29,9 +29,8 @@ class ChoiceModel:
 
     def __call__(self, rows: RawRows) -> tuple[Codes, Floats]:
         found = design(self.features(rows), self.standards, self.landmarks)
-        label, odds = choose(
-            found.codes, self.coefficients.logits(found, np.arange(len(found.codes)))
-        )
+        logits = self.coefficients.logits(found, np.arange(len(found.codes)))
+        label, odds = choose(found.codes, logits)
         # Machines differ in the last bit of a logarithm. That must not part tied rows.
         return label, round_to(odds, "float32")
 

@@ -1,6 +1,6 @@
 """How many of the hold-out's rows to learn from, and whether what they taught is worth using.
 
-RawRows are taken in a random order, and whether to take more depends only on those already taken.
+Rows are taken in a random order, and whether to take more depends only on those already taken.
 So the rest stay exchangeable with the batch, wherever that stops.
 """
 

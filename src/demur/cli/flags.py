@@ -1,0 +1,96 @@
+"""Kinds of argument and flag, and the flags that several commands share."""
+
+from fractions import Fraction
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from typer import Argument, Option
+
+from demur.cli import parsing
+
+
+class Flag(NamedTuple):
+    """A parameter's type and its default, as Typer reads them. Unless given, a flag is None."""
+
+    kind: object
+    default: object
+
+
+Text, Texts = str | None, list[str] | None
+COLUMNS = "Columns, where the usual names don't settle them"
+
+
+def argument(help: str, kind: object = str) -> Flag:
+    return Flag(kind, Argument(None if kind == Text else ..., help=help))
+
+
+def flag(help: str, *names: str, kind: object = Text, default: object = None, **style: Any) -> Flag:
+    """A `default` of ... makes it required."""
+    return Flag(kind, Option(default, *names, help=help, **style))
+
+
+def switch(help: str, name: str, default: bool = False, panel: str | None = None) -> Flag:
+    return flag(help, name, kind=bool, default=default, rich_help_panel=panel)
+
+
+def level(help: str, *names: str, default: object = None) -> Flag:
+    return flag(help, *names, kind=Fraction, default=default, parser=parsing.level, metavar="LEVEL")
+
+
+number = partial(flag, kind=int | None, metavar="N")
+column = partial(flag, metavar="COLUMN", rich_help_panel=COLUMNS)
+columns = partial(column, metavar="COLUMNS", kind=Texts)
+of_files = partial(flag, metavar="NAME", rich_help_panel="Files")
+listed: dict[str, Any] = {"metavar": "A,B,…", "callback": parsing.names}
+
+SHARED = {
+    "holdout": argument(
+        "The model's outputs on labelled rows it did not train on, or a saved .json."
+    ),
+    "batch": argument(
+        "Its outputs on new rows: files, folders or patterns, as one batch.", list[str]
+    ),
+    "output": flag(
+        "A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, only the summary.",
+        "--output",
+        "-o",
+        metavar="PATH",
+    ),
+    "confidence": level("Hold the coverage for this share of hold-outs, as 95%, not on average."),
+    "by": flag("Hold the promise for each class.", kind=Literal["class"] | None),
+    "group": flag(
+        "Hold it for a group of classes, at its own level if given. Repeatable.",
+        kind=Texts,
+        metavar="NAME=A,B:LEVEL",
+    ),
+    "refine": switch("Learn a better score on part of the hold-out, to accept more.", "--refine"),
+    "seed": number("Decides every random choice. By default 0."),
+    "allow_shift": switch(
+        "Go on, without the promise, if the batch is unlike the hold-out.", "--allow-shift"
+    ),
+    "columns": flag("The columns that reviewers see. By default, all but the scores.", **listed),
+    "label": column("The hold-out's truth."),
+    "predicted": column("The model's label, or its predicted number."),
+    "score": columns("The classes' scores, as a,b,c or 'prob_*'; or the one confidence."),
+    "classes": column("The label of each score column, in order.", **listed),
+    "positive": column("Of two classes, the one whose probability the score is.", metavar="CLASS"),
+    "logits": switch("The scores are logits or log-probabilities.", "--logits", panel=COLUMNS),
+    "segment": column("Hold the promise for each value of this column, such as a site."),
+    "extra": columns("More numbers for --refine to learn from, such as a second model's."),
+    "weight": column("How much likelier each row is in the batch than in the hold-out."),
+    "lower": column("A low quantile, in place of one prediction."),
+    "upper": column("A high quantile."),
+    "scale": column("How large an error is expected in each row."),
+    "encoding": of_files("Of text files, such as cp1252 or utf-16.", default="utf-8"),
+    "decimal": of_files(
+        "The decimal mark, where 1,234 could be either.",
+        kind=Literal["point", "comma"] | None,
+        metavar=None,
+    ),
+    "sheet": of_files("Of a workbook with several."),
+    "model_name": of_files("Save under this model's name, and refuse a file saved under another."),
+    "save": of_files("Save the calibration, to use in place of the hold-out.", metavar="FILE.json"),
+    "cluster": of_files("Run on Dask: a scheduler's address, or local.", metavar="ADDRESS"),
+    "report": flag("Also write a page about the run, to send on.", metavar="FILE.html"),
+    "as_json": switch("Print the summary as JSON.", "--json"),
+}
