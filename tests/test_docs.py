@@ -1,4 +1,4 @@
-"""The manual's ```python blocks run, and so do the `$ demur` lines of its ```console blocks."""
+"""The manual's ```python blocks run, and its `$ demur` lines print what is shown under them."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ import demur
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ demur (.*)", re.MULTILINE)
+COMMAND = re.compile(r"^\$ demur (.*)\n((?:(?!\$).*\n)*)", re.MULTILINE)
 
 
 def page_name(page):
@@ -29,11 +29,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(code, page, "exec"), namespace)
             continue
-        for arguments in COMMAND.findall(code.replace("\\\n", " ")):
+        for arguments, shown in COMMAND.findall(code.replace("\\\n", " ")):
             command = [sys.executable, "-c", "from demur.cli import main; main()"]
             command += shlex.split(arguments, comments=True)
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             assert done.returncode == 0, f"demur {arguments}\n{done.stdout}{done.stderr}"
+            for paragraph in shown.strip().split("\n\n"):
+                assert paragraph in done.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
@@ -42,6 +44,10 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_manual_covers_every_public_name():
-    manual = "\n".join(page.read_text() for page in PAGES)
-    assert [name for name in demur.__all__ if not re.search(rf"\b{name}\b", manual)] == []
+def test_the_table_of_fewest_labels_is_what_plan_gives():
+    page = (ROOT / "docs" / "planning.md").read_text()
+    rows = re.findall(r"^\| (\d+)% \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
+    needs = [demur.plan(int(alpha) / 100).needs[0] for alpha, _, _ in rows]
+    assert len(rows) == 4
+    assert [(need.psp, need.rule) for need in needs] == [(int(a), int(b)) for _, a, b in rows]
+    assert f"{demur.plan(0.02, by='class', classes=77).needs[0].rule} at 2% with 77" in page

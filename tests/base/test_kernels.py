@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from demur.base.kernels import kernel, larger, smaller
 from demur.inputs.arrays import kernel_form, round_to
 from demur.inputs.draws import row_draws
 from demur.inputs.top import find_top
@@ -51,3 +52,19 @@ def test_bfloat16_rounds_to_the_nearest_even():
     values = np.array([1 + 2**-8, 1 + 3 * 2**-8, 1 + 2**-8 + 2**-20, -np.inf, np.nan])
     expected = [1, 1 + 2**-6, 1 + 2**-7, -np.inf, np.nan]
     assert np.array_equal(round_to(values, "bfloat16"), expected, equal_nan=True)
+
+
+@kernel
+def extremes(values):
+    low, high = values.dtype.type(np.inf), values.dtype.type(-np.inf)
+    for value in values:
+        low, high = smaller(low, value), larger(high, value)
+    return low, high
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_running_extremes_pass_over_nan_wherever_it_stands(dtype):
+    for place in range(70):
+        values = np.arange(70, dtype=dtype)
+        values[place] = np.nan
+        assert extremes(values) == (np.nanmin(values), np.nanmax(values))

@@ -58,3 +58,16 @@ def test_the_models_labels_are_hidden_under_any_names(truth, scores):
     batch = batch.with_columns(code=3 - top, tag="LABEL_" + said, site=pl.int_range(400) % 4)
     demur.plan_file(batch=batch, sample=30, output="review.xlsx")
     assert list(read()[0]) == ["your_label", "id", "text", "site", "your_note", "row_key"]
+
+
+def test_a_sample_knows_its_batch_by_content_and_not_by_size(truth):
+    demur.plan_file(batch="batch.csv", sample=50, output="review.xlsx")
+    back, batch = save(answered(truth)), text("batch.csv")
+    unsampled = ~pl.col("id").is_in([row["id"] for row in read()])
+    other = pl.when(unsampled).then(pl.lit("other")).otherwise("text")
+    batch.with_columns(text=other).write_csv("other.csv")
+    with pytest.raises(demur.InputError, match="a sample of another batch"):
+        demur.merge_file("other.csv", back, "sample.csv")
+    for number, part in enumerate(batch.iter_slices(150)):
+        part.write_csv(f"p{number}.tsv", separator="\t")
+    assert demur.merge_file("p*.tsv", back, "sample.csv").rows == 50

@@ -93,7 +93,8 @@ class SplitPredictor(Saveable, Generic[Result]):
         """Predict part of a batch, with no warning and no verdict on shift.
 
         Args:
-            outputs, alpha, confidence, inputs: As for `predict`.
+            outputs, alpha, confidence: As for `predict`.
+            predicted, segments, extra, scale, weights: Those of them that `predict` takes.
 
         Returns:
             The block's result. Add up the blocks' `counts`, and pass the sum to `summarise`.
@@ -118,7 +119,8 @@ class SplitPredictor(Saveable, Generic[Result]):
         """Count part of a batch.
 
         Args:
-            outputs, alpha, confidence, inputs: As for `predict`.
+            outputs, alpha, confidence: As for `predict`.
+            predicted, segments, extra, scale, weights: Those of them that `predict` takes.
 
         Returns:
             The `counts` of `predict_block`.

@@ -62,11 +62,28 @@ def check(
 
     Args:
         calibrated: A Selector, Rule, SetPredictor or IntervalPredictor.
-        outputs: The model's outputs for the new rows, in the hold-out's form.
-        y: Their true labels.
+        outputs: Shape (rows, classes) or (rows,). The model's outputs, in the hold-out's form.
+        y: Shape (rows,). Their true labels.
         alpha: The level in use. A rule has its own.
         confidence: The one in use, if any, for sets and intervals.
-        inputs: What else the rows need: `predicted`, `segments`, `extra`, `scale` or `weights`.
+        significance: The chance of a false alarm.
+        segments: Shape (rows,). Each row's segment, if the hold-out had them.
+        extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+        predicted: Shape (rows,). The model's labels, if the hold-out had them.
+        scale: Shape (rows,). Each row's expected error, if the hold-out had them.
+        weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+
+    Returns:
+        The result, which is true if it `passed`, with `records` of each test.
+
+    Raises:
+        InputError: If the rows are not in the hold-out's form.
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.IntervalPredictor([0] * 99, range(99))
+        >>> demur.check(predictor, [0] * 50, [500] * 50, alpha=0.1).passed
+        False
     """
     calibrated, level = checkable(calibrated), float(exact_level(significance, "significance"))
     if isinstance(calibrated, Rule) and alpha is not None:

@@ -29,18 +29,31 @@ class Monitor(Saveable, Summarised):
     """Raises an alarm once newly labelled rows fit the model worse than the hold-out did.
 
     If hold-out and new rows are exchangeable within each group and segment, the chance that it
-    *ever* raises an alarm is at most `false_alarm`, over the rows and its own random draws. Label
-    a random sample of all rows, not only those that were accepted or reviewed.
+    *ever* raises an alarm is at most `false_alarm`, over the rows and its own random draws. Label a
+    random sample of all rows, not only those that were accepted or reviewed.
 
-    For decisions a row is the stranger the more surely it is wrong, and for sets and intervals
-    the higher its true label scores. Unlike what it watches, a monitor changes as it is updated.
+    It is a conformal test martingale. For decisions a row is the stranger the more surely it is
+    wrong, and for sets and intervals the higher its true label scores. Unlike what it watches, a
+    monitor changes as it is updated.
 
-    >>> import demur
-    >>> monitor = Monitor(demur.IntervalPredictor([0] * 200, range(200)))
-    >>> monitor.update([0] * 5, [20, 190, 60, 110, 3]).alarm
-    False
-    >>> monitor.update([0] * 20, [500] * 20).alarm
-    True
+    Args:
+        calibrated: The selector, rule, set predictor or interval predictor to watch.
+        false_alarm: The chance of ever raising an alarm if nothing changes.
+        seed: Decides every random choice.
+
+    Raises:
+        InputError: If the predictor has weights.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+
+    Examples:
+        >>> import demur
+        >>> monitor = demur.Monitor(demur.IntervalPredictor([0] * 200, range(200)))
+        >>> monitor.update([0] * 5, [20, 190, 60, 110, 3]).alarm
+        False
+        >>> monitor.update([0] * 20, [500] * 20).alarm
+        True
     """
 
     # One of these is watched. Separate tails get a martingale each.
@@ -85,8 +98,28 @@ class Monitor(Saveable, Summarised):
     def update(self, outputs: ArrayLike, y: ArrayLike, **inputs: Unpack[RowInputs]) -> Self:
         """Take in one or more labelled rows, oldest first.
 
-        `columns` is what else the rows need: `predicted`, `segments`, `extra` or `scale`. Rows
-        with no score, or in a segment that the hold-out lacks, are passed over.
+        Rows with no score, or in a segment that the hold-out lacks, are passed over.
+
+        Args:
+            outputs: Shape (rows, classes) or (rows,). The model's outputs, in the hold-out's form.
+            y: Shape (rows,). The truth of each row.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+            predicted: Shape (rows,). The model's labels, if the hold-out had them.
+            scale: Shape (rows,). Each row's expected error, if the hold-out had them.
+            weights: Not taken, since a weighted predictor cannot be watched.
+
+        Returns:
+            This monitor.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+
+        Examples:
+            >>> import demur
+            >>> monitor = demur.Monitor(demur.IntervalPredictor([0] * 200, range(200)))
+            >>> monitor.update([0, 0], [20, 190]).rows
+            2
         """
         lanes = len(self.martingales)
         scores, strata = (column.reshape(lanes, -1) for column in self._scored(outputs, y, inputs))

@@ -84,12 +84,27 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """Train and calibrate.
 
         Args:
-            X: The features, in any form that the model takes.
-            y: The labels.
-            sample_weight: A weight a row, for training only: every row calibrates alike.
-            groups: One key a row, such as a patient. A model is never calibrated on a group that
-                it trained on, unless `cv` is a splitter that ignores groups.
+            X: Shape (rows, features), or any other form that the model takes.
+            y: Shape (rows,). The labels.
+            sample_weight: Shape (rows,). A weight a row, for training only: every row calibrates
+                alike.
+            groups: Shape (rows,). One key a row, such as a patient. A model is never calibrated on
+                a group that it trained on, unless `cv` is a splitter that ignores groups.
             **params: Passed to the model's `fit`, and sliced where they have one value a row.
+
+        Returns:
+            This estimator.
+
+        Raises:
+            InputError: If an option or the rows cannot be used.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.CrossConformalRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> len(model.residuals_)
+            80
         """
         self._fit(self._start(X, y, sample_weight, groups, params))
         self._fitted = True
@@ -141,7 +156,25 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         return router.add(method_mapping=mapping, **self._models())
 
     def predict(self, X: ModelInput) -> Array:
-        """Return the model's plain predictions, which carry no guarantee."""
+        """Return the model's plain predictions, which carry no guarantee.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+
+        Returns:
+            Shape (rows,).
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.CrossConformalRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.predict([[10]]).round()
+            array([11.])
+        """
         self._check_fitted()
         return cast(Array, self.estimator_.predict(X))
 

@@ -44,6 +44,33 @@ class EnsembleRegressor(Regressor):
     def predict_interval(
         self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool = False
     ) -> Intervals:
+        """Return an interval for each row.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `Intervals`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        References:
+            Barber, Candès, Ramdas and Tibshirani (2021), "Predictive Inference with the
+                Jackknife+".
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.CrossConformalRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.predict_interval([[10]]).upper.round()
+            array([12.])
+        """
         X, level = self._batch(X, alpha)
         level, rows = exact_level(level), len(self.residuals_)
         signals, bounds = cast(Ensemble, self._ensemble).read(X, self.n_jobs, level)
@@ -67,8 +94,8 @@ class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
 
     The guarantee: if the n rows of `fit` and a new row are i.i.d., its interval holds the true
     value with probability ≥ 1 − 2·alpha − √(2/n), over all those rows. That needs equal folds drawn
-    without regard to the data, which stratified and grouped folds are not. With `LeaveOneOut()`
-    it is ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha.
+    without regard to the data, which stratified and grouped folds are not. With `LeaveOneOut()` it
+    is ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha.
 
     Args:
         estimator: An untrained regressor. Put any pipeline or search inside it.
@@ -84,11 +111,19 @@ class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
         fold_of_row_: The fold that each training row was left out in.
         residuals_: Each training row's absolute error under the model that lacks it.
 
-    >>> from sklearn.dummy import DummyRegressor
-    >>> zero = DummyRegressor(strategy="constant", constant=0)
-    >>> model = CrossConformalRegressor(zero, cv=2).fit(np.ones((29, 1)), range(1, 30))
-    >>> model.predict_interval([[1]]).upper
-    array([27.])
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Barber, Candès, Ramdas and Tibshirani (2021), "Predictive Inference with the Jackknife+".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.linear_model import Ridge
+        >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+        >>> model = demur.CrossConformalRegressor(Ridge(), random_state=0).fit(X, y)
+        >>> model.predict_interval([[10]]).upper.round()
+        array([12.])
     """
 
     estimator: Model
@@ -131,6 +166,21 @@ class BootstrapConformalRegressor(EnsembleRegressor):
         estimator_: A model of all the rows, for `predict`.
         resamples_: The rows that each model trained on.
         residuals_: Each training row's absolute error under the mean of the models that lack it.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Kim, Xu and Barber (2020), "Predictive Inference Is Free with the
+            Jackknife+-after-Bootstrap".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.linear_model import Ridge
+        >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+        >>> model = demur.BootstrapConformalRegressor(Ridge(), random_state=0).fit(X, y)
+        >>> model.predict_interval([[10]]).upper.round()
+        array([12.])
     """
 
     estimator: Model

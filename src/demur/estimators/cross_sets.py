@@ -78,8 +78,8 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
 
     The guarantee: if the n rows of `fit` and a new row are i.i.d., its set holds the true label
     with probability ≥ 1 − 2·alpha − √(2/n), over all those rows. That needs equal folds drawn
-    without regard to the data, which stratified and grouped folds are not. With `LeaveOneOut()`
-    it is ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha.
+    without regard to the data, which stratified and grouped folds are not. With `LeaveOneOut()` it
+    is ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha.
 
     Args:
         estimator: An untrained classifier with `predict_proba` or `decision_function`. Put any
@@ -94,6 +94,21 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
         estimator_: A model of all the rows, for `predict` and the likeliest class.
         estimators_: The model without each fold.
         fold_of_row_: The fold that each training row was left out in.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Romano, Sesia and Candès (2020), "Classification with Valid and Adaptive Coverage".
+        Barber, Candès, Ramdas and Tibshirani (2021), "Predictive Inference with the Jackknife+".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+        >>> model = demur.CrossConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+        >>> model.predict_set([[1.1]]).to_list()
+        [[1]]
     """
 
     estimator: Model
@@ -116,6 +131,29 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
     def predict_set(
         self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool = False
     ) -> PredictionSets:
+        """Return a set for each row.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `PredictionSets`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.CrossConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> model.predict_set([[1.1]]).to_list()
+            [[1]]
+        """
         X, level = self._batch(X, alpha)
         level, shift = exact_level(level), self._screen(partial(self._signals, X), X, allow_shift)
         warn_if_too_few(len(self.fold_of_row_), level, "every set is full")

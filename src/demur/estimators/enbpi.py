@@ -28,8 +28,8 @@ class EnbPIRegressor(Regressor):
     """Intervals for a time series: a bagged forecast, widened by its latest out-of-bag errors.
 
     The rows of `fit` must be in time order. There is no finite-sample guarantee: coverage tends to
-    1 − alpha if the errors are stationary and mixing, and the bagged model is accurate. For a
-    bound that holds on any series, use `online()`.
+    1 − alpha if the errors are stationary and mixing, and the bagged model is accurate. For a bound
+    that holds on any series, use `online()`.
 
     Args:
         estimator: An untrained regressor. Put any pipeline or search inside it.
@@ -46,6 +46,20 @@ class EnbPIRegressor(Regressor):
     Attributes:
         estimators_: The models.
         resamples_: The rows that each trained on.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Xu and Xie (2021), "Conformal Prediction Interval for Dynamic Time-Series".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.linear_model import Ridge
+        >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+        >>> model = demur.EnbPIRegressor(Ridge(), random_state=0).fit(X, y)
+        >>> model.predict_interval([[10]]).upper.round()
+        array([12.])
     """
 
     estimator: Model
@@ -84,13 +98,54 @@ class EnbPIRegressor(Regressor):
         return list((tails.max(axis=0, keepdims=True) if self.symmetric else tails).tolist())
 
     def predict(self, X: ModelInput) -> Floats:
-        """Return the bagged forecast for each row, of shape (rows,), which carries no guarantee."""
+        """Return the bagged forecast, which carries no guarantee.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+
+        Returns:
+            Shape (rows,).
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.EnbPIRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.predict([[80]]).round()
+            array([81.])
+        """
         found = np.empty(row_count(X := self._batch(X)[0]))
         for rows, part in chunks(X, len(self.estimators_)):
             found[rows] = each_prediction(self.estimators_, self.n_jobs, part) @ self._shares
         return found
 
     def predict_interval(self, X: ModelInput, alpha: Level | None = None) -> Intervals:
+        """Return an interval for each row, from the latest errors.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+
+        Returns:
+            The `Intervals`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        References:
+            Xu and Xie (2021), "Conformal Prediction Interval for Dynamic Time-Series".
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.EnbPIRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.predict_interval([[10]]).upper.round()
+            array([12.])
+        """
         centres, level = self.predict(X), exact_level(self.alpha if alpha is None else alpha)
         centres[np.isinf(centres)] = np.nan
         each = level / len(self._errors)
@@ -100,6 +155,27 @@ class EnbPIRegressor(Regressor):
         return self._intervals(np.array([centres - reach[0], centres + reach[-1]]), guarantee)
 
     def update(self, X: ModelInput, y: float | ArrayLike) -> Self:
+        """Add the errors of newly labelled rows, and forget the oldest. No model is trained.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            y: A number, or shape (rows,), oldest first.
+
+        Returns:
+            This estimator.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            InputError: If a value is missing.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.EnbPIRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.update([[80]], [82]).predict_interval([[81]]).upper.round()
+            array([83.])
+        """
         centres = self.predict(X)
         truths = checked_numbers([y] if np.isscalar(y) else y, len(centres))
         for errors, tail in zip(self._errors, self._tails(centres, truths), strict=True):
@@ -109,6 +185,29 @@ class EnbPIRegressor(Regressor):
 
     @named_keywords
     def online(self, **options: Unpack[StreamOptions]) -> OnlineIntervals:
+        """Return a stream for the output of `predict`, which starts from the errors of `fit`.
+
+        Args:
+            alpha, adapt, step, window, decay, delay, symmetric, bounds: As in `OnlineIntervals`.
+                Alpha, `symmetric` and `bounds` are by default the estimator's.
+
+        Returns:
+            The `OnlineIntervals`.
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        References:
+            Gibbs and Candès (2021), "Adaptive Conformal Inference Under Distribution Shift".
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.EnbPIRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.online().predict(model.predict([[80]])).upper.round()
+            array([82.])
+        """
         self._check_fitted()
         own = StreamOptions(alpha=self.alpha, symmetric=self.symmetric, bounds=self.bounds)
         return OnlineIntervals(*self._history, **own | options)

@@ -38,8 +38,8 @@ class FullConformalRegressor(Regressor, FullWrapper):
     Args:
         estimator: An untrained regressor. Put any pipeline or search inside it.
         alpha: The share of intervals that may miss.
-        grid_size: How many candidates span the range of y. Where the last one conforms, the
-            search widens to 1,024 times that range, and then gives an infinite bound.
+        grid_size: How many candidates span the range of y. Where the last one conforms, the search
+            widens to 1,024 times that range, and then gives an infinite bound.
         bounds: The lowest and highest possible value, such as `(0, None)`. The model is never
             trained on a candidate outside them.
         n_jobs: How many rows to work on at once.
@@ -48,6 +48,22 @@ class FullConformalRegressor(Regressor, FullWrapper):
     Attributes:
         estimator_: A model of the training rows, for `predict`.
         exact_: Whether the bounds have a closed form.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+        Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), "Distribution-Free Predictive
+            Inference for Regression".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.linear_model import Ridge
+        >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+        >>> model = demur.FullConformalRegressor(Ridge(), random_state=0).fit(X, y)
+        >>> model.predict_interval([[10]]).upper.round()
+        array([12.])
     """
 
     estimator: Model
@@ -83,9 +99,28 @@ class FullConformalRegressor(Regressor, FullWrapper):
     ) -> Intervals:
         """Return an interval for each row.
 
-        If `fit` had `sample_weight`, or another argument with a value a row, the new rows need
-        theirs. A batch whose predictions are unlike those of the training rows raises
-        `ShiftError`, unless `allow_shift`.
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            sample_weight: Shape (rows,). The new rows' own, if `fit` had them.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+            **params: The new rows' values of any other argument that `fit` had for each row.
+
+        Returns:
+            The `Intervals`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.FullConformalRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.predict_interval([[10]]).upper.round()
+            array([12.])
         """
         X, level = self._batch(X, alpha)
         level, given, shift = exact_level(level), self._row_params(X, sample_weight, params), None

@@ -28,9 +28,9 @@ from demur.sets.scores import Method
 class FullConformalClassifier(RefittingClassifier, FullWrapper):
     """Full conformal sets, at the cost of one fit for each new row and class.
 
-    The guarantee: if the rows of `fit` and a new row are exchangeable, its set holds the true
-    label with probability ≥ 1 − alpha, over all those rows, less the chance that the label is of a
-    class that `fit` never met. A model that fits its rows perfectly gives full sets.
+    The guarantee: if the rows of `fit` and a new row are exchangeable, its set holds the true label
+    with probability ≥ 1 − alpha, over all those rows, less the chance that the label is of a class
+    that `fit` never met. A model that fits its rows perfectly gives full sets.
 
     Args:
         estimator: An untrained classifier with `predict_proba` or `decision_function`. Put any
@@ -42,6 +42,20 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
 
     Attributes:
         estimator_: A model of the training rows, for `predict` and the likeliest class.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+        >>> model = demur.FullConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+        >>> model.predict_set([[1.1]]).to_list()
+        [[1]]
     """
 
     estimator: Model
@@ -69,6 +83,31 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
         allow_shift: bool = False,
         **params: object,
     ) -> PredictionSets:
+        """Return a set for each row, by training once more for each of its classes.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            sample_weight: Shape (rows,). The new rows' own, if `fit` had them.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+            **params: The new rows' values of any other argument that `fit` had for each row.
+
+        Returns:
+            The `PredictionSets`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.FullConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> model.predict_set([[1.1]]).to_list()
+            [[1]]
+        """
         X, level = self._batch(X, alpha)
         groups = Groups.from_by(self.by, self._format.classes)
         given = self._row_params(X, sample_weight, params)

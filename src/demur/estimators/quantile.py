@@ -39,9 +39,9 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
     value with probability ≥ 1 − alpha, over all those rows, however poor the quantiles are.
 
     Args:
-        estimator: One model whose quantile is a setting, which is trained at alpha / 2, at
-            1 − alpha / 2, and at the median for `predict`. Or a pair of models, low and high, with
-            a third for `predict` if wanted. Or one model that predicts two or more columns, whose
+        estimator: One model whose quantile is a setting, which is trained at alpha / 2, at 1 −
+            alpha / 2, and at the median for `predict`. Or a pair of models, low and high, with a
+            third for `predict` if wanted. Or one model that predicts two or more columns, whose
             first and last are taken. Trained ones go in as `FrozenEstimator(model)`.
         alpha: The share of intervals that may miss.
         quantile_param: The name of the quantile setting, where it is not found unaided.
@@ -54,6 +54,21 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
         estimators_: The trained models: low, high and median, as far as they are separate.
         predictor_: The `IntervalPredictor` of their band.
         holdout_rows_: The positions of the rows that calibrated it.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Romano, Patterson and Candès (2019), "Conformalized Quantile Regression".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.linear_model import QuantileRegressor
+        >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+        >>> model = demur.QuantileConformalRegressor(QuantileRegressor(), random_state=0)
+        >>> _ = model.fit(X, y)
+        >>> model.predict_interval([[10]]).upper.round()
+        array([12.])
     """
 
     estimator: Model | Sequence[Model]
@@ -117,12 +132,58 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
         return band.T
 
     def predict(self, X: ModelInput) -> Floats:
-        """Return each row's middle quantile, or else the middle of its band, with no guarantee."""
+        """Return each row's middle quantile, or else the middle of its band, with no guarantee.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+
+        Returns:
+            Shape (rows,).
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import QuantileRegressor
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.QuantileConformalRegressor(QuantileRegressor(), random_state=0)
+            >>> _ = model.fit(X, y)
+            >>> model.predict([[10]]).round()
+            array([11.])
+        """
         self._check_fitted()
         return np.asarray(np.median(_columns(self.estimators_[2:] or self.estimators_, X), axis=0))
 
     @named_keywords
     def predict_interval(self, X: ModelInput, **options: Unpack[CoverageOptions]) -> Intervals:
+        """Return an interval for each row. For another alpha, set it and fit again.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
+                and not on average. That is a training-conditional guarantee.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `Intervals`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import QuantileRegressor
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.QuantileConformalRegressor(QuantileRegressor(), random_state=0)
+            >>> _ = model.fit(X, y)
+            >>> model.predict_interval([[10]]).upper.round()
+            array([12.])
+        """
         X, level = self._batch(X)
         return self.predictor_.predict(self._band(X), level, **self._passed(options))
 

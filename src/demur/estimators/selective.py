@@ -41,6 +41,21 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         estimator_, scorer_: The trained models.
         selector_: The `Selector` of their outputs.
         holdout_rows_: The positions of the rows that calibrated it.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+        >>> model = demur.SelectiveClassifier(GaussianNB(), random_state=0).fit(X, y)
+        >>> model.decide([[1.1]]).label
+        array([1], dtype=object)
     """
 
     __metadata_request__fit: ClassVar = {"extra": True}
@@ -71,7 +86,28 @@ class SelectiveClassifier(Classifier, SplitWrapper):
     ) -> Self:
         """Split the rows at random, train on one part, and calibrate on the other.
 
-        `segments` and `extra` are as in `Selector`, and the rest as in `SplitConformalClassifier`.
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            y: Shape (rows,). The truth of each row.
+            sample_weight: Shape (rows,). For training only.
+            groups: Shape (rows,). Keys such as a patient. Each group falls wholly in one part.
+            segments: Shape (rows,). The guarantee then holds in each segment.
+            extra: Shape (rows, columns). More numbers for `refine` to learn from.
+            **params: Passed to the model's `fit`, and sliced where they have one value a row.
+
+        Returns:
+            This estimator.
+
+        Raises:
+            InputError: If an option or the rows cannot be used.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.SelectiveClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> len(model.holdout_rows_)
+            50
         """
         data = self._start(X, y, sample_weight, groups, params)
         return self._fit_split(data, segments=segments, extra=extra)
@@ -105,6 +141,35 @@ class SelectiveClassifier(Classifier, SplitWrapper):
     def decide(
         self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[DecideOptions]
     ) -> Decisions:
+        """Decide one whole batch, or one block of the batch that `counts` adds up.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+            counts, guard, allow_shift, set_alpha: As in `Selector.decide`.
+
+        Returns:
+            The `Decisions`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        References:
+            Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+                Optimality".
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.SelectiveClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> model.decide([[1.1]]).accepted
+            array([ True])
+        """
         X, level = self._batch(X, alpha)
         options["allow_shift"] = self._allows(options.get("allow_shift", False))
         scores, predicted = self._outputs(X)
@@ -112,5 +177,26 @@ class SelectiveClassifier(Classifier, SplitWrapper):
 
     @named_keywords
     def count(self, X: ModelInput, **inputs: Unpack[SideInputs]) -> Counts:
+        """Count one block of a batch that is too large for memory.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+
+        Returns:
+            `Counts`, as `Selector.count` does.
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.SelectiveClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> model.count([[1.1]]).rows
+            1
+        """
         scores, predicted = self._outputs(self._batch(X)[0])
         return self.selector_.count(scores, predicted=predicted, **inputs)

@@ -106,13 +106,30 @@ class WeighableSplit(SplitWrapper):
         """Split the rows at random, train on one part, and calibrate on the other.
 
         Args:
-            X: The features, in any form that the model takes.
-            y: The labels.
-            sample_weight: A weight a row, for training only.
-            groups: One key a row, such as a patient. Each group falls wholly in one part.
-            segments: One key a row, such as a site. The guarantee then holds in each.
-            weights: For calibration under a known shift, as the score layer takes them.
+            X: Shape (rows, features), or any other form that the model takes.
+            y: Shape (rows,). The labels.
+            sample_weight: Shape (rows,). A weight a row, for training only.
+            groups: Shape (rows,). One key a row, such as a patient. Each group falls wholly in one
+                part.
+            segments: Shape (rows,). One key a row, such as a site. The guarantee then holds in
+                each.
+            weights: Shape (rows,). For calibration under a known shift, as the score layer takes
+                them.
             **params: Passed to the model's `fit`, and sliced where they have one value a row.
+
+        Returns:
+            This estimator.
+
+        Raises:
+            InputError: If an option or the rows cannot be used.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.SplitConformalRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> len(model.holdout_rows_)
+            20
         """
         data = self._start(X, y, sample_weight, groups, params)
         return self._fit_split(data, segments=segments, weights=weights)
@@ -125,13 +142,13 @@ class WeighableSplit(SplitWrapper):
 class SplitConformalClassifier(Classifier, WeighableSplit):
     """Sets of labels from any classifier, at the cost of one fit.
 
-    The guarantee: if the rows of `fit` and a new row are exchangeable, its set holds the true
-    label with probability ≥ 1 − alpha, over all those rows.
+    The guarantee: if the rows of `fit` and a new row are exchangeable, its set holds the true label
+    with probability ≥ 1 − alpha, over all those rows.
 
     Args:
         estimator: A classifier with `predict_proba` or `decision_function`. Put any pipeline or
-            search inside it. A trained one goes in as `FrozenEstimator(model)`, and then every
-            row calibrates.
+            search inside it. A trained one goes in as `FrozenEstimator(model)`, and then every row
+            calibrates.
         alpha: The share of sets that may miss, or a mapping from group to share.
         method, by, allow_empty, randomize: As in `SetPredictor`.
         holdout_size: The share, or the number, of rows that calibrate.
@@ -142,12 +159,21 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
         predictor_: The `SetPredictor` of its probabilities.
         holdout_rows_: The positions of the rows that calibrated it.
 
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.naive_bayes import GaussianNB
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = SplitConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
-    >>> model.predict_set(X[:1]).to_list()
-    [[0]]
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+        Sadinle, Lei and Wasserman (2019), "Least Ambiguous Set-Valued Classifiers with Bounded
+            Error Levels".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+        >>> model = demur.SplitConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+        >>> model.predict_set([[1.1]]).to_list()
+        [[1]]
     """
 
     estimator: Model
@@ -178,8 +204,33 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
     def predict_set(
         self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[CoverageOptions]
     ) -> PredictionSets:
-        """Return a set for each row. `options` are those of `SetPredictor.predict`: `segments`,
-        `weights`, `confidence` and `allow_shift`."""
+        """Return a set for each row.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
+                and not on average. That is a training-conditional guarantee.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `PredictionSets`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.SplitConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> model.predict_set([[1.1]]).to_list()
+            [[1]]
+        """
         X, level = self._batch(X, alpha)
         scores = probabilities(self.estimator_, X, self.classes_)
         return self.predictor_.predict(scores, level, **self._passed(options))
@@ -192,7 +243,28 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
         weights: ArrayLike | None = None,
         smooth: bool = False,
     ) -> Floats:
-        """Return rows × classes of conformal p-values, as `SetPredictor.p_values` does."""
+        """Return conformal p-values, as `SetPredictor.p_values` does.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            smooth: Break ties by a draw for each row, so that the true class's p-value is uniform.
+
+        Returns:
+            Shape (rows, classes), in the order of `classes_`.
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> model = demur.SplitConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+            >>> model.p_values([[1.1]]).round(2)
+            array([[0.02, 1.  ]])
+        """
         X = self._batch(X)[0]
         scores = probabilities(self.estimator_, X, self.classes_)
         return self.predictor_.p_values(scores, segments=segments, weights=weights, smooth=smooth)
@@ -209,8 +281,8 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
         estimator: A regressor. Put any pipeline or search inside it. A trained one goes in as
             `FrozenEstimator(model)`, and then every row calibrates unless `scale` must train.
         alpha: The share of intervals that may miss.
-        scale: A second regressor, which learns how large the first one's errors are, so that
-            hard rows get wide intervals. It learns from three more fits within the training rows.
+        scale: A second regressor, which learns how large the first one's errors are, so that hard
+            rows get wide intervals. It learns from three more fits within the training rows.
         symmetric, bounds: As in `IntervalPredictor`.
         holdout_size: The share, or the number, of rows that calibrate.
         random_state: Decides the split.
@@ -219,6 +291,21 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
         estimator_, scale_: The trained models.
         predictor_: The `IntervalPredictor` of their outputs.
         holdout_rows_: The positions of the rows that calibrated it.
+
+    Raises:
+        InputError: From `fit`, if an option or the rows cannot be used.
+
+    References:
+        Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), "Distribution-Free Predictive
+            Inference for Regression".
+
+    Examples:
+        >>> import demur
+        >>> from sklearn.linear_model import Ridge
+        >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+        >>> model = demur.SplitConformalRegressor(Ridge(), random_state=0).fit(X, y)
+        >>> model.predict_interval([[10]]).upper.round()
+        array([12.])
     """
 
     estimator: Model
@@ -239,7 +326,7 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
         if self.scale is not None and not is_frozen(self.scale):
             errors = replace(split.training, y=self._training_errors(split))
             self.scale_ = train(self.scale, errors, "scale")
-            self._least_scale = LEAST_SCALE * errors.y.mean() or 1.0
+            self._least_scale = LEAST_SCALE * float(errors.y.mean()) or 1.0
         self.predictor_ = IntervalPredictor(
             numbers(self.estimator_, split.holdout.X),
             split.holdout.y,
@@ -267,8 +354,33 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
     def predict_interval(
         self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[CoverageOptions]
     ) -> Intervals:
-        """Return an interval for each row. `options` are those of `IntervalPredictor.predict`:
-        `segments`, `weights`, `confidence` and `allow_shift`."""
+        """Return an interval for each row.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            alpha: A level in place of the estimator's own.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
+                and not on average. That is a training-conditional guarantee.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `Intervals`, in the order of the rows.
+
+        Raises:
+            NotFittedError: Before `fit`.
+            ShiftError: If the model's outputs on the batch are unlike those on unseen training
+                rows.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.linear_model import Ridge
+            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
+            >>> model = demur.SplitConformalRegressor(Ridge(), random_state=0).fit(X, y)
+            >>> model.predict_interval([[10]]).upper.round()
+            array([12.])
+        """
         X, level = self._batch(X, alpha)
         predictions = numbers(self.estimator_, X)
         return self.predictor_.predict(

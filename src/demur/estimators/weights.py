@@ -59,23 +59,34 @@ def estimate_weights(
 ) -> ShiftWeights:
     """Estimate the weights for weighted conformal prediction (Tibshirani et al. 2019).
 
-    A classifier learns to tell the batch from the hold-out, and a row's weight is its odds of
-    being in the batch. Each row gets them from a copy that did not train on it: on its own
-    training rows, a flexible model would tell the two apart even with no shift.
+    A classifier learns to tell the batch from the hold-out, and a row's weight is its odds of being
+    in the batch. Each row gets them from a copy that did not train on it: on its own training rows,
+    a flexible model would tell the two apart even with no shift.
 
     Args:
-        X_holdout: The hold-out's features, in any form that the classifier takes.
-        X_batch: The batch's features.
+        X_holdout: Shape (hold-out rows, features), or any form that the classifier takes.
+        X_batch: Shape (batch rows, features).
         classifier: Any scikit-learn classifier with `predict_proba`. The default is logistic
             regression on standardised features, which must then be numbers.
         cv: The number of folds.
         random_state: The seed of the folds.
         n_jobs: How many folds to train at once.
 
-    >>> rng = np.random.default_rng(0)
-    >>> weights = estimate_weights(rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1)))
-    >>> 100 < weights.effective_size < 300
-    True
+    Returns:
+        The density ratios: `holdout` and `batch`, each with one a row.
+
+    Raises:
+        InputError: If either has fewer rows than folds, or the classifier gives no probabilities.
+
+    References:
+        Tibshirani, Barber, Candès and Ramdas (2019), "Conformal Prediction Under Covariate Shift".
+
+    Examples:
+        >>> import demur, numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> weights = demur.estimate_weights(rng.normal(0, 1, (500, 1)), rng.normal(1, 1, (500, 1)))
+        >>> 100 < weights.effective_size < 300
+        True
     """
     X_holdout, X_batch = pickable(X_holdout, "X_holdout"), pickable(X_batch, "X_batch")
     sizes = row_count(X_holdout), row_count(X_batch)

@@ -66,7 +66,19 @@ def _sides(widths: Sequence[float | None]) -> str:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Boxes(CoverageResult):
-    """Bounds as rows × targets. `boxes[target]` gives one target's `Intervals`."""
+    """One box a row. `boxes[target]` gives one target's `Intervals`.
+
+    Attributes:
+        lower, upper: Shape (rows, targets). The ends.
+        targets: The name of each column.
+
+    Examples:
+        >>> import demur
+        >>> y = [[n, 10 * n] for n in range(1, 100)]
+        >>> predictor = demur.BoxPredictor([[0, 0]] * 99, y)
+        >>> predictor.predict([[0, 0]], alpha=0.1)[1].widths
+        array([1820.])
+    """
 
     summary_type = BoxSummary
     lower: Floats
@@ -98,18 +110,28 @@ class BoxPredictor(SplitPredictor[Boxes]):
     """Gives each row a box that holds all of its true values with probability ≥ 1 − alpha.
 
     The probability is over the hold-out and the row, which must be exchangeable. A row scores the
-    highest rank of its errors, each among its own target's. So units do not matter, and errors
-    that rise together are paid for once. The box is never wider than Bonferroni's.
+    highest rank of its errors, each among its own target's. So units do not matter, and errors that
+    rise together are paid for once. The box is never wider than Bonferroni's.
 
     Args:
-        predictions: Rows × targets, for a hold-out that the model did not train on.
-        y: The true values, in the same shape. A frame with the same names is matched by name.
-        scale: How large an error is expected, as one number a row or as rows × targets.
-        segments: One key a row. Coverage then holds in each segment.
+        predictions: Shape (rows, targets). For a hold-out that the model did not train on.
+        y: Shape (rows, targets). A frame with the same names is matched by name.
+        scale: Shape (rows,) or (rows, targets). How large an error is expected.
+        segments: Shape (rows,). One key a row. Coverage then holds in each segment.
 
-    >>> errors = np.arange(1, 100)[:, None] * [1, 10]
-    >>> BoxPredictor(np.zeros((99, 2)), errors).predict([[0, 0]], alpha=0.1).upper
-    array([[ 91., 910.]])
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), "Distribution-Free Predictive
+            Inference for Regression".
+
+    Examples:
+        >>> import demur
+        >>> y = [[n, 10 * n] for n in range(1, 100)]
+        >>> predictor = demur.BoxPredictor([[0, 0]] * 99, y)
+        >>> predictor.predict([[0, 0]], alpha=0.1).upper
+        array([[ 91., 910.]])
     """
 
     result_type = Boxes
@@ -151,6 +173,29 @@ class BoxPredictor(SplitPredictor[Boxes]):
         segments: ArrayLike | None = None,
         allow_shift: bool = False,
     ) -> Boxes:
+        """Return a box for each row, which misses any true value at most `alpha` of the time.
+
+        Args:
+            predictions: Shape (rows, targets), in the hold-out's form.
+            alpha: The miscoverage level, for all targets together.
+            scale: Shape (rows,) or (rows, targets), if the hold-out had one.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `Boxes`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        Examples:
+            >>> import demur
+            >>> y = [[n, 10 * n] for n in range(1, 100)]
+            >>> predictor = demur.BoxPredictor([[0, 0]] * 99, y)
+            >>> predictor.predict([[0, 0]], alpha=0.1).lower
+            array([[ -91., -910.]])
+        """
         outputs = self.format.read(predictions, RowInputs(scale=scale, segments=segments))
         return self.at(alpha).predict(outputs, allow_shift)
 

@@ -55,11 +55,26 @@ class DistributionPredictor(Saveable):
     """Turns point predictions into distributions whose quantiles are calibrated.
 
     If hold-out and batch are exchangeable, a true value is at most its q-quantile with probability
-    at least q, on average over both. The arguments are `IntervalPredictor`'s.
+    at least q, on average over both. This is a split conformal predictive system.
 
-    >>> distributions = DistributionPredictor([0] * 9, range(1, 10)).predict([0, 100])
-    >>> distributions.quantile(0.9), distributions.cdf(4)
-    (array([  9., 109.]), array([0.45, 0.05]))
+    Args:
+        predictions: Shape (rows,). For a hold-out that the model did not train on.
+        y: Shape (rows,). The truth of each row.
+        scale: Shape (rows,). How large an error is expected in each row.
+        segments: Shape (rows,). Each segment then has a distribution of its own.
+
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Vovk, Nouretdinov, Manokhin and Gammerman (2018), "Cross-Conformal Predictive
+            Distributions".
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+        >>> predictor.predict([0, 100]).quantile(0.9)
+        array([  9., 109.])
     """
 
     format: OutputFormat
@@ -91,6 +106,31 @@ class DistributionPredictor(Saveable):
         segments: ArrayLike | None = None,
         allow_shift: bool = False,
     ) -> "Distributions":
+        """Return a predictive distribution for each row.
+
+        Args:
+            predictions: Shape (rows,). The batch's predictions.
+            scale: Shape (rows,). Each row's expected error, if the hold-out had them.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `Distributions`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        References:
+            Vovk, Nouretdinov, Manokhin and Gammerman (2018), "Cross-Conformal Predictive
+                Distributions".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+            >>> len(predictor.predict([0, 100]))
+            2
+        """
         outputs = self.format.read(predictions, RowInputs(scale=scale, segments=segments))
         (segment, unseen), units = self.calibration.segments_of(outputs), read_scale(outputs)
         read = partial(band_signals, outputs.matrix, units, segment)
@@ -111,7 +151,21 @@ _NO_ANSWER = "Those rows get infinite quantiles, and NaN for the rest."
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Distributions(Summarised):
-    """One predictive distribution a row. Each method gives one number a row."""
+    """One predictive distribution a row. Each method gives one number a row.
+
+    Attributes:
+        shift: How the batch differs from the hold-out, or None.
+
+    References:
+        Vovk, Nouretdinov, Manokhin and Gammerman (2018), "Cross-Conformal Predictive
+            Distributions".
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+        >>> predictor.predict([0, 100]).cdf(4)
+        array([0.45, 0.05])
+    """
 
     calibration: Calibration
     centres: Floats
@@ -138,6 +192,23 @@ class Distributions(Summarised):
 
         A finite hold-out leaves a little doubt. With `side="upper"`, P(y ≤ quantile) ≥ q. With
         "lower", P(y < quantile) ≤ q, which is what a lower bound needs.
+
+        Args:
+            q: A level, or a list of levels.
+            side: Which way the doubt is rounded.
+
+        Returns:
+            Shape (rows,), or (rows, levels) for a list.
+
+        Raises:
+            InputError: If a level is not between 0 and 1.
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+            >>> predictor.predict([0, 100]).quantile([0.5, 0.9])
+            array([[  5.,   9.],
+                   [105., 109.]])
         """
         checked_choice(side, "side", Side)
         is_list = np.ndim(cast(Any, q)) > 0
@@ -151,7 +222,23 @@ class Distributions(Summarised):
         return found.T if is_list else found[0]
 
     def interval(self, alpha: Level) -> Intervals:
-        """Return the central intervals, which miss at most `alpha` / 2 of the time on each side."""
+        """Return the central intervals, which miss at most `alpha` / 2 of the time on each side.
+
+        Args:
+            alpha: The miscoverage level, for both sides together.
+
+        Returns:
+            The `Intervals`.
+
+        Raises:
+            InputError: If a level is not between 0 and 1.
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+            >>> predictor.predict([0, 100]).interval(0.2).upper
+            array([  9., 109.])
+        """
         level, (lower, upper) = exact_level(alpha), np.empty((2, len(self)))
         self._fill(level / 2, [LOWER, UPPER], lower, upper)
         guarantee = Guarantee("intervals", [level / 2] * 2, self.calibration.strata)
@@ -176,6 +263,27 @@ class Distributions(Summarised):
 
         With `smooth`, the row and its ties count for a random share, a hash of `seed`, the
         prediction and the value. The result at the true value is then uniform.
+
+        Args:
+            value: A number, or shape (rows,).
+            smooth: Whether to randomise.
+            seed: Decides every random choice.
+
+        Returns:
+            Shape (rows,), with NaN where a number is missing.
+
+        Raises:
+            InputError: If there is not one value, or one a row.
+
+        References:
+            Vovk, Nouretdinov, Manokhin and Gammerman (2018), "Cross-Conformal Predictive
+                Distributions".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+            >>> predictor.predict([0, 100]).cdf([4, 109])
+            array([0.45, 0.95])
         """
         values, sizes = self._values(value, "value"), self._sizes
 
@@ -192,7 +300,27 @@ class Distributions(Summarised):
         return self._by_block(values, answer)
 
     def crps(self, y: float | ArrayLike) -> Floats:
-        """Return each row's continuous ranked probability score, in y's units. Lower is better."""
+        """Return each row's continuous ranked probability score, in y's units. Lower is better.
+
+        Args:
+            y: A number, or shape (rows,). The true values.
+
+        Returns:
+            Shape (rows,), with NaN where a number is missing.
+
+        Raises:
+            InputError: If there is not one value, or one a row.
+
+        References:
+            Gneiting and Raftery (2007), "Strictly Proper Scoring Rules, Prediction, and
+                Estimation".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.DistributionPredictor([0] * 9, range(1, 10))
+            >>> predictor.predict([0, 100]).crps([5, 100]).round(2)
+            array([0.74, 3.52])
+        """
         y = self._values(y, "y")
         sums, half_spreads = self._sums
 

@@ -32,23 +32,37 @@ TAILS = Groups.named(["lower", "upper"])
 class IntervalPredictor(SplitPredictor[Intervals]):
     """Gives each row an interval that holds the true value with probability ≥ 1 − alpha.
 
-    The probability is over the hold-out and the row, which must be exchangeable.
+    That marginal coverage is over the hold-out and the row, which must be exchangeable. This is
+    split conformal regression: the hold-out is its calibration set, the residual its nonconformity
+    score, and `segments` make it Mondrian.
 
     Args:
-        predictions: For a hold-out that the model did not train on, one number a row, or two
-            columns with a low and a high quantile (CQR).
-        y: The hold-out's true values.
-        scale: How large an error is expected in each row. Widths are in proportion to it.
-        segments: One key a row. Coverage then holds in each segment.
-        weights: Under covariate shift, the batch's density over the hold-out's at each row, up to a
-            common factor.
+        predictions: Shape (rows,), or (rows, 2) for a low and a high quantile (CQR). They are for a
+            hold-out that the model did not train on.
+        y: Shape (rows,). The hold-out's true values.
+        scale: Shape (rows,). How large an error is expected in each row. Widths are in proportion
+            to it.
+        segments: Shape (rows,). One key a row. Coverage then holds in each segment.
+        weights: Shape (rows,). Under covariate shift, the batch's density over the hold-out's at
+            each row, up to a common factor.
         symmetric: If False, each tail is calibrated alone, at half of alpha.
         bounds: The lowest and highest possible value, such as `(0, None)` for a price.
 
-    >>> predictor = IntervalPredictor([0] * 9, range(1, 10), bounds=(0, None))
-    >>> intervals = predictor.predict([5, 100], alpha=0.1)
-    >>> intervals.lower, intervals.upper
-    (array([ 0., 91.]), array([ 14., 109.]))
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), "Distribution-Free Predictive
+            Inference for Regression".
+        Romano, Patterson and Candès (2019), "Conformalized Quantile Regression".
+        Tibshirani, Barber, Candès and Ramdas (2019), "Conformal Prediction Under Covariate Shift".
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.IntervalPredictor([0] * 9, range(1, 10))
+        >>> intervals = predictor.predict([5, 100], alpha=0.1)
+        >>> intervals.lower, intervals.upper
+        (array([-4., 91.]), array([ 14., 109.]))
     """
 
     result_type = Intervals
@@ -103,6 +117,38 @@ class IntervalPredictor(SplitPredictor[Intervals]):
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> Intervals:
+        """Return an interval for each row, which misses the truth at most `alpha` of the time.
+
+        Args:
+            predictions: Shape (rows,), or (rows, 2) for quantiles. The batch's, in the hold-out's
+                form.
+            alpha: The miscoverage level. With separate tails it may be a mapping, such as
+                `{"lower": 0.01, "upper": 0.09}`.
+            scale: Shape (rows,). Each row's expected error, if the hold-out had them.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
+                and not on average. That is a training-conditional guarantee.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `Intervals`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        References:
+            Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), "Distribution-Free Predictive
+                Inference for Regression".
+            Vovk (2012), "Conditional Validity of Inductive Conformal Predictors".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.IntervalPredictor([0] * 9, range(1, 10))
+            >>> predictor.predict([5, 100], alpha=0.2).widths
+            array([16., 16.])
+        """
         inputs = RowInputs(scale=scale, segments=segments, weights=weights)
         outputs = self.format.read(predictions, inputs)
         return self.at(alpha, confidence).predict(outputs, allow_shift)

@@ -44,8 +44,19 @@ class IntervalSummary(CoverageSummary):
 class Intervals(CoverageResult):
     """One closed interval a row. A bound may be infinite; `lower > upper` is the empty interval.
 
-    >>> Intervals([0, 1], [2, 5]).widths
-    array([2., 4.])
+    Args:
+        lower, upper: Shape (rows,). The ends.
+
+    Attributes:
+        guarantee: What is promised of them, or None for intervals built by hand.
+
+    Raises:
+        InputError: If the two shapes differ.
+
+    Examples:
+        >>> import demur
+        >>> demur.Intervals([0, 1], [2, 5]).widths
+        array([2., 4.])
     """
 
     summary_type = IntervalSummary

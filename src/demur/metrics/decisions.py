@@ -33,14 +33,60 @@ class Decided(Protocol):
 def false_decision_proportion(
     y: ArrayLike, decisions: Decided, *, by: By = None, segments: ArrayLike | None = None
 ) -> Metric:
-    """Return the share of accepted rows that are wrong, or 0 if none is accepted (equation 3)."""
+    """Return the share of accepted rows that are wrong, or 0 if none is accepted.
+
+    This is the false discovery proportion, whose mean over batches a selector controls.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        decisions: What `decide` gave.
+        by: "class" or groups of classes, for a figure for each predicted one.
+        segments: Shape (rows,). Give a figure for each segment.
+
+    Returns:
+        A float, or with `by` or `segments` a dict of them.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> decisions = selector.decide([[0.95, 0.05], [0.95, 0.05], [0.55, 0.45]], alpha=0.05)
+        >>> demur.metrics.false_decision_proportion([0, 1, 1], decisions)
+        0.5
+    """
     return pooled_false_decision_rate([(y, decisions, segments)], by=by)
 
 
 def pooled_false_decision_rate(batches: Iterable[tuple[Any, ...]], *, by: By = None) -> Metric:
-    """Return wrong accepted rows over accepted rows, both summed over batches: the paper's mFDR.
+    """Return wrong accepted rows over accepted rows, both summed over batches: the marginal FDR.
 
-    Each batch is `(y, decisions)` or `(y, decisions, segments)`.
+    Args:
+        batches: Each is `(y, decisions)` or `(y, decisions, segments)`.
+        by: "class" or groups of classes, for a figure for each predicted one.
+
+    Returns:
+        A float, or with `by` or `segments` a dict of them.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> decisions = selector.decide([[0.95, 0.05], [0.95, 0.05], [0.55, 0.45]], alpha=0.05)
+        >>> batches = [([0, 1, 1], decisions), ([0, 0, 1], decisions)]
+        >>> demur.metrics.pooled_false_decision_rate(batches)
+        0.25
     """
     wrong: Counter[Hashable] = Counter()
     accepted: Counter[Hashable] = Counter()
@@ -57,7 +103,31 @@ def pooled_false_decision_rate(batches: Iterable[tuple[Any, ...]], *, by: By = N
 def power(
     y: ArrayLike, decisions: Decided, *, by: By = None, segments: ArrayLike | None = None
 ) -> Metric:
-    """Return the share of the right predictions that are accepted, or 0 if none is right."""
+    """Return the share of the right predictions that are accepted, or 0 if none is right.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        decisions: What `decide` gave.
+        by: "class" or groups of classes, for a figure for each predicted one.
+        segments: Shape (rows,). Give a figure for each segment.
+
+    Returns:
+        A float, or with `by` or `segments` a dict of them.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> decisions = selector.decide([[0.95, 0.05], [0.95, 0.05], [0.55, 0.45]], alpha=0.05)
+        >>> demur.metrics.power([0, 0, 0], decisions)
+        0.6666666666666666
+    """
     right = is_right(y, decisions)
     kept = _tally(right & decisions.accepted, decisions, by, segments)
     split = by is not None or segments is not None

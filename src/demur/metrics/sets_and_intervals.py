@@ -42,7 +42,23 @@ Bins = int | Sequence[float]
 
 
 def covered(y: ArrayLike, result: Predictions) -> Mask:
-    """Tell for each row whether its set or interval holds the truth: all of it, if it has parts."""
+    """Tell for each row whether its set or interval holds the truth: all of it, if it has parts.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+
+    Returns:
+        Shape (rows,), of bool.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    Examples:
+        >>> import demur
+        >>> demur.metrics.covered([1, 5], [[0, 2], [0, 4]])
+        array([ True, False])
+    """
     if (sets := _as_sets(result)) is None:
         lower, upper = _as_bounds(result)
         if is_frame(y) and isinstance(result, Boxes):  # matched by name, as the hold-out's was
@@ -65,13 +81,24 @@ def covered(y: ArrayLike, result: Predictions) -> Mask:
 def coverage(
     y: ArrayLike, result: Predictions, *, by: By = None, segments: ArrayLike | None = None
 ) -> Metric:
-    """Return the share of rows that are covered.
+    """Return the share of rows that are covered: the empirical coverage.
 
-    With `by`, return a share for each *true* class or group of classes. With `segments`, return
-    one for each segment, or for each (group, segment).
+    Args:
+        y: Shape (rows,). The truth of each row.
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        by: "class" or groups of classes, for a share for each *true* one.
+        segments: Shape (rows,). Give a figure for each segment.
 
-    >>> coverage([1.0, 5.0], [[0, 2], [0, 2]])
-    0.5
+    Returns:
+        A float, or with `by` or `segments` a dict of them.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    Examples:
+        >>> import demur
+        >>> demur.metrics.coverage([1, 5], [[0, 2], [0, 4]])
+        0.5
     """
     hits = covered(y, result)
     if by is None:
@@ -90,7 +117,23 @@ def coverage(
 
 
 def mean_size(result: Predictions, *, segments: ArrayLike | None = None) -> Metric:
-    """Return the mean number of labels in a set, or the mean width of an interval."""
+    """Return the mean number of labels in a set, or the mean width of an interval.
+
+    Args:
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        segments: Shape (rows,). Give a figure for each segment.
+
+    Returns:
+        A float, or with `segments` a dict of them.
+
+    Raises:
+        InputError: If the result is neither sets nor intervals.
+
+    Examples:
+        >>> import demur
+        >>> demur.metrics.mean_size([[0, 2], [0, 4]])
+        3.0
+    """
     if segments is None and (sets := _as_sets(result)) is not None:
         return np.count_nonzero(sets[0]) / len(sets[0]) if len(sets[0]) else math.nan
     return _mean(_sizes(result), segments)
@@ -102,7 +145,28 @@ mean_width = mean_size
 def coverage_by_size(
     y: ArrayLike, result: Predictions, *, bins: Bins | None = None
 ) -> dict[Hashable, float]:
-    """Return the coverage among the sets of each size, or in `bins` of size or width."""
+    """Return the size-stratified coverage: among the sets of each size, or in bins of width.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        bins: As in `coverage_by_feature`. By default each size of set, or five bins of width.
+
+    Returns:
+        The coverage by size, or by the ends of each bin.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Angelopoulos, Bates, Malik and Jordan (2021), "Uncertainty Sets for Image Classifiers using
+            Conformal Prediction".
+
+    Examples:
+        >>> import demur
+        >>> demur.metrics.coverage_by_size([1, 5], [[0, 2], [0, 4]], bins=[3])
+        {(-inf, 3.0): 1.0, (3.0, inf): 0.0}
+    """
     sizes, hits = _sizes(result), covered(y, result)
     if bins is None and sizes.dtype.kind == "i":
         return _means(hits, sizes, range(sizes.max(initial=0) + 1))
@@ -114,8 +178,25 @@ def coverage_by_feature(
 ) -> dict[Hashable, float]:
     """Return the coverage in bins of a numeric feature. Rows with no value have the key None.
 
-    `bins` is a number of about equally full bins, whose keys are their least and greatest value.
-    Or it is a list of cuts, and a key is the two cuts around a bin. A value on a cut goes above it.
+    `bins` is a number of about equally full bins, whose keys are their least and greatest value. Or
+    it is a list of cuts, and a key is the two cuts around a bin. A value on a cut goes above it.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        feature: Shape (rows,). A number for each row.
+        bins: A number of bins, or a list of cuts.
+
+    Returns:
+        The coverage by the ends of each bin.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    Examples:
+        >>> import demur
+        >>> demur.metrics.coverage_by_feature([1, 5], [[0, 2], [0, 4]], [20, 70], bins=[50])
+        {(-inf, 50.0): 1.0, (50.0, inf): 0.0}
     """
     hits = covered(y, result)
     return _in_bins(hits, as_numbers(feature, "feature", len(hits)), bins)
@@ -127,6 +208,26 @@ def interval_score(
     """Return the mean of the width plus 2/alpha times the distance of a miss (Winkler's score).
 
     Lower is better. One infinite or empty interval makes it infinite.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        alpha: The miscoverage level of the intervals.
+        segments: Shape (rows,). Give a figure for each segment.
+
+    Returns:
+        A float, or with `segments` a dict of them.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Gneiting and Raftery (2007), "Strictly Proper Scoring Rules, Prediction, and Estimation".
+
+    Examples:
+        >>> import demur
+        >>> demur.metrics.interval_score([1, 5], [[0, 2], [0, 4]], alpha=0.1)
+        13.0
     """
     lower, upper = _as_bounds(result)
     if lower.ndim != 1:
@@ -136,7 +237,29 @@ def interval_score(
 
 
 def missed_share(y: ArrayLike, result: Predictions, *, segments: ArrayLike | None = None) -> Metric:
-    """Return the mean share of a row's true labels that its multi-label set lacks."""
+    """Return the mean share of a row's true labels that its multi-label set lacks.
+
+    Args:
+        y: Shape (rows, classes) of 0 and 1, or a list of true labels for each row.
+        result: What a `MultiLabelPredictor` gave.
+        segments: Shape (rows,). Give a figure for each segment.
+
+    Returns:
+        A float, or with `segments` a dict of them.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Angelopoulos, Bates, Fisch, Lei and Schuster (2024), "Conformal Risk Control".
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.MultiLabelPredictor([[0.9, 0.6, 0.1]] * 9, [[1, 1, 0]] * 9)
+        >>> sets = predictor.predict([[0.2, 0.7, 0.6]], alpha=0.1)
+        >>> demur.metrics.missed_share([[0, 1]], sets)
+        0.5
+    """
     if not isinstance(result, MultiLabelSets):
         raise InputError("Pass the true labels first, and then a MultiLabelPredictor's result.")
     truth = result.truth(y)

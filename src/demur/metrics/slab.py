@@ -30,6 +30,30 @@ def worst_slab_coverage(
     `directions` random ones that hold at least `share` of them. The other rows measure it, so the
     search does not bias the figure (Romano, Sesia and Candès 2020). Features are standardised
     first. It is NaN if none of the other rows lies in the slab.
+
+    Args:
+        y: Shape (rows,). The truth of each row.
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        X: Shape (rows, features), of numbers.
+        share: The least share of the rows that a slab holds.
+        directions: How many random directions to search.
+        seed: Decides every random choice.
+
+    Returns:
+        The coverage in that slab, as a measure of conditional coverage.
+
+    Raises:
+        InputError: If there are under 40 rows, or a feature is missing.
+
+    References:
+        Cauchois, Gupta and Duchi (2021), "Knowing What You Know".
+        Romano, Sesia and Candès (2020), "Classification with Valid and Adaptive Coverage".
+
+    Examples:
+        >>> import demur
+        >>> X = [[n] for n in range(200)]
+        >>> demur.metrics.worst_slab_coverage(range(200), [[0, 149]] * 200, X, share=0.2) < 0.5
+        True
     """
     hits, matrix = covered(y, result), Matrix(X, "X")
     check_length(matrix.rows, "X", len(hits))

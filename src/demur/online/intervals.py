@@ -39,9 +39,9 @@ class StreamOptions(TypedDict, total=False):
 class OnlineIntervals(Stream):
     """Intervals that keep their long-run coverage however the data moves, as labels come in.
 
-    The guarantee, unless `adapt="none"`: for any sequence at all, after t labels the intervals
-    have missed at most alpha·t + B + d times, where d is the most rows that have awaited a label
-    at once. B is 10 + √(alpha·t) by default, and alpha / step for "aci". It says nothing of any one
+    The guarantee, unless `adapt="none"`: for any sequence at all, after t labels the intervals have
+    missed at most alpha·t + B + d times, where d is the most rows that have awaited a label at
+    once. B is 10 + √(alpha·t) by default, and alpha / step for "aci". It says nothing of any one
     row or stretch, and the price of it can be an infinite or an empty interval.
 
     Args:
@@ -56,15 +56,24 @@ class OnlineIntervals(Stream):
         decay: The factor by which a row's weight falls with each later one, such as 0.99.
         delay: How many rows may be predicted before an earlier one's label comes: h − 1 for
             forecasts h steps ahead. It is not needed where rows have `ids`.
-        symmetric: Whether both ends lie equally far from the prediction. By default each end is
-            set alone, at half of the level, so that the interval follows a drift in the mean.
+        symmetric: Whether both ends lie equally far from the prediction. By default each end is set
+            alone, at half of the level, so that the interval follows a drift in the mean.
 
-    >>> stream = OnlineIntervals([0] * 19, range(1, 20))
-    >>> stream.predict(1000).to_frame().row(0)
-    (1001.0, 1019.0)
-    >>> stream.update(1500)
-    >>> stream.coverage
-    0.0
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Gibbs and Candès (2021), "Adaptive Conformal Inference Under Distribution Shift".
+        Barber, Candès, Ramdas and Tibshirani (2023), "Conformal Prediction Beyond Exchangeability".
+
+    Examples:
+        >>> import demur
+        >>> stream = demur.OnlineIntervals([0] * 19, range(1, 20))
+        >>> stream.predict(1000).to_frame().row(0)
+        (1001.0, 1019.0)
+        >>> stream.update(1500)
+        >>> stream.coverage
+        0.0
     """
 
     claim = "intervals"
@@ -101,7 +110,23 @@ class OnlineIntervals(Stream):
     ) -> Intervals:
         """Return the intervals of one row or several, which then await `update`.
 
-        `ids` name the rows, for labels that may come in any order. By default they count from 0.
+        Args:
+            predictions: A number, or shape (rows,), or (rows, 2) for quantiles.
+            scale: A number, or shape (rows,), if the history had one.
+            ids: Shape (rows,). Names for labels that may come in any order. By default they count
+                from 0.
+
+        Returns:
+            The `Intervals`.
+
+        Raises:
+            InputError: If the rows are not in the history's form, or an id is already waiting.
+
+        Examples:
+            >>> import demur
+            >>> stream = demur.OnlineIntervals([0] * 19, range(1, 20))
+            >>> stream.predict([10, 20]).upper
+            array([29., 39.])
         """
         plain = scale is None and not self.format.inputs and self.format.width == 1
         if plain and (centre := _one_number(predictions)) is not None:
@@ -117,7 +142,25 @@ class OnlineIntervals(Stream):
     def replay(
         self, predictions: ArrayLike, y: ArrayLike, *, scale: ArrayLike | None = None
     ) -> Intervals:
-        """Predict and label each row in turn, `delay` rows apart, and return all the intervals."""
+        """Predict and label each row in turn, `delay` rows apart, and return all the intervals.
+
+        Args:
+            predictions: Shape (rows,), or (rows, 2) for quantiles, oldest first.
+            y: Shape (rows,). The truth of each row.
+            scale: Shape (rows,). Each row's expected error, if the hold-out had them.
+
+        Returns:
+            The `Intervals` that each row was given before its label.
+
+        Raises:
+            InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+        Examples:
+            >>> import demur
+            >>> stream = demur.OnlineIntervals([0] * 19, range(1, 20))
+            >>> len(stream.replay([0, 0], [5, 7])), stream.coverage
+            (2, 1.0)
+        """
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._replay(rows, y))
 

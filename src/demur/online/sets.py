@@ -30,15 +30,24 @@ class OnlineSets(Stream):
     Args:
         scores, y: A history, oldest first, that the model did not train on. With none, give
             `classes`, and the first sets are full.
-        classes, method, logits, allow_empty, randomize, seed: As in `SetPredictor`.
         alpha, adapt, step, window, decay, delay: As in `OnlineIntervals`.
+        classes, method, logits, allow_empty, randomize, seed: As in `SetPredictor`.
 
-    >>> stream = OnlineSets([[0.9, 0.1]] * 9, ["cat"] * 9, classes=["cat", "dog"])
-    >>> stream.predict([[0.8, 0.2]]).to_list()
-    [['cat']]
-    >>> stream.update("dog")
-    >>> stream.predict([[0.8, 0.2]]).to_list()
-    [['cat', 'dog']]
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Gibbs and Candès (2021), "Adaptive Conformal Inference Under Distribution Shift".
+        Barber, Candès, Ramdas and Tibshirani (2023), "Conformal Prediction Beyond Exchangeability".
+
+    Examples:
+        >>> import demur
+        >>> stream = demur.OnlineSets([[0.9, 0.1]] * 9, ["cat"] * 9, classes=["cat", "dog"])
+        >>> stream.predict([[0.8, 0.2]]).to_list()
+        [['cat']]
+        >>> stream.update("dog")
+        >>> stream.predict([[0.8, 0.2]]).to_list()
+        [['cat', 'dog']]
     """
 
     claim = "sets"
@@ -74,15 +83,47 @@ class OnlineSets(Stream):
         self._begin(Tracker.starting_from(history, alpha, adapt, window, step, decay), delay)
 
     def predict(self, scores: ArrayLike, *, ids: Ids = None) -> PredictionSets:
-        """Return the sets of a matrix of one row or several, which then await `update`.
+        """Return the sets of one row or several, which then await `update`.
 
-        `ids` name the rows, for labels that may come in any order. By default they count from 0.
+        Args:
+            scores: Shape (rows, classes), even for one row.
+            ids: Shape (rows,). Names for labels that may come in any order. By default they count
+                from 0.
+
+        Returns:
+            The `PredictionSets`.
+
+        Raises:
+            InputError: If the rows are not in the history's form, or an id is already waiting.
+
+        Examples:
+            >>> import demur
+            >>> stream = demur.OnlineSets([[0.9, 0.1]] * 9, ["cat"] * 9, classes=["cat", "dog"])
+            >>> stream.predict([[0.8, 0.2]]).to_list()
+            [['cat']]
         """
         rows = self._rows(scores)
         return self._sets(rows, self._issue(rows, ids))
 
     def replay(self, scores: ArrayLike, y: ArrayLike) -> PredictionSets:
-        """Predict and label each row in turn, `delay` rows apart, and return all the sets."""
+        """Predict and label each row in turn, `delay` rows apart, and return all the sets.
+
+        Args:
+            scores: Shape (rows, classes), oldest first.
+            y: Shape (rows,). The truth of each row.
+
+        Returns:
+            The `PredictionSets` that each row was given before its label.
+
+        Raises:
+            InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+        Examples:
+            >>> import demur
+            >>> stream = demur.OnlineSets([[0.9, 0.1]] * 9, ["cat"] * 9, classes=["cat", "dog"])
+            >>> stream.replay([[0.8, 0.2]] * 2, ["dog", "dog"]).to_list()
+            [['cat'], ['cat', 'dog']]
+        """
         rows = self._rows(scores)
         return self._sets(rows, self._replay(rows, y))
 

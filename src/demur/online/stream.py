@@ -76,6 +76,21 @@ class Stream(Saveable, Summarised):
 
         Without `ids`, they are those of the oldest waiting rows, and at most `delay` rows may be
         left waiting: one forgotten label would otherwise put every later one on the wrong row.
+
+        Args:
+            y: One label, or shape (rows,).
+            ids: The rows' names, as `predict` was given them.
+
+        Raises:
+            InputError: If a label is missing, or its row is not waiting.
+
+        Examples:
+            >>> import demur
+            >>> stream = demur.OnlineIntervals([0] * 19, range(1, 20))
+            >>> _ = stream.predict([0, 0], ids=["a", "b"])
+            >>> stream.update(5, ids="b")
+            >>> stream.waiting
+            ['a']
         """
         truths = self._truths(y)
         if ids is not None:
@@ -93,7 +108,22 @@ class Stream(Saveable, Summarised):
             self._learn(*self._waiting.pop(key), truth)
 
     def forget(self, ids: Ids) -> None:
-        """Stop waiting for rows whose labels will never come. Nothing is promised of those."""
+        """Stop waiting for rows whose labels will never come. Nothing is promised of those.
+
+        Args:
+            ids: One id, or several.
+
+        Raises:
+            InputError: If a row is not waiting.
+
+        Examples:
+            >>> import demur
+            >>> stream = demur.OnlineIntervals([0] * 19, range(1, 20))
+            >>> _ = stream.predict([0, 0], ids=["a", "b"])
+            >>> stream.forget("a")
+            >>> stream.waiting
+            ['b']
+        """
         for key in self._known(ids, None):
             del self._waiting[key]
 

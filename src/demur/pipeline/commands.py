@@ -60,6 +60,60 @@ def decide_file(
     cluster: object = None,
     progress: Progress | None = None,
 ) -> FileResult:
+    """Accept the rows of a table that can be trusted, and abstain on the rest.
+
+    The batch may be of any size. It is written as it was, with the columns `demur_accepted`,
+    `demur_label`, `demur_suggestion`, `demur_p_value` and `demur_q_value` added.
+
+    Args:
+        holdout: The model's outputs on labelled rows, as a table like `batch`. Or a calibrated
+            object, or the .json that it was saved in.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
+            of these.
+        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
+            written.
+        alpha: The false discovery rate to keep: the share of accepted rows that may be wrong. Or a
+            mapping from group to share, in which "*" gives the rest.
+        by, refine, seed: As in `Selector`.
+        guard, set_alpha, allow_shift: As in `Selector.decide`.
+        set_method: The score of the abstained rows' sets. By default "lac".
+        label: The column of the truth. Like the other columns, it is by default found by its usual
+            name.
+        predicted: The column of the model's labels.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        segment: The column of segments. The guarantee then holds in each.
+        extra: The columns of more numbers for a refinement to learn from.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+        save: A .json to save the calibration in, to use later in place of the hold-out.
+        cluster: Run on Dask: a scheduler's address, "local", or a client.
+        progress: Called after each block with the pass, its rows, and their share of the batch.
+
+    Returns:
+        A `FileResult`, whose `summary` is that of the whole batch.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+        ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> demur.decide_file(rows, batch, "decisions.csv", alpha=0.05).summary.accepted
+        99
+    """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
     sources = open_batch(batch, holdout, tables)
     if set_alpha is None and set_method is not None:
@@ -95,6 +149,46 @@ def rule_file(
     sheet: str | None = None,
     model_name: str | None = None,
 ) -> FileResult:
+    """Make a rule from a labelled table, and save it with the names of its columns.
+
+    Args:
+        holdout: The model's outputs on labelled rows: a path or a frame. Or a selector, or its
+            .json.
+        output: The .json to save the rule in, if any.
+        alpha, confidence: As in `Selector.rule`.
+        by, refine, seed: As in `Selector`.
+        label: The column of the truth. Like the other columns, it is by default found by its usual
+            name.
+        predicted: The column of the model's labels.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        segment: The column of segments. The guarantee then holds in each.
+        extra: The columns of more numbers for a refinement to learn from.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+
+    Returns:
+        A `FileResult`, whose `calibrated` is the rule.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+
+    References:
+        Angelopoulos, Bates, Candès, Jordan and Lei (2021), "Learn then Test".
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> demur.rule_file(rows, "rule.json", alpha=0.05).calibrated.accepts("a", 0.95)
+        True
+    """
     tables = TableOptions.among(locals())
     if output is not None and not is_saved(output):
         raise InputError(f"A rule is saved as JSON, so {output} must end in .json.")
@@ -129,6 +223,48 @@ def apply_file(
     cluster: object = None,
     progress: Progress | None = None,
 ) -> FileResult:
+    """Accept or abstain on each row of a table by a rule.
+
+    Columns need naming only where they differ from those that the rule was saved with.
+
+    Args:
+        rule: A rule, or the .json that it was saved in.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
+            of these.
+        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
+            written.
+        allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+        predicted: The column of the model's labels.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        segment: The column of segments. The guarantee then holds in each.
+        extra: The columns of more numbers for a refinement to learn from.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+        cluster: Run on Dask: a scheduler's address, "local", or a client.
+        progress: Called after each block with the pass, its rows, and their share of the batch.
+
+    Returns:
+        A `FileResult`, whose `summary` is that of the whole batch.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+        ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> _ = demur.rule_file(rows, "rule.json", alpha=0.05)
+        >>> demur.apply_file("rule.json", batch, "decisions.csv").summary.accepted
+        99
+    """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
     if not is_saved(rule):
         problem = "The first input must be a rule, such as the rule.json that " + command("rule")
@@ -167,6 +303,57 @@ def sets_file(
     cluster: object = None,
     progress: Progress | None = None,
 ) -> FileResult:
+    """Give each row of a table a set of labels, in `demur_set` and `demur_set_size`.
+
+    Args:
+        holdout: The model's outputs on labelled rows, as a table like `batch`. Or a calibrated
+            object, or the .json that it was saved in.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
+            of these.
+        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
+            written.
+        alpha: The miscoverage level: the share of truths that may be missed, or a share for each
+            group.
+        confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once, and
+            not on average. That is a training-conditional guarantee.
+        method, by, allow_empty, randomize, seed: As in `SetPredictor`.
+        class_weights: Under label shift, how much commoner each class is in the batch.
+        allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+        label: The column of the truth. Like the other columns, it is by default found by its usual
+            name.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        segment: The column of segments. The guarantee then holds in each.
+        weight: The column of density ratios, under covariate shift.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+        save: A .json to save the calibration in, to use later in place of the hold-out.
+        cluster: Run on Dask: a scheduler's address, "local", or a client.
+        progress: Called after each block with the pass, its rows, and their share of the batch.
+
+    Returns:
+        A `FileResult`, whose `summary` is that of the whole batch.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+        ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> demur.sets_file(rows, batch, alpha=0.1).summary.overall["mean_size"]
+        1.0
+    """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
     if class_weights and weight:
         raise InputError("Give a weight for each row or for each class, not both.")
@@ -203,6 +390,55 @@ def intervals_file(
     cluster: object = None,
     progress: Progress | None = None,
 ) -> FileResult:
+    """Give each row of a table an interval, in `demur_lower` and `demur_upper`.
+
+    Args:
+        holdout: The model's outputs on labelled rows, as a table like `batch`. Or a calibrated
+            object, or the .json that it was saved in.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
+            of these.
+        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
+            written.
+        alpha: The miscoverage level: the share of truths that may be missed, or a share for each
+            group.
+        confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once, and
+            not on average. That is a training-conditional guarantee.
+        symmetric, bounds: As in `IntervalPredictor`.
+        allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+        label: The column of the truth. Like the other columns, it is by default found by its usual
+            name.
+        predicted, score: The column of the predictions, by either name.
+        lower, upper: The columns of a low and a high quantile, in place of one prediction.
+        scale: The column of each row's expected error.
+        segment: The column of segments. The guarantee then holds in each.
+        weight: The column of density ratios, under covariate shift.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+        save: A .json to save the calibration in, to use later in place of the hold-out.
+        cluster: Run on Dask: a scheduler's address, "local", or a client.
+        progress: Called after each block with the pass, its rows, and their share of the batch.
+
+    Returns:
+        A `FileResult`, whose `summary` is that of the whole batch.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+        ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+    References:
+        Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), "Distribution-Free Predictive
+            Inference for Regression".
+        Romano, Patterson and Candès (2019), "Conformalized Quantile Regression".
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"prediction": 0.0, "truth": range(99)})
+        >>> demur.intervals_file(rows, rows.drop("truth"), alpha=0.1).summary.overall
+        {'rows': 99, 'mean_width': 178.0, 'infinite': 0}
+    """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
     sources = open_batch(batch, holdout, tables)
     settings = {"symmetric": None if symmetric else False, "bounds": bounds}
@@ -234,6 +470,45 @@ def check_file(
     sheet: str | None = None,
     model_name: str | None = None,
 ) -> FileResult:
+    """Test a guarantee on a table of new labels, as `check` does.
+
+    Args:
+        saved: A selector, rule or predictor, or the .json that it was saved in.
+        labelled: The model's outputs on a fresh random sample, with its truth.
+        alpha, confidence, significance: As in `check`.
+        label: The column of the truth. Like the other columns, it is by default found by its usual
+            name.
+        predicted: The column of the model's labels.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        segment: The column of segments. The guarantee then holds in each.
+        extra: The columns of more numbers for a refinement to learn from.
+        lower, upper: The columns of a low and a high quantile, in place of one prediction.
+        scale: The column of each row's expected error.
+        weight: The column of density ratios, under covariate shift.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+
+    Returns:
+        A `FileResult`, which has `passed`.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> _ = demur.rule_file(rows, "rule.json", alpha=0.05)
+        >>> demur.check_file("rule.json", rows).passed
+        True
+    """
     origin, table = labelled_for(saved, labelled, TableOptions.among(locals()))
     check = partial(demur.check, origin.made, confidence=confidence, significance=significance)
     found = table.call(check, alpha=alpha)

@@ -82,7 +82,7 @@ class ColumnRoles:
             yield
         except InputError as error:
             own: dict[str | None, Sequence[str]] = {None: (), "y": (self.label or "",)}
-            own |= dict.fromkeys(("scores", "predictions"), self.scores) | self.inputs
+            own.update(self.inputs, scores=self.scores, predictions=self.scores)
             if (columns := own.get(error.argument)) is not None:  # not an option
                 error.source, error.columns = source, columns
                 error.place = None if error.row is None else place(error.row)

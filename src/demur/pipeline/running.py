@@ -41,6 +41,14 @@ class FileResult(Summarised):
         holdout_files: The files that the hold-out or the calibrated object came from.
         output: What was written, if anything.
         batch: The batch's sources, and what was counted of them.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> result = demur.decide_file(rows, batch, alpha=0.05)
+        >>> result.to_frame().collect()["demur_accepted"].sum()
+        99
     """
 
     calibrated: Any

@@ -43,6 +43,14 @@ def write_report(result: DecisionResult | PredictionSets | Intervals, path: File
     Args:
         result: Decisions, a rule, sets or intervals, or the result of a job on tables.
         path: Where to write it, ending in .html.
+
+    Raises:
+        InputError: If the result has no page, or the path does not end in .html.
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> demur.write_report(selector.rule(0.1), "report.html")
     """
     write_page(result, path, (), in_python)
 

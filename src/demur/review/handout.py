@@ -84,6 +84,21 @@ def review_file(
             said. `merge_file` then measures the error among the accepted rows.
         columns: The batch's columns to show. By default, all but the scores.
         seed: Decides the audit's rows.
+        decimal: The decimal mark, where 1,234 could be either.
+
+    Returns:
+        What was handed out: `rows`, of which `drawn` are the audit.
+
+    Raises:
+        InputError: If the decisions were edited, or the output holds a reviewer's work.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> _ = demur.decide_file(rows, batch, "decisions.csv", alpha=0.05)
+        >>> demur.review_file("decisions.csv", "review.xlsx", audit=20).rows
+        20
     """
     run = Run(decisions, decimal)
     sidecar = run.sidecar

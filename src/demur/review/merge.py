@@ -110,6 +110,35 @@ def merge_file(
         new_labels: Answers to take although they are not among the model's classes.
         confidence: That of the audit's interval.
         rest: After a sample, where to write the batch's other rows.
+        predicted: The column of the model's labels.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+
+    Returns:
+        Who labelled what: `by_model`, `by_person` and `unlabelled`, and any `audits`.
+
+    Raises:
+        InputError: If a sheet is of another table, reviewers disagree, or an answer is no class.
+            Nothing is written then.
+
+    References:
+        Clopper and Pearson (1934), "The Use of Confidence or Fiducial Limits Illustrated in the
+            Case of the Binomial".
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> _ = demur.decide_file(rows, batch, "decisions.csv", alpha=0.05)
+        >>> _ = demur.review_file("decisions.csv", "review.xlsx", audit=20)
+        >>> demur.merge_file("decisions.csv", "review.xlsx", "labels.csv").by_model
+        99
     """
     chosen, certainty = TableOptions.among(locals()), float(exact_level(confidence, "confidence"))
     listed = [reviews] if isinstance(reviews, str | os.PathLike) else reviews

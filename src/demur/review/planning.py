@@ -65,10 +65,39 @@ def plan_file(
 
     Args:
         pilot: A first few labelled rows, as a table or a saved selector.
+        alpha, by, confidence, labels, seed: As in `plan`.
         batch: The model's outputs on unlabelled rows. Without a pilot, it gives the classes.
         sample: How many of its rows to write to `output`, with the model's answers hidden.
         output: A workbook (.xlsx), or tasks for Label Studio (.json).
         columns: The batch's columns to show. By default, all but the model's.
+        label: The column of the truth. Like the other columns, it is by default found by its usual
+            name.
+        predicted: The column of the model's labels.
+        score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
+            of the one confidence.
+        classes: The label of each score column, in order.
+        positive: Of two classes, the one whose probability the score is.
+        logits: Whether the scores are logits or log-probabilities.
+        segment: The column of segments. The guarantee then holds in each.
+        extra: The columns of more numbers for a refinement to learn from.
+        encoding: That of text files, such as "cp1252".
+        decimal: The decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a workbook with several.
+        model_name: Save under this model's name, and refuse a file that was saved under another.
+
+    Returns:
+        The `plan`, if there was an alpha, and the `sample`, if one was drawn.
+
+    Raises:
+        InputError: If a table cannot be read, or its columns cannot be told apart. Nothing is
+            written then.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> rows = pl.DataFrame({"id": range(99), "prob_a": 0.9, "prob_b": 0.1, "truth": "a"})
+        >>> batch = rows.drop("truth")
+        >>> demur.plan_file(batch=batch, sample=30, output="sample.xlsx").sample.rows
+        30
     """
     chosen = TableOptions.among(locals())
     if (sample is None) != (output is None) or (sample is not None and batch is None):

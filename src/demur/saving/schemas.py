@@ -69,6 +69,7 @@ class ShiftCheck(Struct):
     classes: Labels
     class_mix: Array
     by_truth: tuple[Array, Array] | None
+    open_classes: bool
 
 
 class SetScorer(Struct):

@@ -110,10 +110,21 @@ class Decisions(Summarised):
     """Which rows are accepted, in the input's order. Print it for a summary.
 
     Attributes:
-        accepted: True where the prediction may be acted on.
-        score: What the rows were ranked by: NaN for a row that was set aside.
-        codes: Each row's predicted class, as a position in `classes`; negative if it has none.
+        accepted: Shape (rows,), of bool. True where the prediction may be acted on.
+        score: Shape (rows,). What the rows were ranked by: NaN for a row that was set aside.
+        codes: Shape (rows,). Each predicted class, as a position in `classes`; negative if none.
         sets: With `set_alpha`, candidate labels for each row: for an accepted one, just its label.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> decisions = selector.decide([[0.95, 0.05], [0.55, 0.45]], alpha=0.05)
+        >>> decisions.predicted, decisions.accepted
+        (array([0, 0]), array([ True, False]))
     """
 
     accepted: Mask

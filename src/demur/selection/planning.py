@@ -70,6 +70,11 @@ class Plan(Summarised):
         needs: A record for each group.
         acceptance: With a pilot, a record for each number of labels.
         allowances: Without one, a record for each number of labels in the strictest group.
+
+    Examples:
+        >>> import demur
+        >>> demur.plan(0.02, labels=[500]).allowances
+        [Allowance(labels=500, psp=9, rule=5)]
     """
 
     needs: Sequence[Need]
@@ -160,14 +165,27 @@ def plan(
         alpha: The share of accepted rows that may be wrong, or a mapping from group to share.
         pilot: A selector made from a first few labelled rows. It brings its own groups.
         by: Without a pilot, the groups, as for `Selector`.
-        classes: Without a pilot, the classes or their number. `by="class"` needs it.
+        classes: Shape (classes,). Without a pilot, the classes or their number. `by="class"` needs
+            it.
         confidence: That of the rule.
         labels: The numbers of labels to try. By default, round numbers from the fewest up.
         seed: Decides the simulation.
 
-    >>> need = plan(0.02).needs[0]
-    >>> need.psp, need.rule
-    (49, 114)
+    Returns:
+        The `Plan`.
+
+    Raises:
+        InputError: If a level or a size cannot be used, or a pilot comes with other groups.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> need = demur.plan(0.02).needs[0]
+        >>> need.psp, need.rule
+        (49, 114)
     """
     certainty = exact_level(confidence, "confidence")
     if pilot is None:

@@ -36,10 +36,24 @@ from demur.selection.summary import DecisionSummary
 class Rule(Saveable, Summarised):
     """Accepts each row that scores above its group's cut-off. Make one with `Selector.rule`.
 
-    The guarantee: if the hold-out rows are independent draws from the population that new rows
-    come from, then with probability at least `confidence` over the hold-out, the true error among
-    accepted rows is at most alpha in every group and segment at once. It does not depend on how
-    the rows arrive. Print a rule to see its cut-offs.
+    The guarantee: if the hold-out rows are independent draws from the population that new rows come
+    from, then with probability at least `confidence` over the hold-out, the true error among
+    accepted rows is at most alpha in every group and segment at once. It does not depend on how the
+    rows arrive. Print a rule to see its cut-offs.
+
+    Attributes:
+        cutoffs: Shape (strata,). The score that a row must pass: infinite where none can.
+        confidence: The share of hold-outs for which the guarantee holds.
+
+    References:
+        Angelopoulos, Bates, Candès, Jordan and Lei (2021), "Learn then Test".
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+        >>> rule = selector.rule(0.05)
+        >>> rule.decide([[0.95, 0.05]]).accepted
+        array([ True])
     """
 
     holdout: HoldOut
@@ -92,16 +106,99 @@ class Rule(Saveable, Summarised):
 
     @named_keywords
     def decide(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Decisions:
+        """Decide any rows, each by itself. A shift is reported in their summary, and not raised.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+            predicted: Shape (rows,). The model's labels, if the hold-out had them.
+
+        Returns:
+            The `Decisions`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+            >>> rule = selector.rule(0.05)
+            >>> rule.decide([[0.95, 0.05]]).label
+            array([0], dtype=object)
+        """
         return self.procedure.apply(self.procedure.score(self.format.read(scores, inputs)))
 
     @named_keywords
     def count(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Counts:
+        """Count some rows, for a summary of more than are in memory at once.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+            predicted: Shape (rows,). The model's labels, if the hold-out had them.
+
+        Returns:
+            `Counts`, which add up.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+            >>> rule = selector.rule(0.05)
+            >>> rule.count([[0.95, 0.05]]).rows
+            1
+        """
         return self.procedure.count(self.format.read(scores, inputs))[0]
 
     def summarise(self, counts: Counts, *, allow_shift: bool = False) -> DecisionSummary:
+        """Check some rows for shift, and say what the rule made of them, from their counts.
+
+        Args:
+            counts: The sum of `count` over all the blocks of the batch.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The summary, with a record for each stratum.
+
+        Raises:
+            InputError: If the counts are of another rule.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+            >>> rule = selector.rule(0.05)
+            >>> rule.summarise(rule.count([[0.95, 0.05]])).accepted
+            1
+        """
         return self.procedure.summarise(counts, allow_shift)
 
     def accepts(self, label: Hashable, score: float | None, segment: Hashable = ...) -> bool:
+        """Tell whether one row is accepted, with no array in between.
+
+        Args:
+            label: The model's label.
+            score: Its probability or confidence. None is never accepted.
+            segment: The row's segment, if the hold-out had them.
+
+        Returns:
+            What `decide` would say of that row.
+
+        Raises:
+            InputError: If the rule was made with `logits` or `refine`, or a segment is lacking or
+                not wanted.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+            >>> rule = selector.rule(0.05)
+            >>> rule.accepts(0, 0.95), rule.accepts(0, None)
+            (True, False)
+        """
         group_of, cutoffs_of = self._lookup
         try:
             return float(score) > cutoffs_of[segment][group_of[label]]  # type: ignore[arg-type]
@@ -116,6 +213,27 @@ class Rule(Saveable, Summarised):
         *,
         dialect: str | None = None,
     ) -> str:
+        """Return an SQL condition that is true for the accepted rows. It is never null.
+
+        Args:
+            label, score, segment: The columns of the model's label, its score and the row's
+                segment.
+            dialect: "sqlite", "postgresql", "duckdb" or "trino", which all take the default, or
+                "snowflake", "redshift", "mysql", "bigquery" or "spark".
+
+        Returns:
+            The expression, with every label and name quoted.
+
+        Raises:
+            InputError: If the rule was made with `logits` or `refine`, or a label cannot be quoted.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+            >>> rule = selector.rule(0.05)
+            >>> rule.to_sql(dialect="sqlite")[:36]
+            '(CASE WHEN "score" > CASE WHEN "pred'
+        """
         self._check_plain_score("to_sql")
         return rule_to_sql(self.holdout, self.cutoffs, label, score, segment, dialect)
 

@@ -26,12 +26,31 @@ def sample_labels(
     """Draw a label for each row from its probabilities, to pass to a Selector as `predicted`.
 
     With `ties_only`, draw evenly among the row's largest scores instead: the argmax, with ties
-    broken at random. A row's draw depends on its scores and the seed, not on its position, so
-    equal rows draw the same label. A row with a NaN gets None. Use the same seed and order of
-    `classes` for the hold-out and the batch.
+    broken at random. A row's draw depends on its scores and the seed, not on its position, so equal
+    rows draw the same label. A row with a NaN gets None. Use the same seed and order of `classes`
+    for the hold-out and the batch.
 
-    >>> sample_labels([[0.0, 1.0], [1.0, 0.0]], classes=["cat", "dog"]).tolist()
-    ['dog', 'cat']
+    Args:
+        scores: Shape (rows, classes). Probabilities, unless `ties_only` or `logits`.
+        classes: Shape (classes,). The label of each column.
+        ties_only: Draw only among the largest scores.
+        logits: Whether the scores are logits or log-probabilities.
+        seed: Decides every random choice.
+
+    Returns:
+        Shape (rows,). The labels.
+
+    Raises:
+        InputError: If a row is not probabilities.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> demur.sample_labels([[0.0, 1.0], [1.0, 0.0]], classes=["cat", "dog"]).tolist()
+        ['dog', 'cat']
     """
     matrix, seed = Matrix(scores), checked_seed(seed)
     if matrix.width < 2:

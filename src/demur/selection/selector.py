@@ -34,32 +34,44 @@ from demur.sets.scores import Method
 class Selector(Saveable):
     """Accepts the predictions that can be trusted, and abstains on the rest.
 
-    The guarantee: if hold-out and batch rows are exchangeable (as random samples of one
+    This is selective classification by PSP, with the hold-out as its calibration set. It controls
+    the false discovery rate: if hold-out and batch rows are exchangeable (as random samples of one
     population are) and the model was trained on neither, then in each group and segment the
-    expected share of wrong labels among the accepted rows is at most alpha. The expectation is
-    over hold-out and batch, and a batch that accepts nothing counts as having no errors.
+    expected share of wrong labels among the accepted rows is at most alpha. The expectation is over
+    hold-out and batch, and a batch that accepts nothing counts as having no errors.
 
     Args:
-        scores: The hold-out's outputs: rows × classes, or one confidence a row with `predicted`.
-            Any real scores will do, as long as higher means surer.
-        y: The true label of each row.
-        classes: The label of each column. By default a frame's column names, or else 0, 1, 2, …
-        predicted: The model's labels, where they are not the largest score's.
+        scores: Shape (rows, classes), or (rows,) for one confidence a row with `predicted`. Any
+            real scores will do, as long as higher means surer.
+        y: Shape (rows,). The true label of each row.
+        classes: Shape (classes,). The label of each column. By default a frame's column names, or
+            else 0, 1, 2, …
+        predicted: Shape (rows,). The model's labels, where they are not the largest score's.
         by: None for one guarantee over all rows, "class" for one for each predicted class, or
             groups of classes, as in `{"critical": ["cat", "dog"]}`. The others form the group "*".
-        segments: One key a row, such as a site. The guarantee then holds within each.
+        segments: Shape (rows,). One key a row, such as a site. The guarantee then holds within
+            each.
         logits: Whether the scores are logits, or log-probabilities.
-        refine: Learn better labels and scores from a random part of the hold-out, and calibrate
-            on the rest. The guarantee is the same, and usually fewer rows are left for review.
-        extra: With `refine`, more numbers a row to learn from, such as a second model's scores.
+        refine: Learn better labels and scores from a random part of the hold-out, and calibrate on
+            the rest. The guarantee is the same, and usually fewer rows are left for review.
+        extra: Shape (rows, columns). With `refine`, more numbers a row to learn from, such as a
+            second model's scores.
         sets: To give the abstained rows sets of labels, a method of `SetPredictor`, such as "lac".
             The scores must then be probabilities or logits.
         seed: Decides every random choice.
 
-    >>> confidence = [0.99, 0.98, 0.97, 0.96, 0.95, 0.94, 0.93, 0.92, 0.60]
-    >>> selector = Selector(confidence, ["cat"] * 8 + ["dog"], predicted=["cat"] * 9)
-    >>> selector.decide([0.97, 0.55], alpha=0.19, predicted=["cat", "cat"]).q_value
-    array([0.2, 0.2])
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+            Optimality".
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> selector.decide([[0.95, 0.05], [0.55, 0.45]], alpha=0.05).accepted
+        array([ True, False])
     """
 
     holdout: HoldOut
@@ -105,6 +117,42 @@ class Selector(Saveable):
         allow_shift: bool = False,
         set_alpha: Level | None = None,
     ) -> Decisions:
+        """Decide one whole batch, or one block of the batch that `counts` adds up.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            alpha: The false discovery rate to keep: the share of accepted rows that may be wrong.
+                Or a mapping from group to share, in which "*" gives the rest.
+            predicted: Shape (rows,). The model's labels, if the hold-out had them.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+            counts: For a batch too large for memory, the sum of `count` over all its blocks.
+            guard: Be stricter in a stratum with fewer than 10 / alpha rows, where the paper's
+                method can err far above alpha when many batches are pooled. False gives the
+                paper's.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+            set_alpha: Also give the abstained rows sets. In each stratum, the expected number of
+                rows abstained and missed is at most this share of the expected number abstained.
+
+        Returns:
+            The `Decisions`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        References:
+            Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
+                Optimality".
+            Jin and Ren (2024), "Confidence on the Focal: Conformal Prediction with
+                Selection-Conditional Coverage".
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+            >>> selector.decide([[0.95, 0.05], [0.55, 0.45]], alpha=0.05).label
+            array([0, None], dtype=object)
+        """
         psp = WholeBatch(self.holdout, alpha, guard=guard, set_alpha=set_alpha)
         inputs = RowInputs(predicted=predicted, segments=segments, extra=extra)
         own, block = psp.count(self.format.read(scores, inputs))
@@ -121,6 +169,26 @@ class Selector(Saveable):
 
     @named_keywords
     def count(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Counts:
+        """Count one block of a batch that is too large for memory.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+            predicted: Shape (rows,). The model's labels, if the hold-out had them.
+
+        Returns:
+            `Counts`. Add up those of all the blocks, and pass the sum to `decide` with each block.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+            >>> selector.count([[0.95, 0.05]]) + selector.count([[0.55, 0.45]])
+            Counts(rows=2)
+        """
         return _count(self.holdout, self.format.read(scores, inputs))[0]
 
     def summarise(
@@ -132,10 +200,54 @@ class Selector(Saveable):
         allow_shift: bool = False,
         set_alpha: Level | None = None,
     ) -> DecisionSummary:
+        """Check a whole batch for shift, and say what it comes to, from its counts alone.
+
+        Args:
+            counts: The sum of `count` over all the blocks of the batch.
+            alpha, guard, allow_shift, set_alpha: As for `decide`.
+
+        Returns:
+            The `summary` that `decide` would give of the whole batch.
+
+        Raises:
+            InputError: If the counts are of another selector.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+            >>> selector.summarise(selector.count([[0.95, 0.05]] * 3), alpha=0.05).accepted
+            3
+        """
         psp = WholeBatch(self.holdout, alpha, guard=guard, set_alpha=set_alpha)
         return psp.summarise(counts, allow_shift)
 
     def rule(self, alpha: Alpha, *, confidence: Level = 0.9) -> Rule:
+        """Return a fixed cut-off for each stratum, which holds however the rows arrive.
+
+        With probability at least `confidence` over an i.i.d. hold-out, the true error among the
+        rows that the rule accepts is at most alpha, in every group and segment at once.
+
+        Args:
+            alpha: The share of accepted rows that may be wrong, or a mapping from group to share.
+            confidence: The share of hold-outs for which that must hold.
+
+        Returns:
+            The `Rule`.
+
+        Raises:
+            InputError: If a level is not between 0 and 1, or names no group.
+
+        References:
+            Angelopoulos, Bates, Candès, Jordan and Lei (2021), "Learn then Test".
+
+        Examples:
+            >>> import demur
+            >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
+            >>> rule = selector.rule(0.05)
+            >>> rule.accepts(0, 0.95)
+            True
+        """
         return Rule(self.holdout, alpha, confidence)
 
     def __repr__(self) -> str:

@@ -26,7 +26,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class NodeSets(PredictionSets):
-    """Sets that each hold all the classes under one node."""
+    """Sets that each hold all the classes under one node.
+
+    Attributes:
+        nodes: Shape (rows,). The node of each set.
+
+    Examples:
+        >>> import demur
+        >>> tree = demur.sets.Hierarchy({"a": [0, 1], "b": [2]})
+        >>> predictor = demur.SetPredictor([[0.6, 0.3, 0.1]] * 9, [1] * 9, method=tree)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).nodes.tolist()
+        ['a']
+    """
 
     node_names: Labels
     node_codes: Codes
@@ -55,9 +66,26 @@ class Tree(NamedTuple):
 class Hierarchy(Score):
     """Climb from the likeliest class until the node's probability passes the threshold.
 
-    `tree` maps each branch to its children, as in `{"animal": ["cat", "dog"]}`. A child is a
-    class, another key, or a nested mapping. A class scores the probability of the last node on
-    the climb that lacks it.
+    `tree` maps each branch to its children, as in `{"animal": ["cat", "dog"]}`. A child is a class,
+    another key, or a nested mapping. A class scores the probability of the last node on the climb
+    that lacks it.
+
+    Args:
+        tree: A mapping from each branch to its children.
+        classes: Set by the predictor: the hold-out's classes.
+
+    Raises:
+        InputError: From the predictor, if the tree lacks a class or has a loop.
+
+    References:
+        Romano, Sesia and Candès (2020), "Classification with Valid and Adaptive Coverage".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.Hierarchy({"a": [0, 1], "b": [2]})
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
     """
 
     name = "hierarchy"

@@ -35,7 +35,17 @@ _ABOVE = SetScorer.of(LAC(), allow_empty=True)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MultiLabelSets(PredictionSets):
-    """Sets that are meant to hold all of a row's true labels, or most of them."""
+    """Sets that are meant to hold all of a row's true labels, or most of them.
+
+    Attributes:
+        mask: Shape (rows, classes), of bool. The rest is as in `PredictionSets`.
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.MultiLabelPredictor([[0.9, 0.6, 0.1]] * 9, [[1, 1, 0]] * 9)
+        >>> predictor.predict([[0.2, 0.7, 0.6]], alpha=0.1).truth([[0, 2]])
+        array([[ True, False,  True]])
+    """
 
     def truth(self, y: ArrayLike) -> Mask:
         """Return true labels in the form of `mask`."""
@@ -48,18 +58,26 @@ class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
     The bounds are on average over the hold-out and the row, which must be exchangeable.
 
     Args:
-        scores: Rows × classes, where higher means likelier. They need not sum to 1 or be
-            calibrated.
-        y: Rows × classes of 0 and 1, or a list of true labels for each row.
-        classes: The label of each column. By default a frame's column names, else 0…K−1.
+        scores: Shape (rows, classes). Higher means likelier. They need not sum to 1.
+        y: Shape (rows, classes) of 0 and 1, or a list of true labels for each row.
+        classes: Shape (classes,). The label of each column. By default a frame's column names, else
+            0…K−1.
         control: What `alpha` bounds. "all": the chance that a set misses any true label. "share":
             the share of a row's true labels that it misses, by conformal risk control (Angelopoulos
             et al. 2024). "each": for each class, the chance that it is missed where it is true.
-        segments: One key a row. The bound then holds in each segment.
+        segments: Shape (rows,). One key a row. The bound then holds in each segment.
 
-    >>> predictor = MultiLabelPredictor([[0.9, 0.6, 0.1]] * 9, [["a", "b"]] * 9, classes=[*"abc"])
-    >>> predictor.predict([[0.2, 0.7, 0.6]], alpha=0.1).to_list()
-    [['b', 'c']]
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Angelopoulos, Bates, Fisch, Lei and Schuster (2024), "Conformal Risk Control".
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.MultiLabelPredictor([[0.9, 0.6, 0.1]] * 9, [[1, 1, 0]] * 9)
+        >>> predictor.predict([[0.2, 0.7, 0.6]], alpha=0.1).to_list()
+        [[1, 2]]
     """
 
     result_type = MultiLabelSets
@@ -118,6 +136,33 @@ class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> MultiLabelSets:
+        """Return a set for each row, which misses at most `alpha` of what `control` names.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            alpha: The miscoverage level: the share of truths that may be missed, or a share for
+                each group.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
+                and not on average. That is a training-conditional guarantee.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `MultiLabelSets`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        References:
+            Angelopoulos, Bates, Fisch, Lei and Schuster (2024), "Conformal Risk Control".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.MultiLabelPredictor([[0.9, 0.6, 0.1]] * 9, [[1, 1, 0]] * 9)
+            >>> predictor.predict([[0.2, 0.7, 0.6]], alpha=0.1).mask
+            array([[False,  True,  True]])
+        """
         outputs = self.format.read(scores, RowInputs(segments=segments))
         return self.at(alpha, confidence).predict(outputs, allow_shift)
 

@@ -24,7 +24,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class GradeRanges(PredictionSets):
-    """Sets that run from a `lowest` grade to a `highest`. Both are None for an empty set."""
+    """Sets that run from a `lowest` grade to a `highest`. Both are None for an empty set.
+
+    Attributes:
+        lowest, highest: Shape (rows,). The ends of each range.
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.SetPredictor([[0.6, 0.3, 0.1]] * 9, [1] * 9, method="ordinal")
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).highest
+        array([1])
+    """
 
     grades: Labels
     ends: Codes
@@ -49,6 +59,24 @@ class Ordinal(Score):
 
     `grades` lists the classes from lowest to highest; numbers need no list. A grade scores as in
     LAC, but a dip between two likelier grades takes the probability of the lesser of them.
+
+    Args:
+        grades: Shape (classes,). The classes, from lowest to highest.
+        columns: Set by the predictor: the column of each grade.
+
+    Raises:
+        InputError: From the predictor, if the grades are not its classes.
+
+    References:
+        Sadinle, Lei and Wasserman (2019), "Least Ambiguous Set-Valued Classifiers with Bounded
+            Error Levels".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.Ordinal([0, 1, 2])
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
     """
 
     name = "ordinal"

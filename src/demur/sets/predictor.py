@@ -30,18 +30,22 @@ SMOOTHING_STREAM = 12
 class SetPredictor(SplitPredictor[PredictionSets]):
     """Gives each row a set of labels that holds the true one with probability ≥ 1 − alpha.
 
-    The probability is over the hold-out and the row, which must be exchangeable.
+    That marginal coverage is over the hold-out and the row, which must be exchangeable. This is
+    split (inductive) conformal prediction: the hold-out is its calibration set, `method` its
+    nonconformity score, and `by` and `segments` make it Mondrian.
 
     Args:
-        scores: Rows × classes of probabilities for a hold-out that the model did not train on.
-        y: The hold-out's true labels.
-        classes: The label of each column. By default a frame's column names, else 0…K−1.
+        scores: Shape (rows, classes). Probabilities, for a hold-out that the model did not train
+            on.
+        y: Shape (rows,). The hold-out's true labels.
+        classes: Shape (classes,). The label of each column. By default a frame's column names, else
+            0…K−1.
         method: "lac", "aps", "raps", "saps", "margin", "top_k" or "ordinal"; a score with settings,
             such as `demur.sets.RAPS(penalty=0.1)` or `demur.sets.Hierarchy(tree)`; or a function
             from probabilities to scores.
         by: None, "class", or groups of classes. Coverage then holds for each true class or group.
-        segments: One key a row. Coverage then holds in each segment.
-        weights: Under covariate shift, one a row; under label shift, a mapping from class to
+        segments: Shape (rows,). One key a row. Coverage then holds in each segment.
+        weights: Under covariate shift, shape (rows,); under label shift, a mapping from class to
             weight. A weight is the batch's density over the hold-out's, up to a common factor.
         logits: Whether `scores` are logits or log-probabilities.
         allow_empty: Whether a set may lack the likeliest class.
@@ -49,10 +53,20 @@ class SetPredictor(SplitPredictor[PredictionSets]):
             row.
         seed: The draws are a hash of this and the row.
 
-    >>> holdout = [[0.9, 0.1]] * 7 + [[0.3, 0.7]] * 2
-    >>> predictor = SetPredictor(holdout, ["cat"] * 9, classes=["cat", "dog"])
-    >>> predictor.predict([[0.2, 0.8], [0.6, 0.4]], alpha=0.1).to_list()
-    [['dog'], ['cat', 'dog']]
+    Raises:
+        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+        Sadinle, Lei and Wasserman (2019), "Least Ambiguous Set-Valued Classifiers with Bounded
+            Error Levels".
+        Tibshirani, Barber, Candès and Ramdas (2019), "Conformal Prediction Under Covariate Shift".
+
+    Examples:
+        >>> import demur
+        >>> predictor = demur.SetPredictor([[0.9, 0.1]] * 7 + [[0.3, 0.7]] * 2, [0] * 9)
+        >>> predictor.predict([[0.2, 0.8], [0.6, 0.4]], alpha=0.1).to_list()
+        [[1], [0, 1]]
     """
 
     result_type = PredictionSets
@@ -118,6 +132,35 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         confidence: Level | None = None,
         allow_shift: bool = False,
     ) -> PredictionSets:
+        """Return a set for each row, which misses the true label at most `alpha` of the time.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            alpha: The miscoverage level: the share of truths that may be missed, or a share for
+                each group.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
+                and not on average. That is a training-conditional guarantee.
+            allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+
+        Returns:
+            The `PredictionSets`, in the order of the rows.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+            ShiftError: If the batch is unlike the hold-out, both surely and greatly.
+
+        References:
+            Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+            Vovk (2012), "Conditional Validity of Inductive Conformal Predictors".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.SetPredictor([[0.9, 0.1]] * 7 + [[0.3, 0.7]] * 2, [0] * 9)
+            >>> predictor.predict([[0.6, 0.4]], alpha=0.1).mask
+            array([[ True,  True]])
+        """
         outputs = self._read(scores, segments, weights)
         return self.at(alpha, confidence).predict(outputs, allow_shift)
 
@@ -129,6 +172,32 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         weights: ArrayLike | None = None,
         smooth: bool = False,
     ) -> Floats:
+        """Return conformal p-values. A set holds at least the classes whose p-value is above alpha.
+
+        The true class's is at most t with probability ≤ t. With `smooth`, that probability is t if
+        rows do not repeat.
+
+        Args:
+            scores: Shape (rows, classes). The batch's scores, in the hold-out's form.
+            segments: Shape (rows,). Each row's segment, if the hold-out had them.
+            weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
+            smooth: Break ties by a draw for each row, so that the true class's p-value is uniform.
+
+        Returns:
+            Shape (rows, classes). A row with a missing number gets 1.
+
+        Raises:
+            InputError: If the rows are not in the hold-out's form.
+
+        References:
+            Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+
+        Examples:
+            >>> import demur
+            >>> predictor = demur.SetPredictor([[0.9, 0.1]] * 7 + [[0.3, 0.7]] * 2, [0] * 9)
+            >>> predictor.p_values([[0.6, 0.4]])
+            array([[0.3, 0.3]])
+        """
         outputs, scorer = self._read(scores, segments, weights), self.scorer
         segment, row_weights = self.calibration.segments_of(outputs)[0], outputs.amounts("weights")
         candidates, rounding = self._candidates(merged=False), self._rounding(outputs)

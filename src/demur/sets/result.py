@@ -50,11 +50,22 @@ class SetSummary(CoverageSummary):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PredictionSets(CoverageResult):
-    """One set of labels a row: `mask[i, j]` says whether row i's set holds `classes[j]`.
+    """One set of labels a row. Print it for a summary.
 
-    >>> sets = PredictionSets([[True, False], [True, True]], ["cat", "dog"])
-    >>> sets.to_list()
-    [['cat'], ['cat', 'dog']]
+    Args:
+        mask: Shape (rows, classes), of bool. `mask[i, j]` says whether row i's set holds class j.
+        classes: Shape (classes,). The label of each column.
+
+    Attributes:
+        guarantee: What is promised of them, or None for sets built by hand.
+
+    Raises:
+        InputError: If the two shapes do not fit.
+
+    Examples:
+        >>> import demur
+        >>> demur.PredictionSets([[True, False], [True, True]], ["cat", "dog"]).to_list()
+        [['cat'], ['cat', 'dog']]
     """
 
     summary_type = SetSummary

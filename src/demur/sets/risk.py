@@ -25,7 +25,17 @@ from demur.saving.saveable import Saveable
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RiskChoice(Summarised):
-    """The boldest setting that keeps the risk, or None where the hold-out can vouch for none."""
+    """The boldest setting that keeps the risk, or None where the hold-out can vouch for none.
+
+    Attributes:
+        guarantee: What is promised of the loss.
+
+    Examples:
+        >>> import demur
+        >>> controller = demur.RiskController([[1, 0.5, 0]] + [[0.5, 0, 0]] * 8, [0.9, 0.5, 0.1])
+        >>> controller.choose(0.15).by_segment
+        {None: 0.5}
+    """
 
     guarantee: Guarantee
     controller: "RiskController"
@@ -78,16 +88,24 @@ class RiskController(Saveable):
     The expectation is over the hold-out and a new row, which must be exchangeable.
 
     Args:
-        losses: Rows × settings of hold-out losses, or a function from a setting to each row's loss.
-            No row's loss may rise from one setting to the next.
+        losses: Shape (rows, settings), of hold-out losses, or a function from a setting to each
+            row's loss. No row's loss may rise from one setting to the next.
         settings: The settings, from the boldest to the most cautious. Fix them before seeing
             losses.
         bound: The highest loss that any row could have. The lowest is 0.
-        segments: One key a row. Each segment then gets a setting of its own.
+        segments: Shape (rows,). One key a row. Each segment then gets a setting of its own.
 
-    >>> controller = RiskController([[1, 0.5, 0]] + [[0.5, 0, 0]] * 8, [0.9, 0.5, 0.1])
-    >>> controller.choose(0.15).setting
-    0.5
+    Raises:
+        InputError: If a loss rises, or lies outside 0 to `bound`.
+
+    References:
+        Angelopoulos, Bates, Fisch, Lei and Schuster (2024), "Conformal Risk Control".
+
+    Examples:
+        >>> import demur
+        >>> controller = demur.RiskController([[1, 0.5, 0]] + [[0.5, 0, 0]] * 8, [0.9, 0.5, 0.1])
+        >>> controller.choose(0.15).setting
+        0.5
     """
 
     numeric: bool
@@ -124,6 +142,26 @@ class RiskController(Saveable):
             _add_losses(block, segment[rows], self.bound, self.totals, first)
 
     def choose(self, alpha: float) -> RiskChoice:
+        """Return the boldest setting whose expected loss is at most `alpha`, in each segment.
+
+        Args:
+            alpha: The risk to keep, from 0 to `bound`.
+
+        Returns:
+            The `RiskChoice`. Where the hold-out can vouch for no setting it has None, and warns.
+
+        Raises:
+            InputError: If `alpha` is out of that range.
+
+        References:
+            Angelopoulos, Bates, Fisch, Lei and Schuster (2024), "Conformal Risk Control".
+
+        Examples:
+            >>> import demur
+            >>> losses = [[1, 0.5, 0]] + [[0.5, 0, 0]] * 8
+            >>> demur.RiskController(losses, [0.9, 0.5, 0.1]).choose(0.6).setting
+            0.9
+        """
         bound = Fraction(f"{self.bound:.12g}")
         if bound == 1:
             level = exact_level(alpha)

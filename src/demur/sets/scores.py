@@ -70,7 +70,19 @@ class Score:
 
 @dataclass(frozen=True)
 class LAC(Score):
-    """1 − the class's probability. It gives the smallest sets on average (Sadinle et al. 2019)."""
+    """1 − the class's probability. It gives the smallest sets on average (Sadinle et al. 2019).
+
+    References:
+        Sadinle, Lei and Wasserman (2019), "Least Ambiguous Set-Valued Classifiers with Bounded
+            Error Levels".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.LAC()
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
+    """
 
     name = "lac"
     offset = 1  # it changes no set, and would round small probabilities together
@@ -92,7 +104,18 @@ class LAC(Score):
 
 @dataclass(frozen=True)
 class Margin(Score):
-    """The highest probability among the other classes, less the class's own."""
+    """The highest probability among the other classes, less the class's own.
+
+    References:
+        Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.Margin()
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
+    """
 
     name = "margin"
 
@@ -128,7 +151,18 @@ class _Ranked(Score):
 
 @dataclass(frozen=True)
 class APS(_Ranked):
-    """The mass of the likelier classes. Sets grow with the model's doubt (Romano et al. 2020)."""
+    """The mass of the likelier classes. Sets grow with the model's doubt (Romano et al. 2020).
+
+    References:
+        Romano, Sesia and Candès (2020), "Classification with Valid and Adaptive Coverage".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.APS()
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
+    """
 
     name = "aps"
     formula = Formula(ranked.BY_MASS)
@@ -136,7 +170,26 @@ class APS(_Ranked):
 
 @dataclass(frozen=True)
 class RAPS(_Ranked):
-    """APS, plus `penalty` for each rank past the first `free_ranks` (Angelopoulos et al. 2021)."""
+    """APS, plus `penalty` for each rank past the first `free_ranks` (Angelopoulos et al. 2021).
+
+    Args:
+        penalty: What each further rank adds to the score.
+        free_ranks: How many ranks add nothing.
+
+    Raises:
+        InputError: If a setting is negative.
+
+    References:
+        Angelopoulos, Bates, Malik and Jordan (2021), "Uncertainty Sets for Image Classifiers using
+            Conformal Prediction".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.RAPS(penalty=0.1)
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
+    """
 
     name = "raps"
     penalty: float = 0.01
@@ -153,7 +206,24 @@ class RAPS(_Ranked):
 
 @dataclass(frozen=True)
 class SAPS(_Ranked):
-    """The top probability, plus `penalty` for each further rank (Huang et al. 2024)."""
+    """The top probability, plus `penalty` for each further rank (Huang et al. 2024).
+
+    Args:
+        penalty: What each further rank adds to the score.
+
+    Raises:
+        InputError: If a setting is negative.
+
+    References:
+        Huang et al. (2024), "Conformal Prediction for Deep Classifier via Label Ranking".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.SAPS(penalty=0.1)
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
+    """
 
     name = "saps"
     penalty: float = 0.2
@@ -168,7 +238,19 @@ class SAPS(_Ranked):
 
 @dataclass(frozen=True)
 class TopK(_Ranked):
-    """The number of likelier classes, so every row gets its k likeliest."""
+    """The number of likelier classes, so every row gets its k likeliest.
+
+    References:
+        Angelopoulos, Bates, Malik and Jordan (2021), "Uncertainty Sets for Image Classifiers using
+            Conformal Prediction".
+
+    Examples:
+        >>> import demur
+        >>> holdout, method = [[0.6, 0.3, 0.1]] * 9, demur.sets.TopK()
+        >>> predictor = demur.SetPredictor(holdout, [1] * 9, method=method)
+        >>> predictor.predict([[0.6, 0.3, 0.1]], alpha=0.1).to_list()
+        [[0, 1]]
+    """
 
     name = "top_k"
     formula = Formula(ranked.BY_RANK)

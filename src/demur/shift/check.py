@@ -62,6 +62,7 @@ class ShiftCheck:
     classes: Labels
     class_mix: Integers
     by_truth: GroupHistograms | None = None
+    open_classes: bool = False
 
     @classmethod
     def of(
@@ -78,13 +79,13 @@ class ShiftCheck:
         (values, stratum, _) = holdout = holdout.take(rows)
         histograms = [Histograms.of(SortedScores.of(one, stratum, len(strata))) for one in values]
         classes, by_truth = form.classes if form else Labels(()), None
-        shape = len(strata.segments), len(classes) + bool(form and form.open_classes)
+        shape = len(strata.segments), len(classes) + bool(classes)
         if true_stratum is not None:
             by_truth = GroupHistograms.of(histograms[0], values[0], stratum, true_stratum[rows])
         if by_truth or strata.groups.by_class or math.prod(shape) > MAX_STRATA:
             shape = 0, 0
-        mix = np.empty(shape, np.int64)
-        unfilled = cls(strata, tuple(names), tuple(histograms), classes, mix, by_truth)
+        mix, is_open = np.empty(shape, np.int64), bool(form and form.open_classes)
+        unfilled = cls(strata, tuple(names), tuple(histograms), classes, mix, by_truth, is_open)
         return replace(unfilled, class_mix=unfilled._count_classes(holdout))
 
     def count(self, signals: Signals) -> tuple[Integers, ...]:
@@ -152,12 +153,12 @@ class ShiftCheck:
         group = np.maximum(self.strata.groups.of_labels(width)[:-1], 0)
         stratum = self.strata.number(group, np.arange(segments)[:, None]).ravel()
         held_all, seen_all = (np.bincount(stratum, counts)[stratum] for counts in (held, seen))
-        if width > len(self.classes):
+        if self.open_classes:
             # Any row's label could have been on the list, and rare ones are bound to be off it.
             tests = 2 * int(held.sum() + seen.sum())
             real = shares_differ(held, held_all, seen, seen_all, tests) & (held > 0)
         else:
-            real = shares_differ(held, held_all, seen, seen_all, 2 * len(held))
+            real = shares_differ(held, held_all, seen, seen_all, 2 * segments * len(self.classes))
         if not real.any():
             return []
         held_share, seen_share = held / np.maximum(held_all, 1), seen / np.maximum(seen_all, 1)

@@ -25,7 +25,22 @@ MOST_BANDS = 300
 
 
 def set_sizes(sets: PredictionSets, *, ax: Axes | None = None) -> Axes:
-    """Plot how many labels the sets hold."""
+    """Plot how many labels the sets hold.
+
+    Args:
+        sets: What a set predictor gave.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> ax = demur.plot.set_sizes(demur.PredictionSets([[True, False]], ["cat", "dog"]))
+    """
     if not isinstance(sets, PredictionSets):
         raise InputError(f"Pass prediction sets, not a {type(sets).__name__}.")
     ax = style.prepared(ax, "labels in the set", "share of rows")
@@ -56,6 +71,22 @@ def intervals(
     """Plot intervals along `x`, or in order of their middles, and with `y` the true values.
 
     Of many rows, an evenly spaced few hundred are drawn. An infinite end runs to the edge.
+
+    Args:
+        result: The intervals of one target.
+        y: Shape (rows,). The truth of each row.
+        x: Shape (rows,). Where each row stands along the axis.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> ax = demur.plot.intervals(demur.Intervals([0, 1], [2, 5]), [1, 6])
     """
     if not isinstance(result, Intervals):
         raise InputError(f"Pass the intervals of one target, not a {type(result).__name__}.")
@@ -103,6 +134,29 @@ def coverage(
 
     The lines are exact 95% intervals, and `alpha` draws the target. Of many segments, those that
     fall short most surely are drawn.
+
+    Args:
+        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        y: Shape (rows,). The truth of each row.
+        segments: Shape (rows,). Draw the coverage of each segment.
+        feature: Shape (rows,). Or draw it along this number.
+        bins: How many bins of the feature.
+        alpha: The miscoverage level that was aimed at.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If `y` does not fit the result.
+
+    References:
+        Clopper and Pearson (1934), "The Use of Confidence or Fiducial Limits Illustrated in the
+            Case of the Binomial".
+
+    Examples:
+        >>> import demur
+        >>> ax = demur.plot.coverage([[0, 2], [0, 4]], [1, 5], segments=["a", "b"], alpha=0.1)
     """
     hits = covered(y, result)
     if segments is not None and feature is not None:

@@ -26,6 +26,21 @@ def acceptance(result: DecisionResult, *, ax: Axes | None = None) -> Axes:
     """Plot the share that each alpha would accept: of the batch, or for a rule of its hold-out.
 
     It is for exploring. An alpha that is chosen after looking at it has no promise.
+
+    Args:
+        result: Decisions, a rule, or the result of a command that made them.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> ax = demur.plot.acceptance(selector.rule(0.1))
     """
     outcome = Outcome.of(result)
     levels = {*outcome.guarantee.levels}
@@ -56,6 +71,22 @@ def scores(
     """Plot the scores of the right hold-out rows upward, the wrong ones downward, and the cut-off.
 
     With several groups, their cut-offs are ticks along the middle, unless one is named.
+
+    Args:
+        result: Decisions, a rule, or the result of a command that made them.
+        group, segment: Show only this group, or this segment.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> ax = demur.plot.scores(selector.rule(0.1))
     """
     outcome = Outcome.of(result)
     holdout, strata = outcome.holdout, _strata_of(outcome, group, segment)
@@ -136,6 +167,22 @@ def groups(result: DecisionResult, y: ArrayLike | None = None, *, ax: Axes | Non
 
     Errors are those of the hold-out rows above the cut-off, or with `y` those of the batch. With
     one group, the bars are the predicted classes, which have no promise of their own.
+
+    Args:
+        result: Decisions, a rule, or the result of a command that made them.
+        y: Shape (rows,). The batch's true labels, if they are known.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> ax = demur.plot.groups(selector.rule(0.1))
     """
     outcome = Outcome.of(result)
     strata = outcome.holdout.strata
@@ -182,7 +229,24 @@ def groups(result: DecisionResult, y: ArrayLike | None = None, *, ax: Axes | Non
 def confusion(
     result: DecisionResult, y: ArrayLike | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Plot the commonest mistakes among accepted rows: the hold-out's, or with `y` the batch's."""
+    """Plot the commonest mistakes among accepted rows: the hold-out's, or with `y` the batch's.
+
+    Args:
+        result: Decisions, a rule, or the result of a command that made them.
+        y: Shape (rows,). The batch's true labels, if they are known.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> ax = demur.plot.confusion(selector.rule(0.1))
+    """
     classes, predicted, truth, accepted = _labelled(result, y)
     mistaken = accepted & (predicted != truth)
     ax = style.prepared(ax, f"label given → true label (rows, of {mistaken.sum():,} in all)")
@@ -201,7 +265,23 @@ def confusion(
 
 
 def plan(result: Plan, *, ax: Axes | None = None) -> Axes:
-    """Plot the expected acceptance as labels grow, with its likely range."""
+    """Plot the expected acceptance as labels grow, with its likely range.
+
+    Args:
+        result: A plan that was made with a pilot.
+        ax: The axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: If the result is of another kind.
+
+    Examples:
+        >>> import demur
+        >>> selector = demur.Selector([[0.9, 0.1]] * 99 + [[0.6, 0.4]] * 9, [0] * 99 + [1] * 9)
+        >>> ax = demur.plot.plan(demur.plan(0.1, selector, labels=[100, 200]))
+    """
     if not getattr(result, "acceptance", None):
         raise InputError("Pass the result of demur.plan(alpha, pilot): the curves need a pilot.")
     ax = style.prepared(ax, "labels", "accepted")

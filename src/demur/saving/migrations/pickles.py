@@ -178,6 +178,7 @@ def _estimator(old: State) -> State:
     """Return the public attributes as they were, and the others in the schema."""
     kept = "grouped", "even", "suggests", "least_scale", "range", "order", "history"
     own = {name: old[f"_{name}"] for name in kept if f"_{name}" in old}
+    own |= {"least_scale": float(own["least_scale"])} if "least_scale" in own else {}
     state = {
         name: value for name, value in old.items() if name[0] != "_" or name == "_metadata_request"
     }

@@ -104,6 +104,7 @@ def shift_check(old: State | None, segments: State) -> State | None:
         "classes": _labels(old.get("classes")) or [],
         "class_mix": old.get("class_mix", _EMPTY),
         "by_truth": by_group and (by_group["row"], by_group["counts"]),
+        "open_classes": False,
     }
 
 
