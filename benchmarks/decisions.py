@@ -10,6 +10,7 @@ import demur
 from benchmarks.peers import stratcp_decisions
 from benchmarks.simulated import simulated_probabilities
 from benchmarks.timing import best_time, compare, run
+from demur.selection.holdout import HoldOut
 
 ALPHA = 0.05
 # Hold-out rows, batch rows, classes, and the spread of logits that gives about 85% accuracy.
@@ -34,21 +35,18 @@ def time_shape(shape):
     from_logits = partial(decide, *draw(*shape, logits=True), logits=True)
     compare(f"{size}, from logits", from_logits, **{"demur, from probabilities": ours})
     checked = best_time(ours)
-    with mock.patch.object(demur.Selector, "_comparisons", NoShiftCheck()):
+    with mock.patch.object(HoldOut, "shift_check", lambda *_: NoShiftCheck()):
         print(f"| {size}: the shift check adds | {checked / best_time(ours) - 1:.0%} | | |")
 
 
 class NoShiftCheck:
-    """Stands in for a selector's comparisons, to time it without them."""
+    """Stands in for a selector's shift check, to time it without one."""
 
-    def __getitem__(self, precision):
-        return self
+    def count(self, signals):
+        return ()
 
-    def count(self, *_):
-        return None, None
-
-    def findings(self, counts):
-        return []
+    def judge(self, counts, allow_shift):
+        return None
 
 
 def main_sizes():

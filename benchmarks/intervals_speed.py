@@ -1,6 +1,6 @@
 """Time intervals and metrics beside peers: `python -m benchmarks.intervals_speed [SECTION…]`."""
 
-from dataclasses import replace
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -134,7 +134,8 @@ def costs():
         for method in ("lac", "aps"):
             cases[f"{method}, {classes} classes"] = SetPredictor(*holdout, method=method), batch, {}
     for title, (predictor, batch, options) in cases.items():
-        unchecked = predictor._from_state(replace(predictor._state, comparison=None))
+        unchecked = copy(predictor)
+        unchecked.shift_check = None
         works = [partial(one.predict, batch, ALPHA, **options) for one in (predictor, unchecked)]
         checked, plain = np.min([[best_time(work) for work in works] for _ in range(4)], axis=0)
         peak = peak_megabytes(works[0])

@@ -30,7 +30,7 @@ def kernel(function: Any = None, /, **options: object) -> Any:
         return jit()(function)
 
 
-def _extreme(name: str, identity: float) -> Any:
+def _extreme(name: str, beyond: str, identity: float) -> Any:
     def typed(_: object, running: Any, value: object) -> tuple[object, object]:
         def emit(context: object, builder: Any, signature: object, arguments: Any) -> object:
             from llvmlite.ir import FunctionType
@@ -38,8 +38,10 @@ def _extreme(name: str, identity: float) -> Any:
             (so_far, new), kind = arguments, arguments[0].type
             signature = FunctionType(kind, [kind] * 2)
             function = builder.module.declare_intrinsic(name, [kind], signature)
-            # `nnan` is what lets LLVM vectorise, and under it a NaN is undefined behaviour.
-            number = builder.select(builder.fcmp_ordered("ord", new, new), new, kind(identity))
+            # `nnan` is what lets LLVM vectorise, and under it a NaN is undefined behaviour. So NaN
+            # is first replaced, by a comparison: a plain test for it would stop the vectoriser.
+            is_number = builder.fcmp_ordered(beyond, new, start := kind(identity))
+            number = builder.select(is_number, new, start)
             return builder.call(function, (so_far, number), fastmath=("nnan", "nsz"))
 
         return running(running, running), emit
@@ -49,8 +51,8 @@ def _extreme(name: str, identity: float) -> Any:
 
 # A running `max` of floats is not vectorised, and `larger(running, value)` is. A `value` of NaN is
 # passed over, so `running`, which must not start as NaN, never becomes one.
-larger = _extreme("llvm.maxnum", -math.inf)
-smaller = _extreme("llvm.minnum", math.inf)
+larger = _extreme("llvm.maxnum", ">", -math.inf)
+smaller = _extreme("llvm.minnum", "<", math.inf)
 
 
 def _either(_: object, condition: object, if_true: Any, if_false: object) -> object:

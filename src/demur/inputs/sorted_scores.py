@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.base.kernels import either, kernel
-from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
 
 
@@ -20,8 +20,8 @@ class SortedScores:
     def of(cls, scores: Floats, stratum: Codes, strata: int) -> "SortedScores":
         if strata == 1:
             return cls(np.sort(scores).astype(np.float64, copy=False), np.array([0, len(scores)]))
-        values = scores[_stable_order(stratum)].astype(np.float64, copy=False)
         starts = np.append(0, tally(stratum, strata).cumsum())
+        values = _gathered(kernel_form(scores, np.float64), kernel_form(stratum), starts.copy())
         several = np.flatnonzero(np.diff(starts) > 1)
         for start, stop in zip(starts[several].tolist(), starts[several + 1].tolist(), strict=True):
             values[start:stop].sort()
@@ -43,12 +43,18 @@ class SortedScores:
 def order_by_stratum(scores: Floats, stratum: Codes) -> Integers:
     """Return the order of `SortedScores.of`, for columns that go with the scores."""
     by_score = np.argsort(scores)
-    return by_score[_stable_order(stratum[by_score])]
-
-
-def _stable_order(keys: Codes) -> Integers:
     # NumPy's stable sort is a linear radix sort for keys of 8 and 16 bits.
-    return np.argsort(keys.astype(np.min_scalar_type(keys.max(initial=0))), kind="stable")
+    keys = stratum[by_score].astype(np.min_scalar_type(stratum.max(initial=0)))
+    return by_score[np.argsort(keys, kind="stable")]
+
+
+@kernel
+def _gathered(scores: Floats, stratum: Codes, next_place: Integers) -> Floats:
+    values = np.empty(len(scores))
+    for row, own in enumerate(stratum):
+        values[np.uint64(next_place[np.uint32(own)])] = scores[row]
+        next_place[np.uint32(own)] += 1
+    return values
 
 
 @kernel(inline="always")

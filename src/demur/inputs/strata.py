@@ -223,7 +223,10 @@ class Strata:
         """Return each batch row's stratum, by its label, and the rows in each that is UNSEEN."""
         segment, new_segments = self.segments.codes(segments, len(label))
         groups, unseen = self.groups.of_labels(len(labels)), Counter[StratumName]()
-        stratum = self.number(groups.take(label) if groups[:-1].any() else 0, segment)
+        stratum = segment
+        if self.is_grouped or groups[:-1].any():
+            stratum = groups.take(label)
+            stratum = self.number(stratum, segment) if self.is_segmented else stratum
         if new_segments or groups.max() >= len(self.groups):
             lacking = kept & ((segment >= len(self.segments)) | (groups[label] >= len(self.groups)))
             names = (labels if self.groups.by_class else self.groups.names).values

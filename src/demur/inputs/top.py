@@ -47,6 +47,10 @@ def _find_top_wide(block: Floats, bits: Array, columns: Codes, scores: Floats) -
         scores[row] = np.nan if first < 0 else block[row, first]
 
 
+@kernel
 def pick(block: Array, columns: Codes) -> Array:
     """Return one value of each row. What a negative column gives means nothing."""
-    return block.take(np.arange(0, block.size, block.shape[1]) + columns, mode="clip")
+    found = np.empty(len(columns), block.dtype)
+    for row, column in enumerate(columns):
+        found[row] = block[row, np.uint32(max(column, 0))]
+    return found

@@ -192,6 +192,6 @@ def _add_losses(losses: Floats, segment: Codes, bound: float, totals: Floats, fi
         hint = "List the settings from the boldest to the most cautious."
         refuse_rows(~falling, "losses", "must never rise to the next setting, but do.", hint, first)
     if len(totals) == 1:
-        totals += losses.sum(axis=0)
+        totals += np.einsum("ij->j", losses)
     else:
         np.add.at(totals, segment, losses)
