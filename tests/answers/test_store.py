@@ -43,14 +43,14 @@ def test_the_majority_wins_and_a_tie_is_a_conflict(store):
         store.record([Answer(row, str(n), label, "hard") for n, label in enumerate(labels)])
     votes = store.votes()
     assert {row: own.majority for row, own in votes.items()} == {7: "cat", 3: None, 5: None}
-    assert votes[7].notes == ["hard"]
+    assert votes[7].notes == ("hard",)
 
 
 def test_an_answer_given_twice_counts_once_and_can_be_replaced(store):
     store.record([Answer(7, "a", 1), Answer(7, "a", 1), Answer(7, "a", 1, "sure")])
     assert store.votes()[7].labels == {1: 1}
     store.record([Answer(7, "a", "1")], replacing=True)
-    assert store.votes()[7] == ({"1": 1}, [])
+    assert store.votes()[7] == ({"1": 1}, ())
 
 
 def test_answers_are_kept_all_or_none(store):

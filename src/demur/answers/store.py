@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from typing import NamedTuple
@@ -42,17 +42,18 @@ class Answer(NamedTuple):
 class Votes(NamedTuple):
     """A row's answers: how many reviewers gave each label, and their notes."""
 
-    labels: Counter[int | str]
-    notes: list[str]
+    labels: dict[int | str, int]
+    notes: tuple[str, ...] = ()
 
     @property
     def majority(self) -> int | str | None:
         """The label that most gave, or None if there is none or a tie, which is a conflict."""
-        (label, most), (_, next_most), *_ = *self.labels.most_common(2), (None, 0), (None, 0)
-        return label if most > next_most else None
+        most = max(self.labels.values(), default=0)
+        leaders = [label for label, reviewers in self.labels.items() if reviewers == most]
+        return leaders[0] if len(leaders) == 1 else None
 
 
-NO_VOTES = Votes(Counter(), [])
+NO_VOTES = Votes({})
 
 
 class AnswerStore:
@@ -113,11 +114,12 @@ class AnswerStore:
 
     def votes(self) -> dict[int, Votes]:
         """Return the answers of each row that has any."""
-        found = defaultdict[int, Votes](lambda: Votes(Counter(), []))
+        labels: dict[int, dict[int | str, int]] = defaultdict(dict)
+        notes: dict[int, tuple[str, ...]] = defaultdict(tuple)
         voted = "SELECT row, label, count(DISTINCT reviewer) FROM answer WHERE label IS NOT NULL"
         for row, label, reviewers in self._database.execute(f"{voted} GROUP BY 1, 2"):
-            found[row].labels[label] = reviewers
+            labels[row][label] = reviewers
         noted = "SELECT row, note FROM answer WHERE note != '' GROUP BY 1, 2 ORDER BY min(rowid)"
         for row, note in self._database.execute(noted):
-            found[row].notes.append(note)
-        return dict(found)
+            notes[row] += (note,)
+        return {row: Votes(labels[row], notes.get(row, ())) for row in [*labels, *notes]}
