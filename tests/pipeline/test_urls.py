@@ -11,6 +11,7 @@ from distributed import Client
 from moto.server import ThreadedMotoServer
 
 from demur import InputError, decide_file
+from demur.io.parts import Parts
 from demur.pipeline.cluster import LOCAL
 from tests.pipeline.samples import BATCH, HOLDOUT, labels_in_memory
 
@@ -38,6 +39,7 @@ def s3(monkeypatch):
     system = fsspec.filesystem("s3")
     system.mkdir("pets")
     yield system
+    system.rm("pets", recursive=True)  # every moto server of a process has the same buckets
     system.clear_instance_cache()
     server.stop()
 
@@ -64,3 +66,24 @@ def test_a_worker_reads_and_writes_s3(s3):
         decide_file(*inputs, "s3://pets/batch/a.csv", alpha=0.1)
     with pytest.raises(InputError, match="Cannot find"):
         decide_file(inputs[0], "s3://pets/none.csv", alpha=0.1)
+
+
+@pytest.mark.parametrize("output", ["s3://pets/out/", "s3://pets/out", "s3://pets/out/*.parquet"])
+def test_a_folder_made_in_the_console_is_empty_and_one_run_takes_it(s3, output):
+    s3.call_s3("put_object", Bucket="pets", Key="out/")
+
+    def overtake(stage, rows, share):
+        if stage == "Writing":
+            with pytest.raises(InputError, match="Another run"):
+                decide_file(HOLDOUT, BATCH[:50], output, alpha=0.1)
+            late = Parts("s3://pets/out", ".csv")  # it found the folder empty a moment earlier
+            with pytest.raises(InputError, match="Another run"), late.filling():
+                pass
+
+    decide_file(HOLDOUT, BATCH, output, alpha=0.1, progress=overtake)
+    s3.invalidate_cache()
+    names = [key.removeprefix("pets/out/") for key in s3.find("pets/out")]
+    assert names == ["", "_demur.json", "_manifest.json", "part-000000.parquet"]
+    assert len(pl.read_parquet(s3.cat(f"pets/out/{names[-1]}"))) == 300
+    with pytest.raises(InputError, match="not empty"):
+        decide_file(HOLDOUT, BATCH, output, alpha=0.1)

@@ -2,8 +2,10 @@
 
 import json
 import os
+from contextlib import nullcontext, suppress
 from datetime import date, timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import openpyxl
 import polars as pl
@@ -11,6 +13,7 @@ import pytest
 
 from demur import InputError, decide_file, intervals_file
 from demur.io import workbook
+from demur.io.parts import Parts
 from demur.io.writing import write_table
 from tests.pipeline.samples import (
     BATCH,
@@ -208,3 +211,50 @@ def test_a_folder_gets_a_part_for_each_file_and_then_a_manifest(holdout):
     assert pl.read_parquet("out/*.parquet")["demur_label"].to_list() == labels_in_memory()
     with pytest.raises(InputError, match="not empty"):
         decide_file(holdout, batch, "out", alpha=0.1)
+
+
+@pytest.mark.parametrize("when", ["Counting", "Writing"])
+def test_of_two_runs_into_one_folder_one_is_refused_and_harms_nothing(holdout, when):
+    second = []
+
+    def overtake(stage, rows, share):
+        if stage == when:
+            with suppress(InputError):
+                second.append(decide_file(holdout, BATCH[:50], "out/", alpha=0.1))
+
+    with pytest.raises(InputError, match="not empty") if when == "Counting" else nullcontext():
+        decide_file(holdout, BATCH, "out/", alpha=0.1, progress=overtake)
+    assert len(second) == (when == "Counting")
+    files = sorted(path.name for path in Path("out").iterdir())
+    assert files == ["_demur.json", "_manifest.json", "part-000000.parquet"]
+    rows = [json.loads(Path("out", name).read_text())["rows"] for name in files[:2]]
+    assert rows == [len(load(Path("out", files[2])))] * 2 == [50 if second else 300] * 2
+
+
+def test_a_folder_whose_manifest_cannot_be_written_is_left_empty(holdout, monkeypatch):
+    monkeypatch.setattr(Parts, "write_manifest", Mock(side_effect=OSError("full")))
+    with pytest.raises(OSError, match="full"):
+        decide_file(holdout, BATCH, "out/", alpha=0.1)
+    assert not list(Path("out").iterdir())
+
+
+@pytest.mark.parametrize("output", ["out.xlsx", "out/*.xlsx"])
+def test_the_added_columns_count_towards_the_width_of_a_sheet(holdout, output, monkeypatch):
+    width = len(decide_file(holdout, BATCH, alpha=0.1).to_frame().collect_schema())
+    monkeypatch.setattr(workbook, "MOST_COLUMNS", width - 1)
+    with pytest.raises(InputError, match=f"{width - 1} columns"):
+        decide_file(holdout, BATCH, output, alpha=0.1)
+    assert not list(Path().rglob("*.xlsx*"))
+    monkeypatch.setattr(workbook, "MOST_COLUMNS", width)
+    decide_file(holdout, BATCH, output, alpha=0.1)
+
+
+def test_an_emoji_counts_twice_towards_the_length_of_a_cell():
+    def write(text):
+        write_table("out.xlsx", None, {"a": pl.String()}, 1, [pl.DataFrame({"a": [text]})])
+
+    for longest in ("😀" * 16_383 + "x", "語" * 32_767):
+        write(longest)
+        assert cells_of("out.xlsx")[1][0].value == longest
+        with pytest.raises(InputError, match="32,768 characters"):
+            write(longest + "x")

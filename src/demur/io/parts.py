@@ -13,6 +13,7 @@ from demur.base.errors import InputError
 from demur.io import paths
 
 MANIFEST = "_manifest.json"
+CLAIM = "_writing"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,15 @@ class Parts:
         return f"{paths.absolute(self.folder)}/part-{number:06}{self.extension}"
 
     def check_empty(self) -> None:
-        if self._files():
+        self._refuse({Path(file).name for file in self._files()})
+
+    def _refuse(self, names: set[str]) -> None:
+        if CLAIM in names:
+            raise InputError(
+                f"Another run is writing to {self.folder}, or was killed while it did.",
+                "Name a new folder. Or, if no run is at work there, empty this one.",
+            )
+        if names:
             raise InputError(
                 f"The folder {self.folder} is not empty, and new parts would mix with what is "
                 "there.",
@@ -46,16 +55,32 @@ class Parts:
 
     @contextmanager
     def filling(self) -> Iterator[None]:
-        """Make the folder. Remove the parts on a failure, and a killed worker's drafts always."""
+        """Take the empty folder for this run alone, and leave it empty on a failure."""
+        self._claim()
+        try:
+            # Another run may have come and gone since this one began.
+            self._refuse({Path(file).name for file in self._files()} - {CLAIM})
+            try:
+                yield
+            except BaseException:
+                with suppress(OSError):
+                    self._remove(r"\.?part-\d+\..*|_(manifest|demur)\.json")
+                raise
+            self._remove(r"\.part-\d+\..*\.partial")  # a killed worker's
+        finally:
+            self._delete(f"{self.folder}/{CLAIM}")
+
+    def _claim(self) -> None:
+        """Create a file that only one of several runs can."""
         if not paths.is_url(self.folder):
             Path(self.folder).mkdir(exist_ok=True)
         try:
-            yield
-        except BaseException:
-            with suppress(OSError):
-                self._remove(r"\.?part-\d+\..*")
-            raise
-        self._remove(r"\.part-\d+\..*\.partial")
+            if paths.is_url(self.folder):
+                paths.remote(self.folder).pipe_file(f"{self.folder}/{CLAIM}", b"", mode="create")
+            else:
+                Path(self.folder, CLAIM).touch(exist_ok=False)
+        except FileExistsError:
+            self._refuse({CLAIM})
 
     def write_manifest(self, sources: Sequence[str], rows: Sequence[int], summary: object) -> None:
         parts = [
@@ -70,14 +95,17 @@ class Parts:
         if paths.is_url(self.folder):
             system = paths.remote(self.folder)
             system.invalidate_cache()
-            return list(system.find(self.folder))
+            # A store's console makes a folder as a key that ends in a slash.
+            return [key for key in system.find(self.folder) if not key.endswith("/")]
         return [str(file) for file in Path(self.folder).glob("*")]
 
     def _remove(self, pattern: str) -> None:
         for file in self._files():
-            if not re.fullmatch(pattern, Path(file).name):
-                continue
-            if paths.is_url(self.folder):
-                paths.remote(self.folder).rm_file(file)
-            else:
-                Path(file).unlink(missing_ok=True)
+            if re.fullmatch(pattern, Path(file).name):
+                self._delete(file)
+
+    def _delete(self, file: str) -> None:
+        if paths.is_url(self.folder):
+            paths.remote(self.folder).rm_file(file)
+        else:
+            Path(file).unlink(missing_ok=True)

@@ -147,6 +147,7 @@ def new_workbook(path: Path) -> Iterator[Any]:
 
 def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> None:
     """Write one sheet of flat columns, a row at a time."""
+    check_size(0, len(names))  # XlsxWriter passes over the columns that do not fit
     with new_workbook(path) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
@@ -172,12 +173,17 @@ def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame])
                     write_text(sheet, number, column, str(value))
 
 
+def excel_length(text: str) -> int:
+    """Count characters as Excel does: in units of UTF-16."""
+    return len(text.encode("utf-16-le")) // 2
+
+
 def write_text(sheet: Any, row: int, column: int, text: str) -> None:
     """Write text that stays text, whole: never a formula, a link or markup."""
-    if len(text) > LONGEST_TEXT:
+    if 2 * len(text) > LONGEST_TEXT and (length := excel_length(text)) > LONGEST_TEXT:
         raise InputError(
-            f"Row {row:,}, column {column + 1} of the output has {len(text):,} characters, and an "
-            f"Excel cell holds at most {LONGEST_TEXT:,}.",
+            f"Row {row:,}, column {column + 1} of the output has {length:,} characters, and an "
+            f"Excel cell holds at most {LONGEST_TEXT:,}. An emoji counts as two.",
             "Write .csv or .parquet instead.",
         )
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own XML

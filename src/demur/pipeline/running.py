@@ -113,18 +113,23 @@ def run(
         written = None if output is None else os.fspath(output)
         came_from = origin.holdout, origin.files
         result = FileResult(origin.made, summary, job.columns, *came_from, written, batch)
+
+        def describe() -> None:
+            if holdout and written:
+                write_sidecar(written, holdout, summary, job.columns)
+
         if writer and parts:
             own = [(receipt, parts.path(number)) for number, receipt in enumerate(batch.receipts)]
             shared = batch.job, batch.prepare(writer)
             with parts.filling():
                 done = on_each_source(client, write_part, sources, shared, own, ticker("Writing"))
                 rows = [receipt.rows for _, receipt in done]
-            parts.write_manifest([source.name for source in sources], rows, result.to_dict())
+                describe()
+                parts.write_manifest([source.name for source in sources], rows, result.to_dict())
         elif writer and written:
             with paths.drafting(written) as draft:
                 batch.prepare(writer).write(draft, batch.pieces(writer, ticker("Writing")))
-    if holdout and written:
-        write_sidecar(written, holdout, summary, job.columns)
+            describe()
     if options.save is not None:
         origin.save(options.save, options.model_name)
     return result

@@ -13,7 +13,14 @@ from demur.answers import ANSWER, KEY, NOTE
 from demur.io import paths
 from demur.io.header import plain_name
 from demur.io.source import Source
-from demur.io.workbook import LONGEST_TEXT, Workbook, check_size, new_workbook, write_text
+from demur.io.workbook import (
+    LONGEST_TEXT,
+    Workbook,
+    check_size,
+    excel_length,
+    new_workbook,
+    write_text,
+)
 from demur.review.rows import Key
 from demur.review.sheet import Sheet
 
@@ -78,8 +85,16 @@ def _add_drop_down(book: Any, page: Any, rows: int, classes: list[str]) -> None:
 
 
 def _fitting(column: pl.Series) -> pl.Series:
-    shortened = column.str.head(LONGEST_TEXT - len(CUT)) + CUT
-    return shortened.zip_with((column.str.len_chars() > LONGEST_TEXT).fill_null(False), column)
+    if not (column.str.len_bytes() > LONGEST_TEXT).any():
+        return column
+    return pl.Series(column.name, [text and _cut(text) for text in column], pl.String)
+
+
+def _cut(text: str) -> str:
+    if excel_length(text) <= LONGEST_TEXT:
+        return text
+    kept = text.encode("utf-16-le")[: 2 * (LONGEST_TEXT - len(CUT))]
+    return kept.decode("utf-16-le", "ignore") + CUT  # without half of an emoji
 
 
 def _width(column: pl.Series) -> int:
