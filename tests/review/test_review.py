@@ -72,9 +72,10 @@ def test_candidate_sets_are_shown_unless_there_is_an_audit(truth):
     assert not any(name.startswith("demur_") for name in read()[0])
 
 
-def test_a_text_too_long_for_excel_is_cut_visibly_and_a_clashing_column_renamed(truth):
+@pytest.mark.parametrize("cell", ["x" * 40_000, "😀" * 20_000, "x" + "😀" * 40_000], ids=len)
+def test_a_text_too_long_for_excel_is_cut_visibly_and_a_clashing_column_renamed(truth, cell):
     batch = text("batch.csv").with_columns(row_key=pl.lit("mine"))
-    long = pl.when(pl.int_range(400) % 40 == 0).then(pl.lit("x" * 40_000)).otherwise("text")
+    long = pl.when(pl.int_range(400) % 40 == 0).then(pl.lit(cell)).otherwise("text")
     batch.with_columns(text=long).write_csv("batch.csv")
     demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
     demur.review_file("decisions.csv", "review.xlsx", audit=400)
@@ -82,7 +83,7 @@ def test_a_text_too_long_for_excel_is_cut_visibly_and_a_clashing_column_renamed(
     assert read()[0]["row_key (in the batch)"] == "mine"
     merged = demur.merge_file("decisions.csv", save(answered(truth)), "labels.csv")
     assert not merged.warnings
-    assert text("labels.csv")["text"].str.len_chars().max() == 40_000
+    assert text("labels.csv")["text"].str.len_chars().max() == len(cell)
 
 
 def test_a_workbook_with_answers_is_never_overwritten(decided, truth):
@@ -110,6 +111,41 @@ def test_label_studio_gets_tasks_and_a_configuration_that_fit_each_other(decided
     ]
     demur.review_file("decisions.csv", "tasks.json", audit=10)
     assert "demur" not in Path("tasks.json").read_text() + Path("tasks.xml").read_text()
+
+
+def test_a_configuration_that_someone_wrote_or_edited_is_never_overwritten(decided):
+    demur.review_file("decisions.csv", "tasks.json")
+    tasks, ours = Path("tasks.json").read_bytes(), Path("tasks.xml").read_text()
+    for theirs in ("<View />", ours.replace("</Choices>", '<Choice value="new" /></Choices>')):
+        Path("tasks.xml").write_text(theirs)
+        with pytest.raises(demur.InputError, match=r"tasks\.xml exists"):
+            demur.review_file("decisions.csv", "tasks.json", audit=10)
+        with pytest.raises(demur.InputError, match=r"tasks\.xml exists"):
+            demur.plan_file(batch="batch.csv", output="tasks.json", sample=100)
+        assert (Path("tasks.json").read_bytes(), Path("tasks.xml").read_text()) == (tasks, theirs)
+
+
+def decide_among(classes):
+    rows = pl.DataFrame({"id": range(len(classes)), "predicted": classes, "confidence": 0.9})
+    demur.decide_file(rows.with_columns(truth="predicted"), rows, "odd.parquet", alpha=0.01)
+
+
+def test_classes_that_xml_cannot_hold_are_chosen_and_come_back_as_they_were(truth):
+    classes = ["a\x00b", "c\x1b$", "d\uffff", "e\nf", "<&>"]
+    decide_among(classes)
+    demur.review_file("odd.parquet", "tasks.json")
+    choices = ElementTree.parse("tasks.xml").iter("Choice")
+    offered = {tag.get("alias") or tag.get("value") for tag in choices}
+    tasks = json.loads(Path("tasks.json").read_bytes())
+    assert {task["predictions"][0]["result"][0]["value"]["choices"][0] for task in tasks} == offered
+    Path("back.json").write_text(json.dumps([t | {"annotations": t["predictions"]} for t in tasks]))
+    demur.merge_file("odd.parquet", "back.json", "labels.parquet")
+    assert pl.read_parquet("labels.parquet")["demur_final_label"].to_list() == classes
+
+    decide_among(["a\x01", "a\\x01"])
+    with pytest.raises(demur.InputError, match="look alike"):
+        demur.review_file("odd.parquet", "other.json")
+    assert not list(Path().glob("*other*"))
 
 
 def test_what_is_not_the_output_of_a_run_is_refused(decided):

@@ -90,7 +90,7 @@ def review_file(
         What was handed out: `rows`, of which `drawn` are the audit.
 
     Raises:
-        InputError: If the decisions were edited, or the output holds a reviewer's work.
+        InputError: If the decisions were edited, or the output would replace someone's work.
 
     Examples:
         >>> import demur, polars as pl
@@ -151,6 +151,11 @@ def _check_sheet_path(output: FilePath, inputs: Sequence[str]) -> None:
             "End its name in .xlsx for a workbook, or in .json for Label Studio.",
         )
     check_output(output, inputs)
+    if paths.extension(output) == ".json" and paths.is_file(beside := _configuration(output)):
+        with paths.local_copy(beside) as file:
+            if not label_studio.is_unedited(file.read_bytes()):
+                problem = f"{beside} exists, and the labelling interface would replace it."
+                raise InputError(problem, "Choose another name for the tasks, or move that file.")
     if not paths.is_file(output):
         return
     # Unlike a table, these never replace a file that is not plainly an unanswered review.

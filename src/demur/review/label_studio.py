@@ -1,6 +1,8 @@
 """A sheet as Label Studio's tasks and labelling configuration, and its export as answers."""
 
 import re
+import zlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,16 @@ import msgspec
 
 from demur.answers import ANSWER, KEY, NOTE
 from demur.base.errors import InputError
+from demur.base.text import some
 from demur.review.sheet import SUGGESTION, Sheet
+
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CHECKSUM = re.compile(rb"  <!-- checksum \w+ -->\n")
+
+
+def choice(label: str) -> str:
+    """Return a class as it is offered and comes back: with escapes for what XML cannot hold."""
+    return _NOT_IN_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), label)
 
 
 def _variables(sheet: Sheet) -> list[str]:
@@ -32,7 +43,7 @@ def write_tasks(path: Path, sheet: Sheet) -> None:
         task: dict[str, Any] = {"data": data}
         if sheet.hints.width and data[SUGGESTION] in sheet.classes:
             result = {"from_name": ANSWER, "to_name": names[0], "type": "choices"}
-            chosen = result | {"value": {"choices": [data[SUGGESTION]]}}
+            chosen = result | {"value": {"choices": [choice(data[SUGGESTION])]}}
             task["predictions"] = [{"model_version": "demur", "result": [chosen]}]
         tasks.append(task)
     path.write_bytes(msgspec.json.format(msgspec.json.encode(tasks), indent=1) + b"\n")
@@ -44,14 +55,28 @@ def write_configuration(path: Path, sheet: Sheet) -> None:
         ElementTree.SubElement(view, "Header", value=name, size="5")
         ElementTree.SubElement(view, "Text", name=name, value=f"${name}")
     choices = ElementTree.SubElement(view, "Choices", name=ANSWER, toName=names[0], choice="single")
-    for label in sheet.classes:
+    offered = Counter(map(choice, sheet.classes))
+    if alike := [label for label in sheet.classes if offered[choice(label)] > 1]:
+        problem = f"The classes {some(alike)} would look alike in Label Studio."
+        raise InputError(problem, "Write a workbook (.xlsx) instead.")
+    for label in offered:
         # A dollar sign would name a variable. Results hold the alias, where there is one.
         shown = label.replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
         alias = {"alias": label} if shown != label else {}
         ElementTree.SubElement(choices, "Choice", alias, value=shown)
     ElementTree.SubElement(view, "TextArea", name=NOTE, toName=names[0], placeholder="Note")
     ElementTree.indent(view)
-    ElementTree.ElementTree(view).write(path, encoding="utf-8")
+    path.write_bytes(_with_checksum(ElementTree.tostring(view, encoding="utf-8")))
+
+
+def is_unedited(configuration: bytes) -> bool:
+    """Tell whether `write_configuration` wrote just this, so that nobody's work is in it."""
+    return _with_checksum(_CHECKSUM.sub(b"", configuration)) == configuration
+
+
+def _with_checksum(xml: bytes) -> bytes:
+    opening, _, rest = xml.partition(b"\n")
+    return b"%s\n  <!-- checksum %08x -->\n%s" % (opening, zlib.crc32(xml), rest)
 
 
 class _Result(msgspec.Struct):

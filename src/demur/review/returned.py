@@ -173,7 +173,11 @@ class Returns:
 
     def settle(self, classes: Labels) -> tuple[Codes, pl.Series | None]:
         """Return each row's label, as a position in `classes` or MISSING, and any notes."""
-        found = classes.encode([each.label for each in self.every], ANSWER).tolist()
+        texts = label_texts(classes)
+        meant = dict(zip(map(label_studio.choice, texts), texts, strict=True))
+        meant |= {text: text for text in texts}
+        given = [meant.get(x, x) if isinstance(x := one.label, str) else x for one in self.every]
+        found = classes.encode(given, ANSWER).tolist()
         if UNKNOWN in found:
             pairs = zip(self.every, found, strict=True)
             raise _mistyped([one for one, code in pairs if code == UNKNOWN], classes)
