@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+from itertools import product
 
+import numba
 import numpy as np
 import pytest
 
@@ -68,3 +70,48 @@ def test_running_extremes_pass_over_nan_wherever_it_stands(dtype):
         values = np.arange(70, dtype=dtype)
         values[place] = np.nan
         assert extremes(values) == (np.nanmin(values), np.nanmax(values))
+
+
+def double(value):
+    return 2 * value
+
+
+def flip_a_bit(content):
+    return content[:2000] + bytes([content[2000] ^ 1]) + content[2001:]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernel(double)(1)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("files", "damage"),
+    [
+        *product(["*.nbi", "*.nbc"], [lambda _: b"", lambda c: c[:-9], lambda c: bytes(len(c))]),
+        ("*.nbc", flip_a_bit),
+    ],
+)
+def test_a_damaged_cache_is_compiled_again_and_mended(cache, files, damage):
+    (file,) = cache.rglob(files)
+    file.write_bytes(damage(file.read_bytes()))
+    for hits in (0, 1):
+        assert (fresh := kernel(double))(21) == 42
+        assert fresh.stats.cache_hits.total() == hits
+
+
+def test_code_cached_for_other_types_is_not_run(cache):
+    # Two processes that compile at once may give their files the same number.
+    kernel(double)(0.5)
+    for_integers, for_floats = sorted(cache.rglob("*.nbc"))
+    for_floats.write_bytes(for_integers.read_bytes())
+    assert kernel(double)(0.75) == 1.5
+
+
+def test_a_cache_that_can_be_neither_read_nor_replaced_is_passed_over(cache):
+    (index,) = cache.rglob("*.nbi")
+    index.unlink()
+    index.mkdir()
+    assert kernel(double)(21) == 42

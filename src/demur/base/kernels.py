@@ -1,11 +1,15 @@
 """How hot loops are compiled, and instructions where LLVM's own choice is many times slower."""
 
 import math
+import pickle
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, overload
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,11 +27,34 @@ def kernel(function: Any = None, /, **options: object) -> Any:
     """
     if function is None:
         return partial(kernel, **options)
-    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
-    try:
-        return jit(cache=True)(function)
-    except RuntimeError:  # no folder is writable: compile in each process
-        return jit()(function)
+    compiled = partial(numba.njit, nogil=True, error_model="numpy", **options)()(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in each process
+        compiled._cache = FunctionCache(function)  # all that `cache=True` does
+        compiled._cache._cache_file.__class__ = _CheckedFiles
+    return compiled
+
+
+class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
+    """A cache whose damage costs only a compilation. Numba's own would raise, or run bad code."""
+
+    def _load_index(self) -> object:
+        with suppress(Exception):  # a damaged pickle can raise anything
+            return super()._load_index()
+        return {}
+
+    def load(self, key: object) -> object:
+        with suppress(Exception):
+            checksum, content = super().load(key)
+            if checksum == zlib.crc32(content):
+                # Processes that compile at once can leave one's code under another's key.
+                made_for, code = pickle.loads(content)
+                return code if made_for == (key, self._source_stamp) else None
+        return None
+
+    def save(self, key: object, code: object) -> None:
+        content = self._dump(((key, self._source_stamp), code))
+        with suppress(OSError, ValueError):  # a full disk, or a damaged file name in the index
+            super().save(key, (zlib.crc32(content), content))
 
 
 def _extreme(name: str, beyond: str, identity: float) -> Any:
