@@ -220,11 +220,12 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="signals")
-@pytest.mark.parametrize("sign", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("sign", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_leaves_no_output(sign):
     save(pl.concat([BATCH] * 200), Path("b.csv"))
     line = "-m demur.cli decide h.csv b.csv --alpha 10% -o out.xlsx"
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with subprocess.Popen([sys.executable, *line.split()], stderr=subprocess.PIPE) as process:
         while not list(Path().glob(".*.partial")) and process.poll() is None:
             time.sleep(0.005)
@@ -244,6 +245,21 @@ def test_a_signal_that_arrives_in_a_callback_from_c_still_stops_the_command():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert (done.returncode, done.stderr) == (128 + signal.SIGTERM, b"")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+@pytest.mark.parametrize(("before", "status"), [("SIG_DFL", 129), ("SIG_IGN", 0)])
+def test_a_second_hangup_lets_the_clearing_finish_and_nohup_holds(before, status):
+    script = (
+        "from signal import *\n"
+        "from demur.cli.running import reporting_faults\n"
+        f"signal(SIGHUP, {before})\n"
+        "with reporting_faults():\n"
+        "    try: raise_signal(SIGHUP)\n"
+        "    finally: raise_signal(SIGHUP); print('cleared')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (done.returncode, done.stdout) == (status, b"cleared\n")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="resource limits")

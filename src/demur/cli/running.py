@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any
 
 import typer
 
@@ -21,6 +21,7 @@ from demur.cli.parsing import class_weights, grouping
 from demur.cli.progress import progress_bar
 
 CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
+STOPPING = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 # The keywords whose flags have other names.
 FLAGS = {
@@ -93,7 +94,9 @@ def show(text: str, *, error: bool = False) -> None:
 def reporting_faults() -> Iterator[None]:
     """Turn a fault into one message and an exit status, and a warning into one line."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _stop)  # so that drafts are cleared away
+        for number in STOPPING:  # so that drafts are cleared away
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, _stop)
         sys.unraisablehook = _stop_again
     try:
         with warnings.catch_warnings():
@@ -106,14 +109,17 @@ def reporting_faults() -> Iterator[None]:
         raise typer.Exit(SHIFTED if isinstance(fault, ShiftError) else BAD_INPUT) from None
 
 
-def _stop(number: int, _: object) -> NoReturn:
-    raise SystemExit(128 + number)
+def _stop(number: int, _: object) -> None:
+    # A closed terminal can send SIGHUP twice, and the second must not cut the clearing short.
+    if not isinstance(sys.exception(), SystemExit):
+        raise SystemExit(128 + number)
 
 
 def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
     """Repeat a signal whose exception was lost in a callback from C, as while a kernel loads."""
     if isinstance(lost.exc_value, SystemExit | KeyboardInterrupt):
-        number = signal.SIGTERM if isinstance(lost.exc_value, SystemExit) else signal.SIGINT
+        status = getattr(lost.exc_value, "code", None)
+        number = next((each for each in STOPPING if status == 128 + each), signal.SIGINT)
         threading.Timer(0.01, signal.raise_signal, [number]).start()
     else:
         sys.__unraisablehook__(lost)
