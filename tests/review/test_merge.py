@@ -291,3 +291,17 @@ def test_an_unnamed_index_is_not_taken_for_an_added_column(truth):
 def test_a_sheet_whose_lines_end_in_a_carriage_return(rows):
     pl.DataFrame(rows).write_csv("back.csv", line_terminator="\r")  # its cells hold line feeds
     assert demur.merge_file("decisions.csv", "back.csv", "labels.csv").by_person == len(rows)
+
+
+def test_a_row_that_comes_back_twice_keeps_its_label_and_every_note(decided, truth):
+    demur.review_file("decisions.csv", "review.xlsx")
+    rows = answered(truth)[:3]
+    first = [rows[0] | {"your_note": "a"}, rows[1] | {"your_label": None}, rows[2]]
+    second = [rows[0] | {"your_label": None, "your_note": "b"}, rows[1] | {"your_label": None}]
+    demur.merge_file("decisions.csv", [save(first), save(second, "more.xlsx")], "labels.csv")
+    merged = text("labels.csv").filter(pl.col("id").is_in([row["id"] for row in rows]))
+    assert merged["demur_final_label", "demur_note"].rows() == [
+        (rows[0]["your_label"], "a\nb"),
+        (None, None),
+        (rows[2]["your_label"], None),
+    ]

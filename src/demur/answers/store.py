@@ -53,9 +53,6 @@ class Votes(NamedTuple):
         return leaders[0] if len(leaders) == 1 else None
 
 
-NO_VOTES = Votes({})
-
-
 class AnswerStore:
     """A SQLite file, or with no path a store in memory. Each call is on disk before it returns.
 

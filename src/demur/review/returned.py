@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from demur.answers import ANSWER, KEY, NOTE
-from demur.answers.store import NO_VOTES, Answer, AnswerStore
+from demur.answers.store import Answer, AnswerStore, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import counted, some
@@ -100,7 +100,7 @@ def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
 def _answer(
     key_text: Any, label: Any, note: Any, reviewer: str, place: Callable[[], str]
 ) -> SheetRow | None:
-    label, note = (None if is_missing(cell) else cell for cell in (label, note))
+    label, note = None if is_missing(label) else label, None if is_missing(note) else note
     if key := Key.parse(key_text):
         return SheetRow(key, label, note, reviewer, place)
     if label is None and note is None:
@@ -177,16 +177,28 @@ class Returns:
         meant = dict(zip(map(label_studio.choice, texts), texts, strict=True))
         meant |= {text: text for text in texts}
         given = [meant.get(x, x) if isinstance(x := one.label, str) else x for one in self.every]
-        found = classes.encode(given, ANSWER).tolist()
-        if UNKNOWN in found:
-            pairs = zip(self.every, found, strict=True)
-            raise _mistyped([one for one, code in pairs if code == UNKNOWN], classes)
+        found = classes.encode(given, ANSWER)
+        if len(unknown := np.flatnonzero(found == UNKNOWN)):
+            raise _mistyped([self.every[at] for at in unknown], classes)
+        places = self.places(self.every)
+        codes, notes = np.empty(len(self.numbers), np.int32), np.empty(len(self.numbers), object)
+        codes[places], notes[places] = found, [one.note for one in self.every]
+        # Most rows come back once, and need no vote.
+        repeated = np.flatnonzero(np.bincount(places)[places] > 1)
+        votes = self._votes([self.every[at] for at in repeated], found[repeated].tolist())
+        for place, own in zip(np.searchsorted(self.numbers, [*votes]), votes.values(), strict=True):
+            codes[place] = next(iter(own.labels), MISSING)
+            notes[place] = "\n".join(own.notes) or None
+        return codes, pl.Series(notes.tolist()) if any(notes) else None
+
+    def _votes(self, rows: list[SheetRow], codes: list[int]) -> dict[int, Votes]:
+        """Put together the answers to each row, and refuse any that disagree."""
         answers = [
             Answer(each.key.row, each.reviewer, None if code == MISSING else code, each.note)
-            for each, code in zip(self.every, found, strict=True)
+            for each, code in zip(rows, codes, strict=True)
         ]
         with closing(AnswerStore()) as store:
-            store.ask(self.numbers)
+            store.ask({answer.row for answer in answers})
             store.record(answers)
             votes = store.votes()
         if disputed := [row for row, own in votes.items() if len(own.labels) > 1]:
@@ -197,11 +209,7 @@ class Returns:
                 f"{' and '.join(map(str, rivals))}.",
                 "Clear the wrong answers.",
             )
-        by_row = [votes.get(row, NO_VOTES) for row in self.numbers.tolist()]
-        labels = [own.majority for own in by_row]
-        notes = ["\n".join(own.notes) or None for own in by_row]
-        codes = np.array([MISSING if label is None else label for label in labels], np.int32)
-        return codes, pl.Series(notes) if any(notes) else None
+        return votes
 
     def strays(self, rows: Picked, classes: Labels) -> Iterator[str]:
         """Word what reviewers wrote elsewhere than where it is read."""

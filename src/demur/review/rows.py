@@ -17,6 +17,8 @@ from demur.io.source import Needed, Source, walk
 # Given the needed columns of a block and the number of its first row, tells which rows to take.
 RowChoice = Callable[[pl.DataFrame, int], Mask]
 
+_KEY = re.compile(r"([rs])([0-9a-f]{6})-([0-9]{1,9})-([0-9]{1,19})-([0-9]{1,15})-([0-9a-f]{6})")
+
 
 def among(numbers: Integers, first: int, rows: int) -> Mask:
     """Tell which of `rows` rows, numbered from `first`, are among the sorted `numbers`."""
@@ -106,8 +108,7 @@ class Key(NamedTuple):
 
     @classmethod
     def parse(cls, text: Any) -> "Key | None":
-        pattern = r"([rs])([0-9a-f]{6})-([0-9]{1,9})-([0-9]{1,19})-([0-9]{1,15})-([0-9a-f]{6})"
-        if not (parts := re.fullmatch(pattern, str(text).strip().lower())):
+        if not (parts := _KEY.fullmatch(str(text).strip().lower())):
             return None
         handout = Handout(parts[1], parts[2], int(parts[3]), int(parts[4]))
         return cls(handout, int(parts[5]), parts[6])
