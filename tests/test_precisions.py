@@ -1,10 +1,13 @@
 """A hold-out in float64 and new rows in float32, with ties, are the same data."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import demur
-from tests.selection.outputs import calibrated
+from tests.selection.outputs import calibrated, decide, one_label
 
 
 def tied_logits():
@@ -46,3 +49,50 @@ def test_decisions_from_half_precision_logits_need_such_a_holdout():
     logits, y = tied_logits()
     with pytest.raises(demur.InputError, match="Calibrate on float16 too"):
         demur.Selector(logits, y, logits=True).decide(logits.astype("f2"), 0.1)
+
+
+def in_arrow(values):
+    return pa.array(values, mask=np.isnan(values))
+
+
+def arrow_column(values):
+    return pd.Series(pd.arrays.ArrowExtensionArray(in_arrow(values)))
+
+
+COLUMNS = {
+    "arrow": arrow_column,
+    "objects": lambda values: pd.Series(list(values), dtype=object),
+    "sparse": lambda values: pd.Series(pd.arrays.SparseArray(values)),
+    "nullable": lambda values: pd.Series(values, dtype="Float32"),
+    "categories": lambda values: pd.Series(values).astype("category"),
+}
+FORMS = {
+    **COLUMNS,
+    **{f"{name} frame": lambda v, own=own: own(v).to_frame("p") for name, own in COLUMNS.items()},
+    "masked": np.ma.masked_invalid,
+    "big-endian": lambda values: values.astype(values.dtype.newbyteorder(">")),
+    "list with None": lambda values: [*values[:-1], None],
+    "list with NaN": lambda values: [*values[:-1], np.nan],
+    "rows": lambda values: [*([value] for value in values[:-1]), [np.nan]],
+    "polars": lambda values: pl.Series(in_arrow(values)),
+    "pyarrow": in_arrow,
+    "pyarrow table": lambda values: pa.table({"p": in_arrow(values)}),
+}
+
+
+@pytest.mark.parametrize(
+    ("form", "dtype"),
+    [(form, "f4") for form in FORMS]
+    + [(form, "f2") for form in FORMS if not form.startswith(("nullable", "categories"))],
+)
+def test_ties_hold_in_every_container(form, dtype):
+    votes = np.append(np.resize([0.6, 0.9], 400), np.nan)  # narrowed, 0.6 rises
+    selector = one_label(votes[:-1], votes[:-1] < 0.7)
+    decisions = decide(selector, FORMS[form](votes.astype(dtype)), 0.05, allow_shift=True)
+    assert np.array_equal(decisions.accepted, votes > 0.7)
+    narrow = one_label(FORMS[form](votes.astype(dtype)), votes < 0.7)
+    assert narrow.format.precision == np.dtype(dtype).name
+
+
+def test_arrow_doubles_stay_wide():
+    assert one_label(arrow_column(np.ones(9)).to_frame(), [0] * 9).format.precision == "float64"

@@ -303,3 +303,15 @@ def test_dates_are_the_same_segments_in_any_form():
     days = np.resize(np.array(["2020-01-01", "2020-01-02"], "datetime64[ns]"), 900)
     selector = demur.Selector(HELD, TRUTH, segments=pd.Series(days[:500]))
     assert len(selector.decide(NEW, 0.1, segments=days[500:]).summary) == 2
+
+
+def test_the_limit_on_classes_holds_however_they_are_given(monkeypatch):
+    monkeypatch.setattr("demur.inputs.classes.MAX_CLASSES", 3)
+    demur.Selector([1] * 3, [0, 1, 2], predicted=[0, 1, 2])
+    for scores, y, predicted in (
+        ([1] * 4, [0, 0, 0, 0], [0, 1, 2, 3]),
+        ([1] * 4, [0, 0, 1, 2], [0, 0, 1, 3]),
+        (np.eye(4), [0, 0, 0, 0], None),
+    ):
+        with pytest.raises(demur.InputError, match="4 classes, and the limit is 3"):
+            demur.Selector(scores, y, predicted=predicted)

@@ -167,9 +167,11 @@ class Monitor(Saveable, Summarised):
         return self.holdout.strata if self.holdout else self._predictor.calibration.strata
 
     def _scored(self, outputs: ArrayLike, y: ArrayLike, inputs: RowInputs) -> tuple[Floats, Codes]:
+        new = (self.holdout or self._predictor).format.read(outputs, inputs)
+        new.check_order(y=y)
         if self.holdout is None:
-            return self._predictor.true_scores(self._predictor.format.read(outputs, inputs), y)
-        placed = self.holdout.place(new := self.holdout.format.read(outputs, inputs))
+            return self._predictor.true_scores(new, y)
+        placed = self.holdout.place(new)
         wrong = new.true_classes(y, placed.rows.labels) != placed.rows.predicted
         return _strangeness(placed.rows.score, wrong), placed.stratum
 

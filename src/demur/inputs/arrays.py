@@ -1,9 +1,12 @@
 """Users' arrays, frames and tensors as the few NumPy forms that kernels take."""
 
+import math
+import re
 import sys
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Protocol, get_args
+from itertools import chain, repeat
+from typing import Any, Literal, Protocol, cast, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -46,6 +49,22 @@ def is_frame(value: object) -> bool:
     return is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame")
 
 
+def index_of(values: Any) -> Any:
+    """Return the index that a pandas frame or column, or a `Matrix` of one, has. Or else None."""
+    has_one = isinstance(values, Matrix) or is_a(values, "pandas", "DataFrame", "Series")
+    return values.index if has_one else None
+
+
+def is_tensor(value: object) -> bool:
+    return is_a(value, "torch", "Tensor") or is_a(value, "jax", "Array")
+
+
+def unwrapped(value: Any) -> Any:
+    """Return the Python value in an array or tensor of one, which would not hash as that does."""
+    is_array = isinstance(value, np.ndarray) or is_tensor(value)
+    return value.item() if is_array and math.prod(value.shape) == 1 else value
+
+
 def to_numpy(values: Any, name: str) -> Array:
     """Return any array-like as an array, without a copy where that is possible."""
     if is_a(values, "torch", "Tensor"):
@@ -54,6 +73,8 @@ def to_numpy(values: Any, name: str) -> Array:
         return np.asarray(values.numpy(force=True))
     if isinstance(values, np.ma.MaskedArray):  # asarray would bring back the masked values
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if isinstance(values, list | tuple) and values and is_a(values[0], "torch", "Tensor"):
+        values = [to_numpy(row, name) for row in values]
     try:
         return np.asarray(values)
     except ValueError:
@@ -138,8 +159,36 @@ def round_to(values: Floats, precision: Precision) -> Floats:
 
 @lru_cache(64)  # NumPy is slow to name a type
 def _precision_of(dtype: object) -> Precision:
-    name = str(dtype).lower()
+    name = str(dtype.name if isinstance(dtype, np.dtype) else dtype).lower()
+    if is_a(dtype, "pandas", "ArrowDtype") or is_a(dtype, "pyarrow", "DataType"):
+        name = re.sub(r"\bfloat\b", "float32", name.replace("halffloat", "float16"))
+    elif is_a(dtype, "pandas", "CategoricalDtype"):
+        return _precision_of(cast(Any, dtype).categories.dtype)
     return next((known for known in NARROW_TO_WIDE if known in name), "float64")
+
+
+def _types_in(values: Any) -> set[object]:
+    """Return the types that numbers came in. Converting hides them where they are mixed or null."""
+    if isinstance(values, list | tuple):
+        kinds: set[object] = set(map(type, values))
+        if kinds and kinds <= {list, tuple}:
+            return set(map(type, chain.from_iterable(values)))
+        if not any(hasattr(kind, "dtype") for kind in kinds):
+            return kinds
+        return set(map(getattr, values, repeat("dtype"), repeat(None)))
+    if is_frame(values):
+        kinds = set(values.dtypes)
+        if any(map(_is_object, kinds)):
+            kinds.update(*(_types_in(column) for _, column in values.items()))
+        return kinds
+    if is_a(values, "pyarrow", "Table", "RecordBatch"):
+        return set(values.schema.types)
+    dtype = values.dtype if hasattr(values, "dtype") else getattr(values, "type", None)  # Arrow's
+    return _types_in(np.ravel(np.asarray(values)).tolist()) if _is_object(dtype) else {dtype}
+
+
+def _is_object(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind == "O"
 
 
 def _pandas_arrays(frame: Any) -> Array | list[Array]:
@@ -156,20 +205,18 @@ def _pandas_arrays(frame: Any) -> Array | list[Array]:
 class Matrix:
     """A model's outputs, converted one block of rows at a time and never copied whole.
 
-    One number a row is a matrix of one column. `columns` holds a frame's column names, and
-    `precision` the narrowest type that the numbers came in.
+    One number a row is a matrix of one column. `columns` holds a frame's column names, `index`
+    its pandas index, and `precision` the narrowest type that the numbers came in.
     """
 
     def __init__(self, values: Any, name: str = "scores") -> None:
-        self.name = name
+        self.name, self.index, dtypes = name, index_of(values), _types_in(values)
         self.columns: list[Hashable] | None = None
         if is_frame(values):
             self.columns = list(values.columns)
-            dtypes = set(values.dtypes)
-        else:
-            if not (is_a(values, "torch", "Tensor") or is_a(values, "jax", "Array")):
-                values = to_numpy(values, name)
-            dtypes = {values.dtype}
+        elif not is_tensor(values):
+            values = to_numpy(values, name)
+            dtypes.add(values.dtype)
         if len(values.shape) not in (1, 2):
             problem = f"must be rows × columns or one number a row, not of shape {values.shape}."
             raise InputError.about(name, problem)

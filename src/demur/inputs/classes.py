@@ -25,9 +25,13 @@ def given_classes(classes: Any, name: str = "classes") -> Labels:
         raise InputError.about(name, f"names {some(repeated)} more than once.")
     if any(map(is_missing, distinct)):
         raise InputError.about(name, "holds an empty name.")
-    if len(distinct) > MAX_CLASSES:
-        raise InputError(f"There are {len(distinct):,} classes, and the limit is {MAX_CLASSES:,}.")
+    check_class_count(len(distinct))
     return Labels(distinct)
+
+
+def check_class_count(classes: int) -> None:
+    if classes > MAX_CLASSES:
+        raise InputError(f"There are {classes:,} classes, and the limit is {MAX_CLASSES:,}.")
 
 
 def holdout_classes(
@@ -38,6 +42,7 @@ def holdout_classes(
     `classes` names the columns in order. Where it holds just a frame's own column names, it
     cannot mean to rename them, so the frame is put in its order instead.
     """
+    check_class_count(scores.width)
     if scores.columns == _unnamed_columns(scores.width)[1]:
         scores.columns = None
     if classes is None and scores.columns is None:

@@ -19,6 +19,7 @@ from demur.inputs.arrays import (
     kernel_form,
     one_per_row,
     to_numpy,
+    unwrapped,
 )
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, l
         if values.has_nulls() or not values.dtype.is_numeric():
             return _factorize_polars(values)
     if isinstance(values, list | tuple):  # asarray would turn a NaN among strings into "nan"
+        if values and unwrapped(values[0]) is not values[0]:
+            values = list(map(unwrapped, values))
         values = np.array(values, dtype=object)
     return _factorize_array(one_per_row(to_numpy(values, name), name, rows), name)
 

@@ -22,6 +22,7 @@ from demur.inputs.arrays import (
 )
 from demur.inputs.classes import (
     align_columns,
+    check_class_count,
     check_width,
     given_classes,
     holdout_classes,
@@ -29,6 +30,7 @@ from demur.inputs.classes import (
 )
 from demur.inputs.factorize import factorize
 from demur.inputs.labels import Labels
+from demur.inputs.order import check_same_order
 
 MAX_HOLDOUT_ROWS = 50_000_000
 BROKEN_TIES = " and have ties, which rounding would break"
@@ -119,6 +121,13 @@ class ModelOutputs:
     is_holdout: bool = False
     numbered: bool = False
 
+    def __post_init__(self) -> None:
+        self.check_order()
+
+    def check_order(self, **others: object) -> None:
+        """Refuse pandas inputs, among these and `others`, with one index in different orders."""
+        check_same_order({self.format.name: self.matrix, **self.inputs, **others})
+
     @classmethod
     def of_numbers(
         cls, values: ArrayLike, inputs: RowInputs, name: str = "predictions", fewest: int = 1
@@ -142,6 +151,7 @@ class ModelOutputs:
     ) -> "ModelOutputs":
         """Read a score for each class, or with `predicted` one confidence a row, on a hold-out."""
         plain = cls.of_numbers(scores, inputs, "scores", fewest)
+        plain.check_order(y=y)
         matrix, columns, predicted = plain.matrix, None, inputs.get("predicted")
         if matrix.width > 1:
             labels, columns = holdout_classes(matrix, classes)
@@ -176,8 +186,14 @@ class ModelOutputs:
         amounts = as_numbers(values, name, len(self))
         return checked_amounts(amounts, name, finite or self.is_holdout)
 
+    def true_values(self, y: ArrayLike) -> Floats:
+        """Return each row's true number."""
+        self.check_order(y=y)
+        return as_numbers(y, "y", len(self))
+
     def true_classes(self, y: ArrayLike, labels: Labels | None = None) -> Codes:
         """Return each true label's class, or UNKNOWN where the model has no column for it."""
+        self.check_order(y=y)
         classes, rows = labels or self.format.classes, len(self)
         truth, unknown = true_codes(y, classes, rows)
         if not unknown or self.format.open_classes:
@@ -238,7 +254,9 @@ def _given(inputs: RowInputs) -> tuple[str, ...]:
 
 def _labels_in_use(y: ArrayLike, predicted: ArrayLike, rows: int) -> Labels:
     true, said = factorize(y, "y", rows)[1], factorize(predicted, "predicted", rows)[1]
+    check_class_count(max(len(true), len(said)))  # before the slow step
     labels = Labels.found_in(said, true)
+    check_class_count(len(labels))
     shared = {*labels.codes(true).tolist()} & {*labels.codes(said).tolist()}
     # A handful of rows, or a single label, may simply be all wrong.
     if rows >= 10 and min(len(true), len(said)) > 1 and max(shared, default=-1) < 0:

@@ -11,6 +11,7 @@ from demur.base.wording import option
 from demur.inputs.arrays import ArrayLike, Floats
 from demur.inputs.classes import given_classes
 from demur.inputs.labels import MISSING
+from demur.inputs.order import check_same_order
 from demur.inputs.outputs import ModelOutputs
 from demur.online.stream import NEVER_COMES, Ids, Stream, as_column
 from demur.online.tracker import Adapt, Tracker
@@ -102,6 +103,7 @@ class OnlineSets(Stream):
             >>> stream.predict([[0.8, 0.2]]).to_list()
             [['cat']]
         """
+        check_same_order({"scores": scores, "ids": ids})
         rows = self._rows(scores)
         return self._sets(rows, self._issue(rows, ids))
 
@@ -124,6 +126,7 @@ class OnlineSets(Stream):
             >>> stream.replay([[0.8, 0.2]] * 2, ["dog", "dog"]).to_list()
             [['cat'], ['cat', 'dog']]
         """
+        check_same_order({"scores": scores, "y": y})
         rows = self._rows(scores)
         return self._sets(rows, self._replay(rows, y))
 

@@ -13,7 +13,8 @@ import numpy as np
 from demur.base.errors import InputError
 from demur.base.levels import whole_number
 from demur.base.text import Paragraphs, Summarised, counted, share, some
-from demur.inputs.arrays import ArrayLike, Floats, check_length, to_numpy
+from demur.inputs.arrays import ArrayLike, Floats, check_length, to_numpy, unwrapped
+from demur.inputs.order import check_same_order
 from demur.inputs.outputs import OutputFormat
 from demur.online.tracker import Tracker
 from demur.protocol.guarantee import Claim, Guarantee
@@ -94,6 +95,7 @@ class Stream(Saveable, Summarised):
         """
         truths = self._truths(y)
         if ids is not None:
+            check_same_order({"y": y, "ids": ids})
             keys = self._known(ids, len(truths))
         elif 0 <= len(self._waiting) - len(truths) <= self.delay:
             keys = list(islice(self._waiting, len(truths)))
@@ -211,6 +213,8 @@ def _keys(ids: Ids, rows: int | None) -> list[Hashable]:
 
 
 def _key(value: object) -> Hashable:
+    if type(value) not in (int, str):
+        value = unwrapped(value)
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")  # which, as a Python value, prints as pandas' does
     if isinstance(value, np.generic):

@@ -16,9 +16,9 @@ from demur.base.levels import Level, exact_level
 from demur.base.public import named_keywords
 from demur.base.ranks import rows_needed
 from demur.base.text import Paragraphs, Summarised, counted, share
-from demur.inputs.arrays import Array, ArrayLike, Floats, Integers, Mask, round_to
+from demur.inputs.arrays import Array, ArrayLike, Floats, Integers, Mask, round_to, unwrapped
 from demur.inputs.factorize import tally
-from demur.inputs.labels import MISSING, UNKNOWN
+from demur.inputs.labels import MISSING, UNKNOWN, is_missing
 from demur.inputs.outputs import DecisionInputs, ModelOutputs, OutputFormat
 from demur.inputs.strata import UNSEEN, Alpha
 from demur.protocol.counts import Counts
@@ -203,7 +203,7 @@ class Rule(Saveable, Summarised):
         try:
             return float(score) > cutoffs_of[segment][group_of[label]]  # type: ignore[arg-type]
         except (KeyError, TypeError, ValueError):
-            return self._accepts_unusual(label, score, segment)
+            return self._accepts_unusual(*map(unwrapped, (label, score, segment)))
 
     def to_sql(
         self,
@@ -265,8 +265,10 @@ class Rule(Saveable, Summarised):
         if names is not None and segment is ...:
             raise InputError("This rule was made with segments, so it needs the row's segment.")
         try:
+            if getattr(label, "ndim", 0):  # a tensor of many would pass for a new label
+                raise TypeError
             code = self.format.classes.code(label)
-            value = math.nan if score is None else float(score)
+            value = math.nan if is_missing(score) else float(score)  # type: ignore[arg-type]
             found = MISSING if names is None else names.code(segment)
         except (TypeError, ValueError):
             problem = f"accepts takes one label and one number, not {label!r} and {score!r}."
