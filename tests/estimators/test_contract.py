@@ -226,9 +226,8 @@ def test_routes_metadata_from_an_outer_tool(kind):
     seen, params = [], {"sample_weight": np.exp(X[:, 1]), "marks": X[:, 1]}
     with sklearn.config_context(enable_metadata_routing=True):
         with pytest.raises(UnsetMetadataPassedError):
-            kind.wrap().fit(X, kind.y, sample_weight=np.ones(ROWS))
+            kind.wrap(spy(kind, seen)).fit(X, kind.y, marks=X[:, 1])
         wrapper = kind.wrap(spy(kind, seen).set_fit_request(sample_weight=True, marks=True))
-        wrapper.set_score_request(sample_weight=False)
         scores = cross_val_score(wrapper, X, kind.y, cv=2, params=params, error_score="raise")
     assert seen
     assert scores.min() > 0.5

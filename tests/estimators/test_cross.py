@@ -13,6 +13,7 @@ from sklearn.model_selection import (
     KFold,
     LeaveOneGroupOut,
     LeaveOneOut,
+    PredefinedSplit,
     RepeatedKFold,
     ShuffleSplit,
     TimeSeriesSplit,
@@ -155,14 +156,17 @@ def test_a_bad_number_of_folds_is_refused(cv, message):
     [
         CrossConformalRegressor(Nearest(), random_state=0),
         CrossConformalRegressor(Nearest(), cv=LeaveOneGroupOut()),
+        CrossConformalRegressor(Nearest(), cv=KFold(7)),
+        CrossConformalRegressor(Nearest(), cv=PredefinedSplit(np.arange(60) % 3)),
         CrossConformalRegressor(Nearest(), cv=LeaveOneOut()),
         BootstrapConformalRegressor(Nearest(), random_state=0),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_copies_in_one_group_never_train_for_each_other(model):
     x = np.repeat(np.arange(20.0), 3)
     assert model.fit(x[:, None], x**2, groups=x).residuals_.min() > 0
-    assert "none is proven" in model.predict_interval(X[:1, :1]).promise
+    assert "a random row of a new group" in model.predict_interval(X[:1, :1]).promise
 
 
 def test_the_promise_states_the_proven_bound():

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from sklearn.dummy import DummyRegressor
@@ -59,6 +61,23 @@ def test_any_kind_of_quantile_model(model):
     assert_follows_the_noise(model)
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_low_median_and_high_may_come_in_any_order(frozen):
+    def answers(estimator):
+        model = QuantileConformalRegressor(estimator, random_state=0).fit(X, Y)
+        return np.c_[model.predict_interval(NEW).to_frame(), model.predict(NEW)]
+
+    class Columns(Ridge):
+        def predict(self, X):
+            return X * 4 * (np.array(levels) - 0.5)
+
+    ready = (lambda model: FrozenEstimator(model.fit(X, Y))) if frozen else (lambda model: model)
+    expected = answers([ready(Unusual(level)) for level in (0.1, 0.8, 0.5)])
+    for levels in permutations([0.1, 0.5, 0.8]):
+        np.testing.assert_allclose(answers([ready(Unusual(level)) for level in levels]), expected)
+        np.testing.assert_allclose(answers(ready(Columns())), expected)
+
+
 def test_a_setting_with_an_unusual_name():
     assert_follows_the_noise(Unusual(), quantile_param="tau")
 
@@ -89,7 +108,7 @@ def test_the_band_is_trained_at_half_of_alpha_and_calibrated_by_the_score_layer(
         (HuberRegressor(), "Give it a quantile loss"),
         (HistGradientBoostingRegressor(max_iter=1), "Give it a quantile loss"),
         (FrozenEstimator(linear().fit(X, Y)), "pair of models"),
-        ([linear()], r"must be \(low, high\)"),
+        ([linear()], "of a low and a high quantile"),
     ],
 )
 def test_a_model_with_no_band_is_refused(model, message):

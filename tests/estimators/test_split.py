@@ -200,9 +200,14 @@ def test_the_error_among_accepted_rows_is_held():
     assert 0.07 < np.mean(errors) < 0.11
 
 
-def test_new_groups_from_the_same_population_are_not_refused():
-    rng, patient = np.random.default_rng(0), np.repeat(np.arange(60), 60)
-    X = rng.normal(size=(60, 1))[patient] + 0.1 * rng.normal(size=(3600, 1))
-    model = SplitConformalRegressor(Ridge(), random_state=0)
-    model.fit(X[:2400], X[:2400, 0] + rng.normal(size=2400), groups=patient[:2400])
-    assert "unlike the hold-out" in model.predict_interval(X[2400:]).summary.shift
+def test_refined_predictions_are_the_labels_that_are_vouched_for():
+    blind = make_pipeline(SelectKBest(lambda X, y: np.arange(2), k=1), GaussianNB())
+    model = SelectiveClassifier(blind, refine=True, holdout_size=1100, random_state=0)
+    model.fit(X, LABELS, extra=X, segments=SITE)
+    batch, truth = {"extra": NEW, "segments": NEW_SITE}, np.where(NEW_VALUES > 0, "up", "down")
+    labels = model.predict(NEW, **batch)
+    assert np.mean(labels != model.estimator_.predict(NEW)) > 0.2
+    np.testing.assert_array_equal(labels, model.decide(NEW, **batch).predicted)
+    assert model.score(NEW, truth, **batch) == np.mean(labels == truth)
+    with pytest.raises(InputError, match="extra"):
+        model.predict(NEW, segments=NEW_SITE)

@@ -1,6 +1,7 @@
 """Cross, bootstrap and full conformal prediction, by training every model that they name."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 from sklearn.base import clone
@@ -9,6 +10,17 @@ from sklearn.base import clone
 def threshold(values, alpha):
     rank = math.ceil((1 - alpha) * (len(values) + 1))
     return sorted(values)[rank - 1] if rank <= len(values) else math.inf
+
+
+def hierarchical_threshold(groups, alpha):
+    """Of K groups of scores and one at +∞, each has 1 / (K + 1) to share among its scores."""
+    for score in sorted(score for group in groups for score in group):
+        below = sum(
+            Fraction(sum(int(own <= score) for own in group), len(group)) for group in groups
+        )
+        if below >= (1 - alpha) * (len(groups) + 1):
+            return score
+    return math.inf
 
 
 def plus_bounds(left_out, residuals, alpha):

@@ -28,7 +28,11 @@ def assert_alike(found, recorded):
 
 
 def assert_answers(kind, made):
-    assert_alike(plain(PICKLED[kind][1](made)), ANSWERS[kind])
+    found, recorded = plain(PICKLED[kind][1](made)), ANSWERS[kind]
+    if kind == "split":  # it was given groups, so it keeps its numbers but not its promise
+        assert "Nothing is proven" in found[1][0]
+        found[1][0] = recorded[1][0]
+    assert_alike(found, recorded)
 
 
 def modules_named_by(pickled):
@@ -54,6 +58,10 @@ def test_a_pickle_upgrades_to_one_that_names_only_public_modules(kind):
 @pytest.mark.parametrize("kind", PICKLED)
 def test_a_new_object_answers_alike_and_pickles_as_public_classes(kind):
     made = PICKLED[kind][0]()
+    if kind == "split":  # groups are now drawn into folds as rows are
+        answer = PICKLED[kind][1]
+        assert plain(answer(pickle.loads(pickle.dumps(made)))) == plain(answer(made))
+        return
     if not kind.startswith(("online", "monitor")):
         assert_answers(kind, made)  # an object that has been used holds more
     pickled = pickle.dumps(made, protocol=3)

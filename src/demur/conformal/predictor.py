@@ -31,6 +31,9 @@ class SplitPredictor(Saveable, Generic[Result]):
     format: OutputFormat
     calibration: Calibration
     shift_check: ShiftCheck | None
+    # Where rows come in groups, `calibration` has one of each. This has them all, in the same
+    # strata, with a group's weight of 1 shared among its rows (Lee, Barber and Willett 2023).
+    pooled: Calibration | None = None
     _last: tuple[object, Any] | None = None
 
     @abstractmethod
@@ -53,7 +56,12 @@ class SplitPredictor(Saveable, Generic[Result]):
         plain = type(alpha) is float and (confidence is None or type(confidence) is float)
         key, last = (alpha, confidence) if plain else object(), self._last
         if last is None or last[0] != key:
-            self._last = last = key, Conformal(self, self._thresholds(alpha, confidence))
+            thresholds = self._thresholds(alpha, confidence)
+            if self.pooled is not None and confidence is None:
+                each = CandidateColumns.in_groups(range(len(thresholds.levels)))
+                table = Thresholds(self.pooled, thresholds.levels).by_segment(each)
+                thresholds = replace(thresholds, chosen=table)
+            self._last = last = key, Conformal(self, thresholds)
         return cast("Conformal[Result]", last[1])
 
     def threshold(self, alpha: Alpha, *, confidence: Level | None = None) -> Any:
@@ -170,6 +178,8 @@ class Conformal(Procedure[Result, Result, CoverageSummary]):
         basis = "weights" if calibration.is_weighted and basis == "hold-out" else basis
         levels, confidence = thresholds.levels, thresholds.confidence
         self.guarantee = Guarantee(claim, levels, calibration.strata, confidence, basis)
+        if predictor.pooled is not None:
+            self.guarantee = replace(self.guarantee, unit="group")
 
     def predict(self, outputs: ModelOutputs, allow_shift: bool) -> Result:
         """Predict a whole batch in memory, check it for shift, and warn."""

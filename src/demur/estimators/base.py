@@ -25,8 +25,9 @@ from demur.base.levels import exact_level
 from demur.base.public import Public
 from demur.base.ranks import rows_needed
 from demur.base.text import counted, some
+from demur.estimators.copies import find_sources
 from demur.estimators.ensembles import Ensemble
-from demur.estimators.folds import Folds, draw_folds, fold_of_row
+from demur.estimators.folds import Folds, draw_folds, fold_of_row, units
 from demur.estimators.models import TrainingRows, is_frozen, probabilities
 from demur.estimators.rows import (
     ModelInput,
@@ -38,13 +39,14 @@ from demur.estimators.rows import (
 )
 from demur.inputs.arrays import Array, ArrayLike, Floats, Integers
 from demur.inputs.classes import given_classes
+from demur.inputs.factorize import factorize
 from demur.inputs.outputs import OutputFormat
 from demur.inputs.sorted_scores import SortedScores
 from demur.inputs.strata import Alpha, Groups
 from demur.intervals.residuals import UNBOUNDED
 from demur.intervals.result import Intervals, IntervalSummary
 from demur.online.windows import Window
-from demur.protocol.guarantee import Basis, Claim, Guarantee
+from demur.protocol.guarantee import Basis, Claim, Guarantee, Unit
 from demur.saving import schemas
 from demur.saving.convert import check_version, rebuilt, to_state
 from demur.sets.scorer import SetScorer
@@ -56,13 +58,15 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     # Sample weights are the models' to ask for. The rest are the wrapper's own.
     __metadata_request__fit: ClassVar = {"sample_weight": UNUSED, "groups": True}
+    # From scikit-learn 1.10 a model asks for weights unbidden, so scoring must take them too.
+    __metadata_request__score: ClassVar = {"sample_weight": True}
 
     estimator: Any
     alpha: Any
     estimator_: Any
     # What fitting leaves beside the public attributes, as `schemas.Estimator` pickles it.
     _fitted: bool = False
-    _grouped: bool
+    _unit: Unit
     _range: tuple[float, float]
     _format: OutputFormat
     _scorer: SetScorer
@@ -89,7 +93,8 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             sample_weight: Shape (rows,). A weight a row, for training only: every row calibrates
                 alike.
             groups: Shape (rows,). One key a row, such as a patient. A model is never calibrated on
-                a group that it trained on, unless `cv` is a splitter that ignores groups.
+                a group that it trained on, and the guarantee is for a random row of a new group.
+                Without them, the copies of a row are treated as a group.
             **params: Passed to the model's `fit`, and sliced where they have one value a row.
 
         Returns:
@@ -136,8 +141,16 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             params["sample_weight"] = checked_column(sample_weight, "sample_weight", len(data))
         if groups is not None:
             groups = checked_column(groups, "groups", len(data))
-        self._grouped = groups is not None
-        return replace(data, params=self._route(params, groups), groups=groups)
+        data = replace(data, params=self._route(params, groups), groups=groups)
+        found = self._find_units(data)
+        self._unit = "row" if found is None else "source" if groups is None else "group"
+        return replace(data, units=found)
+
+    def _find_units(self, data: TrainingRows) -> Integers | None:
+        if data.groups is None:
+            return find_sources(data.X, data.y)
+        codes, distinct = factorize(data.groups, "groups")
+        return codes.astype(np.int64) if len(distinct) < len(data) else None
 
     def _route(self, params: dict[str, object], groups: object) -> dict[str, dict[str, Any]]:
         grouped = params if groups is None else params | {"groups": groups}
@@ -183,11 +196,14 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._check_fitted()
         return pickable(X), self.alpha if alpha is None else alpha
 
-    def _allows(self, allow_shift: bool) -> bool:
-        """Only report a shift where rows come in groups: the check takes them as independent."""
-        return allow_shift or self._grouped
+    def _allows(self, allow_shift: bool | None) -> bool:
+        """Unless told, only report a shift among groups: the check takes rows as independent."""
+        return self._unit in ("group", "row of a group") if allow_shift is None else allow_shift
 
-    def _screen(self, read: ReadSignals, X: object, allow_shift: bool) -> str | None:
+    def _worded(self, guarantee: Guarantee) -> Guarantee:
+        return guarantee if self._unit == "row" else replace(guarantee, unit=self._unit)
+
+    def _screen(self, read: ReadSignals, X: object, allow_shift: bool | None) -> str | None:
         """Check new rows against the out-of-fold outputs of an estimator that has no hold-out."""
         check = self._shift_check
         return check.screen(read, row_count(X), self._allows(allow_shift)) if check else None
@@ -251,7 +267,7 @@ class Regressor(RegressorMixin, Wrapper):  # type: ignore[misc]
             warn(IntervalSummary.of_unscored(int(unscored.sum())))
             bounds[:, unscored] = [[-np.inf], [np.inf]]
         lower, upper = bounds if self._range == UNBOUNDED else bounds.clip(*self._range)
-        return Intervals(lower, upper, guarantee=guarantee, shift=shift)
+        return Intervals(lower, upper, guarantee=self._worded(guarantee), shift=shift)
 
 
 def _gives_probabilities(wrapper: Wrapper) -> bool:
@@ -289,12 +305,13 @@ class CrossWrapper(Wrapper):
     def _draw_folds(self, data: TrainingRows, rng: np.random.Generator) -> list[Integers]:
         folds = draw_folds(data, self.cv, rng)
         blind = isinstance(self.cv, int | np.integer | KFold | LeaveOneOut)
-        self._even = data.groups is None and (blind or len(folds) == len(data))
+        self._even = blind or len(folds) == units(data)[1]
         self.fold_of_row_ = fold_of_row(folds)
         return folds
 
-    def _cross_guarantee(self, claim: Claim, alpha: Fraction) -> Guarantee:
-        rows, folds = len(self.fold_of_row_), int(self.fold_of_row_.max()) + 1
+    def _cross_guarantee(self, claim: Claim, alpha: Fraction, rows: int) -> Guarantee:
+        """`rows` calibrate, one for each unit. The theorems hold with a unit as one data point."""
+        folds = int(self.fold_of_row_.max()) + 1
         # Theorem 4 of Barber et al. (2021), rounded up to a tenth of a percent. It is ≤ √(2/n).
         more = min(2 * (1 - 1 / folds) / (rows / folds + 1), (1 - folds / rows) / (folds + 1))
         return plus_guarantee(claim, alpha, self._even, Fraction(math.ceil(more * 1000), 1000))
@@ -308,11 +325,14 @@ def plus_guarantee(
     return Guarantee(claim, [alpha], basis=basis, slack=alpha + more)
 
 
-def warn_if_too_few(rows: int, alpha: Fraction, outcome: str, group: str = "") -> None:
+def warn_if_too_few(
+    rows: int, alpha: Fraction, outcome: str, group: str = "", unit: Unit = "row"
+) -> None:
     if rows < rows_needed(alpha):
+        noun = {"group": "group", "source": "distinct row"}.get(unit, "row")
         warn(
-            f"At this level, {rows_needed(alpha):,} rows are needed. With "
-            f"{counted(rows, 'training row')}{group}, {outcome}."
+            f"At this level, {rows_needed(alpha):,} {noun}s are needed. With "
+            f"{counted(rows, noun if noun != 'row' else 'training row')}{group}, {outcome}."
         )
 
 

@@ -13,7 +13,7 @@ from demur.base.ranks import conformal_rank
 from demur.base.text import counted
 from demur.estimators.base import CrossWrapper, Regressor, plus_guarantee, warn_if_too_few
 from demur.estimators.ensembles import Ensemble
-from demur.estimators.folds import Folds, Seed, generator, resample, units
+from demur.estimators.folds import Folds, Seed, generator, one_of_each, resample, units
 from demur.estimators.linear import closed_form
 from demur.estimators.models import Model, TrainingRows, refuse_frozen, train
 from demur.estimators.rows import ModelInput
@@ -42,7 +42,7 @@ class EnsembleRegressor(Regressor):
         self.residuals_ = self._ensemble.residuals
 
     def predict_interval(
-        self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool = False
+        self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool | None = None
     ) -> Intervals:
         """Return an interval for each row.
 
@@ -50,6 +50,7 @@ class EnsembleRegressor(Regressor):
             X: Shape (rows, features), or any other form that the model takes.
             alpha: A level in place of the estimator's own.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+                By default that is done only if `fit` had groups.
 
         Returns:
             The `Intervals`, in the order of the rows.
@@ -75,7 +76,7 @@ class EnsembleRegressor(Regressor):
         level, rows = exact_level(level), len(self.residuals_)
         signals, bounds = cast(Ensemble, self._ensemble).read(X, self.n_jobs, level)
         shift = self._screen(signals, X, allow_shift)
-        warn_if_too_few(rows, level, "every interval is infinite")
+        warn_if_too_few(rows, level, "every interval is infinite", unit=self._unit)
         scored = int(np.isfinite(self.residuals_).sum())
         if scored < conformal_rank(rows, level) <= rows:
             warn(
@@ -94,8 +95,8 @@ class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
 
     The guarantee: if the n rows of `fit` and a new row are i.i.d., its interval holds the true
     value with probability ≥ 1 − 2·alpha − √(2/n), over all those rows. That needs equal folds drawn
-    without regard to the data, which stratified and grouped folds are not. With `LeaveOneOut()` it
-    is ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha.
+    without regard to the data, which stratified folds are not. With `LeaveOneOut()` it is
+    ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha. With `groups`, read groups for rows.
 
     Args:
         estimator: An untrained regressor. Put any pipeline or search inside it.
@@ -109,7 +110,8 @@ class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
     Attributes:
         estimator_: A model of all the rows, for `predict`.
         fold_of_row_: The fold that each training row was left out in.
-        residuals_: Each training row's absolute error under the model that lacks it.
+        residuals_: Each training row's absolute error under the model that lacks it. Of a group,
+            or of copies, one random row is taken.
 
     Raises:
         InputError: From `fit`, if an option or the rows cannot be used.
@@ -135,14 +137,18 @@ class CrossConformalRegressor(EnsembleRegressor, CrossWrapper):
     random_state: Seed = None
 
     def _train(self, data: TrainingRows) -> tuple[Ensemble, ShiftCheck]:
-        folds = self._draw_folds(data, generator(self.random_state))
-        self.estimator_ = train(self.estimator, data)
-        if len(folds) == len(data) and (ridge := closed_form(self.estimator_, data)):
-            return Ensemble.of_ridge(self.estimator_, ridge, data.y)
-        return Ensemble.of_folds(self.estimator, data, folds, self.n_jobs)
+        folds = self._draw_folds(data, rng := generator(self.random_state))
+        self.estimator_, rows = train(self.estimator, data), one_of_each(data, rng)
+        if len(folds) == len(rows) and self._unit != "group":
+            # The closed form leaves out one row, so it is of a model that has no copies.
+            single = data if self._unit == "row" else data[rows]
+            model = self.estimator_ if single is data else train(self.estimator, single)
+            if ridge := closed_form(model, single):
+                return Ensemble.of_ridge(model, ridge, single.y)
+        return Ensemble.of_folds(self.estimator, data, folds, self.n_jobs, rows)
 
     def _guarantee(self, alpha: Fraction) -> Guarantee:
-        return self._cross_guarantee("intervals", alpha)
+        return self._cross_guarantee("intervals", alpha, len(self.residuals_))
 
 
 @dataclass(repr=False, eq=False)
@@ -151,7 +157,7 @@ class BootstrapConformalRegressor(EnsembleRegressor):
 
     The guarantee: if the rows of `fit` and a new row are i.i.d., its interval holds the true value
     with probability ≥ 1 − 2·alpha, over all those rows and the resamples. Coverage is usually near
-    1 − alpha. With `groups`, whole groups are resampled, and no bound is proven.
+    1 − alpha. With `groups`, read groups for rows.
 
     Args:
         estimator: An untrained regressor. Put any pipeline or search inside it.
@@ -166,6 +172,7 @@ class BootstrapConformalRegressor(EnsembleRegressor):
         estimator_: A model of all the rows, for `predict`.
         resamples_: The rows that each model trained on.
         residuals_: Each training row's absolute error under the mean of the models that lack it.
+            Of a group, or of copies, one random row is taken.
 
     Raises:
         InputError: From `fit`, if an option or the rows cannot be used.
@@ -198,10 +205,10 @@ class BootstrapConformalRegressor(EnsembleRegressor):
         chance = (1 - 1 / (count + 1)) ** count
         drawn = rng.binomial(round(wanted / chance), chance)
         self.resamples_ = [resample(unit_of_row, count, rng) for _ in range(drawn)]
-        self._even = count == len(data)
         resamples = self.resamples_ or [np.arange(len(data))]  # a draw of 0 gives no finite bound
         self.estimator_ = train(self.estimator, data)
-        return Ensemble.of_resamples(self.estimator, data, resamples, self.n_jobs)
+        rows = one_of_each(data, rng)
+        return Ensemble.of_resamples(self.estimator, data, resamples, self.n_jobs, rows)
 
     def _guarantee(self, alpha: Fraction) -> Guarantee:
-        return plus_guarantee("intervals", alpha, self._even)
+        return plus_guarantee("intervals", alpha, even=True)

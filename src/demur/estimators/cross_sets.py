@@ -10,7 +10,7 @@ from demur.base.levels import Level, exact_level
 from demur.base.ranks import conformal_rank
 from demur.estimators.base import Classifier, CrossWrapper, warn_if_too_few
 from demur.estimators.ensembles import partners
-from demur.estimators.folds import Folds, Seed, cross_fit, fold_of_row, generator
+from demur.estimators.folds import Folds, Seed, cross_fit, fold_of_row, generator, one_of_each
 from demur.estimators.models import Model, TrainingRows, probabilities, refuse_frozen, train
 from demur.estimators.rows import ModelInput, chunks, row_count, take
 from demur.inputs.arrays import Array, Floats, Integers, Mask, kernel_form
@@ -69,7 +69,7 @@ class RefittingClassifier(Classifier):
         if unscored.any():
             warn(SetSummary.of_unscored(int(unscored.sum())))
             mask[unscored] = True
-        return PredictionSets(mask, self.classes_, guarantee=guarantee, shift=shift)
+        return PredictionSets(mask, self.classes_, guarantee=self._worded(guarantee), shift=shift)
 
 
 @dataclass(repr=False, eq=False)
@@ -78,8 +78,8 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
 
     The guarantee: if the n rows of `fit` and a new row are i.i.d., its set holds the true label
     with probability ≥ 1 − 2·alpha − √(2/n), over all those rows. That needs equal folds drawn
-    without regard to the data, which stratified and grouped folds are not. With `LeaveOneOut()` it
-    is ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha.
+    without regard to the data, which stratified folds are not. With `LeaveOneOut()` it is
+    ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha. With `groups`, read groups for rows.
 
     Args:
         estimator: An untrained classifier with `predict_proba` or `decision_function`. Put any
@@ -126,10 +126,11 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
         folds = self._draw_folds(data, rng := generator(self.random_state))
         self._train_whole(data, rng)
         scores = self._scorer.of_truth(self._train_folds(data, folds, ONE_GROUP), data.codes)
-        self._fold_scores = SortedScores.of(scores, self.fold_of_row_, len(folds))
+        rows = one_of_each(data, rng)
+        self._fold_scores = SortedScores.of(scores[rows], self.fold_of_row_[rows], len(folds))
 
     def predict_set(
-        self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool = False
+        self, X: ModelInput, alpha: Level | None = None, *, allow_shift: bool | None = None
     ) -> PredictionSets:
         """Return a set for each row.
 
@@ -137,6 +138,7 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
             X: Shape (rows, features), or any other form that the model takes.
             alpha: A level in place of the estimator's own.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+                By default that is done only if `fit` had groups.
 
         Returns:
             The `PredictionSets`, in the order of the rows.
@@ -156,9 +158,10 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
         """
         X, level = self._batch(X, alpha)
         level, shift = exact_level(level), self._screen(partial(self._signals, X), X, allow_shift)
-        warn_if_too_few(len(self.fold_of_row_), level, "every set is full")
+        count = len(self._fold_scores.values)
+        warn_if_too_few(count, level, "every set is full", unit=self._unit)
         mask = np.empty((row_count(X), len(self.classes_)), bool)
-        unscored, rank = np.zeros(len(mask), bool), conformal_rank(len(self.fold_of_row_), level)
+        unscored, rank = np.zeros(len(mask), bool), conformal_rank(count, level)
         for rows, part in chunks(X, 4 * len(self.classes_)):
             lower = np.zeros(mask[rows].shape, np.int32)
             for fold, model in enumerate(self.estimators_):
@@ -169,7 +172,7 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
             mask[rows] = lower < rank
             if not self.allow_empty:
                 mask[rows] |= top_classes(probabilities(self.estimator_, part, self.classes_))
-        return self._sets(mask, unscored, self._cross_guarantee("sets", level), shift)
+        return self._sets(mask, unscored, self._cross_guarantee("sets", level, count), shift)
 
 
 def top_classes(chances: Floats) -> Mask:

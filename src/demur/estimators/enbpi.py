@@ -73,6 +73,9 @@ class EnbPIRegressor(Regressor):
     n_jobs: int | None = None
     random_state: Seed = None
 
+    def _find_units(self, data: TrainingRows) -> None:
+        """Equal rows of a series are different times, not copies."""
+
     def _fit(self, data: TrainingRows) -> None:
         refuse_frozen(self.estimator, type(self).__name__, "Use OnlineIntervals for one.")
         if data.groups is not None:

@@ -48,7 +48,7 @@ class Ensemble:
 
     Which those are is told by a `fold_of_row`, by the `slopes` of their mean in a bootstrap, or by
     the closed form of one `ridge` model. The constructors also return the shift check of the
-    training rows' predictions.
+    training rows' predictions. Where they take `rows`, only those calibrate.
     """
 
     models: list[Any]
@@ -59,10 +59,16 @@ class Ensemble:
 
     @classmethod
     def of_folds(
-        cls, model: object, data: TrainingRows, folds: list[Integers], n_jobs: int | None
+        cls,
+        model: object,
+        data: TrainingRows,
+        folds: list[Integers],
+        n_jobs: int | None,
+        rows: Integers | slice = slice(None),
     ) -> tuple["Ensemble", ShiftCheck]:
         models, own = cross_fit(model, data, folds, numbers, n_jobs)
-        return cls(models, _residuals(own, data.y), fold_of_row(folds)), _shift_check(own)
+        residuals = _residuals(own, data.y)
+        return cls(models, residuals[rows], fold_of_row(folds)[rows]), _shift_check(own[rows])
 
     @classmethod
     def of_ridge(cls, model: object, ridge: RidgeFit, y: Floats) -> tuple["Ensemble", ShiftCheck]:
@@ -71,11 +77,17 @@ class Ensemble:
 
     @classmethod
     def of_resamples(
-        cls, model: object, data: TrainingRows, resamples: list[Integers], n_jobs: int | None
+        cls,
+        model: object,
+        data: TrainingRows,
+        resamples: list[Integers],
+        n_jobs: int | None,
+        rows: Integers,
     ) -> tuple["Ensemble", ShiftCheck]:
         bag = Bag.of(model, data, resamples, n_jobs)
+        bag = Bag(bag.models, bag.shares[rows], bag.own[rows], bag.scored[rows])
         # A row that every model has seen gets an infinite residual, which can only widen bounds.
-        residuals = np.where(bag.scored, _residuals(bag.own, data.y), np.inf)
+        residuals = np.where(bag.scored, _residuals(bag.own, data.y[rows]), np.inf)
         # A row's terms add up to 0, so taking 1/B away changes no product, and shortens the slopes.
         slopes = bag.shares - 1 / len(bag.models)
         return cls(bag.models, residuals, slopes=slopes), _shift_check(bag.own[bag.scored])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, LeaveOneOut
+from sklearn.model_selection import KFold, LeaveOneOut
 from sklearn.utils import check_random_state
 
 from demur.base.errors import InputError
@@ -15,7 +15,6 @@ from demur.estimators.jobs import run_jobs
 from demur.estimators.models import TrainingRows, train
 from demur.estimators.rows import take
 from demur.inputs.arrays import Array, Codes, Floats, Integers
-from demur.inputs.factorize import factorize
 
 
 class Splitter(Protocol):
@@ -34,15 +33,23 @@ def generator(random_state: Seed) -> np.random.Generator:
 
 
 def units(data: TrainingRows) -> tuple[Integers, int]:
-    """Return the unit of each row, which is its group or else itself, and how many there are."""
-    if data.groups is None:
+    """Return the unit of each row, by first appearance, and how many there are."""
+    if data.units is None:
         return np.arange(len(data)), len(data)
-    codes, distinct = factorize(data.groups, "groups")
-    return codes.astype(np.int64), len(distinct)
+    _, first, codes = np.unique(data.units, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[codes], len(first)
+
+
+def one_of_each(data: TrainingRows, rng: np.random.Generator) -> Integers:
+    """Return a random row of each unit. These rows are independent if the units are."""
+    if data.units is None:
+        return np.arange(len(data))
+    order = rng.permutation(len(data))
+    return np.sort(order[np.unique(data.units[order], return_index=True)[1]])
 
 
 def draw_holdout(data: TrainingRows, size: float, rng: np.random.Generator) -> Integers:
-    """Return a share or a number of the rows, in whole groups."""
+    """Return a share or a number of the rows, in whole units."""
     if isinstance(size, int | np.integer):
         wanted = whole_number(size, "holdout_size", 1)
     else:
@@ -66,20 +73,32 @@ def resample(unit_of_row: Integers, count: int, rng: np.random.Generator) -> Int
 
 
 def draw_folds(data: TrainingRows, cv: Any, rng: np.random.Generator) -> list[Integers]:
-    """Return the rows that each model is not to see. Every row is in one fold."""
-    count = units(data)[1]
+    """Return the rows that each model is not to see. Every unit is whole, in one fold."""
+    unit_of_row, count = units(data)
     if isinstance(cv, LeaveOneOut):
-        if count == len(data) > 1:
-            return list(np.arange(count)[:, None])
-        cv = max(count, 2)  # one group at a time
+        if count > 1:
+            return _rows_by_fold(unit_of_row)
+        cv = 2
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
         if whole_number(cv, "cv", 2) > count:
             raise InputError(f"cv={cv} is more folds than the {_sizes(data, count)}.")
-        if data.groups is None:
-            return [np.sort(fold) for fold in np.array_split(rng.permutation(count), cv)]
-        cv = GroupKFold(cv, shuffle=True, random_state=int(rng.integers(2**31)))
+        return _rows_by_fold(fold_of_row(np.array_split(rng.permutation(count), cv))[unit_of_row])
+    if isinstance(cv, KFold):
+        folds = _partition(cv.split(np.arange(count)), count)
+        return _rows_by_fold(fold_of_row(folds)[unit_of_row])
     splits = cv.split(data.X, data.y, data.groups) if hasattr(cv, "split") else cv
-    return _partition(splits, len(data))
+    folds = _partition(splits, len(data))
+    if count < len(data):  # a unit that the splitter has cut follows one of its rows
+        fold_of_unit, chosen = np.empty(count, np.int64), one_of_each(data, rng)
+        fold_of_unit[unit_of_row[chosen]] = fold_of_row(folds)[chosen]
+        if len(folds := _rows_by_fold(fold_of_unit[unit_of_row])) < 2:
+            raise InputError(f"cv leaves only one fold of the {_sizes(data, count)}.")
+    return folds
+
+
+def _rows_by_fold(fold: Array) -> list[Integers]:
+    order = np.argsort(fold, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(fold[order])) + 1)
 
 
 def _partition(splits: Iterable[tuple[Array, Array]], rows: int) -> list[Integers]:
@@ -105,7 +124,8 @@ def _partition(splits: Iterable[tuple[Array, Array]], rows: int) -> list[Integer
 
 def _sizes(data: TrainingRows, count: int) -> str:
     rows = counted(len(data), "sample")
-    return rows if data.groups is None else f"{counted(count, 'group')} in {rows}"
+    unit = "distinct row" if data.groups is None else "group"
+    return rows if data.units is None else f"{counted(count, unit)} in {rows}"
 
 
 def fold_of_row(folds: list[Integers]) -> Codes:

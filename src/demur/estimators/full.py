@@ -77,7 +77,7 @@ class FullConformalRegressor(Regressor, FullWrapper):
     def _fit(self, data: TrainingRows) -> None:
         whole_number(self.grid_size, "grid_size", 2)
         self._range = checked_bounds(self.bounds, data.y)
-        folds = self._keep(data, "SplitConformalRegressor")[1]
+        data, _, folds = self._keep(data, "SplitConformalRegressor")
         self.estimator_, self._ensemble, self._shift_check = train(self.estimator, data), None, None
         # A row of weight 0 may lie outside the span that the closed form is written in.
         weighed = np.all(data.params["estimator"].get("sample_weight", 1))
@@ -126,7 +126,7 @@ class FullConformalRegressor(Regressor, FullWrapper):
         level, given, shift = exact_level(level), self._row_params(X, sample_weight, params), None
         if self._ensemble:
             shift = self._screen(self._ensemble.read(X, self.n_jobs)[0], X, allow_shift)
-        warn_if_too_few(len(self._training), level, "every interval is infinite")
+        warn_if_too_few(len(self._training), level, "every interval is infinite", unit=self._unit)
         if self._ensemble and (ridge := self._ensemble.ridge):
             bounds = _exact(self.estimator_, ridge, X, level, given.get("sample_weight"))
         else:

@@ -69,7 +69,7 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
     random_state: Seed = None
 
     def _fit(self, data: TrainingRows) -> None:
-        rng, folds = self._keep(data, "SplitConformalClassifier")
+        data, rng, folds = self._keep(data, "SplitConformalClassifier")
         self._train_whole(data, rng)
         if folds:
             self._train_folds(data, folds, Groups.from_by(self.by, self._format.classes))
@@ -118,7 +118,7 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
         for name, size, own in zip(groups.names.values, sizes, guarantee.levels, strict=True):
             where = f" of {name!r}" if len(groups) > 1 else ""
             warn_if_too_few(
-                size, own, "it is in every set" if where else "every set is full", where
+                size, own, "it is in every set" if where else "every set is full", where, self._unit
             )
         known = top_classes(chances) & (not self.allow_empty)
         work = partial(_conforming, self.estimator, self._format, self._scorer, guarantee)

@@ -26,7 +26,8 @@ class Model(Protocol):
 class TrainingRows:
     """Labelled rows, with the arguments of `fit` for each role that a model has.
 
-    `classes` is None for regression.
+    `classes` is None for regression. Rows with one number in `units` are a group, or copies, and it
+    is None where every row stands alone.
     """
 
     X: Any
@@ -34,14 +35,15 @@ class TrainingRows:
     classes: Array | None = None
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
     groups: Array | None = None
+    units: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, rows: Integers) -> "TrainingRows":
         params = {role: take_each(given, rows, len(self)) for role, given in self.params.items()}
-        groups = None if self.groups is None else self.groups[rows]
-        return TrainingRows(take(self.X, rows), self.y[rows], self.classes, params, groups)
+        groups, units = (None if keys is None else keys[rows] for keys in (self.groups, self.units))
+        return TrainingRows(take(self.X, rows), self.y[rows], self.classes, params, groups, units)
 
     @property
     def codes(self) -> Codes:

@@ -14,14 +14,15 @@ from demur.estimators.base import Regressor
 from demur.estimators.folds import Seed
 from demur.estimators.jobs import run_jobs
 from demur.estimators.models import Model, is_frozen, train
-from demur.estimators.rows import ModelInput, row_count
-from demur.estimators.split import CoverageOptions, Split, WeighableSplit
+from demur.estimators.rows import ModelInput, row_count, take
+from demur.estimators.splitting import CoverageOptions, Split, WeighableSplit
 from demur.inputs.arrays import Floats, as_floats
 from demur.intervals.predictor import IntervalPredictor
 from demur.intervals.residuals import Range
 from demur.intervals.result import Intervals
 
 ROLES = ("lower", "upper", "median")
+ROWS_TO_ORDER = 1000
 # What libraries call the setting that makes a model aim at a quantile.
 LOSS_NAMES = ("loss", "objective", "strategy")
 
@@ -40,9 +41,10 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
 
     Args:
         estimator: One model whose quantile is a setting, which is trained at alpha / 2, at 1 −
-            alpha / 2, and at the median for `predict`. Or a pair of models, low and high, with a
-            third for `predict` if wanted. Or one model that predicts two or more columns, whose
-            first and last are taken. Trained ones go in as `FrozenEstimator(model)`.
+            alpha / 2, and at the median for `predict`. Or models of a low and a high quantile, with
+            a middle one for `predict` if wanted, in any order. Or one model that predicts two or
+            more columns, whose lowest and highest are taken. Trained ones go in as
+            `FrozenEstimator(model)`.
         alpha: The share of intervals that may miss.
         quantile_param: The name of the quantile setting, where it is not found unaided.
         symmetric, bounds: As in `IntervalPredictor`.
@@ -53,7 +55,7 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
     Attributes:
         estimators_: The trained models: low, high and median, as far as they are separate.
         predictor_: The `IntervalPredictor` of their band.
-        holdout_rows_: The positions of the rows that calibrated it.
+        holdout_rows_: The positions of the rows that were held out to calibrate it.
 
     Raises:
         InputError: From `fit`, if an option or the rows cannot be used.
@@ -80,14 +82,15 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
     holdout_size: float = 0.25
     n_jobs: int | None = None
     random_state: Seed = None
+    _ends = (0, -1)  # the columns of the band
 
     def _models(self) -> dict[str, Any]:
         if not isinstance(self.estimator, list | tuple):
             return super()._models()
         if len(self.estimator) not in (2, 3):
             raise InputError(
-                "A list of models must be (low, high) or (low, high, median), but it holds "
-                f"{len(self.estimator)}."
+                "A list of models must be of a low and a high quantile, and perhaps the median, "
+                f"but it holds {len(self.estimator)}."
             )
         return dict(zip(ROLES, self.estimator, strict=False))
 
@@ -100,7 +103,22 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
                 for level in (tail, 1 - tail, 0.5)
             ]
         self.estimators_ = run_jobs(train, fits, len(fits), self.n_jobs)
-        self.predictor_ = IntervalPredictor(
+        self._put_in_order(split.training.X)
+        self.predictor_ = self._predictor(split, self._of_bands)
+
+    def _put_in_order(self, X: object) -> None:
+        """Tell low from high by what they predict: users and libraries list them either way."""
+        sample = take(X, np.arange(0, row_count(X), 1 + row_count(X) // ROWS_TO_ORDER))
+        found = np.array(_columns(self.estimators_, sample))
+        totals = found[:, np.isfinite(found).all(axis=0)].sum(axis=1)
+        order, self._ends = np.argsort(totals, kind="stable").tolist(), (0, -1)
+        if len(self.estimators_) == 1:
+            self._ends = order[0], order[-1]
+        elif len(order) == 3 and isinstance(self.estimator, list | tuple):
+            self.estimators_ = [self.estimators_[order[place]] for place in (0, 2, 1)]
+
+    def _of_bands(self, split: Split) -> IntervalPredictor:
+        return IntervalPredictor(
             self._band(split.holdout.X),
             split.holdout.y,
             symmetric=self.symmetric,
@@ -126,9 +144,9 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
                 "or name the setting with quantile_param=; or pass a pair of models, for a low "
                 "and a high quantile.",
             )
-        band = np.empty((2, row_count(X)))
-        np.minimum(columns[0], columns[-1], out=band[0])
-        np.maximum(columns[0], columns[-1], out=band[1])
+        band, (low, high) = np.empty((2, row_count(X))), self._ends
+        np.minimum(columns[low], columns[high], out=band[0])
+        np.maximum(columns[low], columns[high], out=band[1])
         return band.T
 
     def predict(self, X: ModelInput) -> Floats:
@@ -166,6 +184,7 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
             confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
                 and not on average. That is a training-conditional guarantee.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+                By default that is done only if `fit` had groups.
 
         Returns:
             The `Intervals`, in the order of the rows.
@@ -185,7 +204,7 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
             array([12.])
         """
         X, level = self._batch(X)
-        return self.predictor_.predict(self._band(X), level, **self._passed(options))
+        return self._told(self.predictor_.predict(self._band(X), level, **self._passed(options)))
 
 
 def quantile_setting(params: dict[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 from demur.base.errors import InputError
 from demur.base.text import some
 from demur.estimators.base import Wrapper
-from demur.estimators.folds import Seed, draw_folds, generator
+from demur.estimators.folds import Seed, draw_folds, generator, one_of_each
 from demur.estimators.models import TrainingRows, refuse_frozen
 from demur.estimators.rows import (
     check_rows,
@@ -46,19 +46,22 @@ class FullWrapper(Wrapper):
 
     def _keep(
         self, data: TrainingRows, alternative: str
-    ) -> tuple[np.random.Generator, list[Integers]]:
-        """Keep the rows, and return the folds for the shift check: none if rows are too few."""
+    ) -> tuple[TrainingRows, np.random.Generator, list[Integers]]:
+        """Keep the rows, less copies. The folds are for the shift check: none if rows are few."""
         refuse_frozen(self.estimator, type(self).__name__, f"Use {alternative} for one.")
-        if data.groups is not None:
+        if self._unit == "group":
             raise InputError(
                 "Full conformal cannot keep groups apart, since it trains on every row.",
                 f"Pass groups to {alternative} instead.",
             )
         rng = generator(self.random_state)
+        if data.units is not None:
+            data = replace(data[one_of_each(data, rng)], units=None)
         # A model may depend on the order of its rows. In a random one, no row is special.
         self._order = rng.permutation(len(data) + 1)
         self._training = data[np.arange(len(data))]  # a copy, as the user may go on to change X
-        return rng, draw_folds(data, CHECK_FOLDS, rng) if len(data) >= FEWEST_ROWS_TO_CHECK else []
+        folds = draw_folds(data, CHECK_FOLDS, rng) if len(data) >= FEWEST_ROWS_TO_CHECK else []
+        return data, rng, folds
 
     def _row_params(
         self, X: object, sample_weight: object, params: dict[str, object]

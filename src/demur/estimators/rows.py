@@ -65,6 +65,22 @@ def take(X: Any, rows: Integers | slice) -> Any:
     return X[rows] if hasattr(X, "shape") else [X[row] for row in rows.tolist()]
 
 
+def columns(X: Any) -> Iterator[Array]:
+    """Yield each column of an X that is not sparse. Texts, or other objects, make one column."""
+    if is_a(X, "pandas", "DataFrame"):
+        yield from (column.to_numpy() for _, column in X.items())
+    elif is_a(X, "polars", "DataFrame") or is_a(X, "pyarrow", "Table"):
+        for column in X if is_frame(X) else X.columns:
+            yield from columns(np.asarray(column))
+    elif hasattr(X, "shape"):
+        values = to_numpy(X, "X")
+        yield from values.reshape(len(values), -1).T
+    elif all(isinstance(row, list | tuple) and len(row) == len(X[0]) for row in X):
+        yield from (np.fromiter((row[at] for row in X), object) for at in range(len(X[0])))
+    else:
+        yield np.fromiter(X, object)
+
+
 def chunks(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
     """Yield parts of X small enough that `width` numbers for each of their rows take 32 MB."""
     count, step = row_count(X), max(1, CHUNK_VALUES // width)

@@ -1,16 +1,19 @@
 """A classifier that answers where it can be trusted, and abstains elsewhere."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self, Unpack
+
+import numpy as np
+from sklearn.metrics import accuracy_score
 
 from demur.base.public import named_keywords
 from demur.estimators.base import Classifier
 from demur.estimators.folds import Seed
 from demur.estimators.models import Model, probabilities, train
-from demur.estimators.rows import ModelInput, row_count
-from demur.estimators.split import Split, SplitWrapper
+from demur.estimators.rows import ModelInput, row_count, take
+from demur.estimators.splitting import Split, SplitWrapper
 from demur.inputs.arrays import Array, ArrayLike, Floats
-from demur.inputs.outputs import SideInputs
+from demur.inputs.outputs import RowInputs, SideInputs
 from demur.inputs.strata import Alpha, By
 from demur.protocol.counts import Counts
 from demur.selection.decisions import Decisions
@@ -40,7 +43,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
     Attributes:
         estimator_, scorer_: The trained models.
         selector_: The `Selector` of their outputs.
-        holdout_rows_: The positions of the rows that calibrated it.
+        holdout_rows_: The positions of the rows that were held out to calibrate it.
 
     Raises:
         InputError: From `fit`, if an option or the rows cannot be used.
@@ -59,6 +62,8 @@ class SelectiveClassifier(Classifier, SplitWrapper):
     """
 
     __metadata_request__fit: ClassVar = {"extra": True}
+    __metadata_request__predict: ClassVar = {"segments": True, "extra": True}
+    __metadata_request__score: ClassVar = {"segments": True, "extra": True}
 
     estimator: Model
     _: KW_ONLY
@@ -90,7 +95,10 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             X: Shape (rows, features), or any other form that the model takes.
             y: Shape (rows,). The truth of each row.
             sample_weight: Shape (rows,). For training only.
-            groups: Shape (rows,). Keys such as a patient. Each group falls wholly in one part.
+            groups: Shape (rows,). Keys such as a patient. Each group falls wholly in one part, and
+                one random row of each held-out group calibrates. The guarantee is proven for a
+                batch with one row from each new group. Without them, the copies of a row are
+                treated as a group.
             segments: Shape (rows,). The guarantee then holds in each segment.
             extra: Shape (rows, columns). More numbers for `refine` to learn from.
             **params: Passed to the model's `fit`, and sliced where they have one value a row.
@@ -117,6 +125,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
         self.scorer_ = None if self.scorer is None else train(self.scorer, split.training, "scorer")
         # A model's label need not be its likeliest class, as after threshold tuning.
         self._suggests = self.scorer is not None or not self.refine
+        split = split.independent()
         scores, predicted = self._outputs(split.holdout.X)
         self.selector_ = Selector(
             scores,
@@ -137,6 +146,53 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             return scores, None
         return scores, self.estimator_.predict(X) if row_count(X) else self.classes_[:0]
 
+    def predict(
+        self, X: ModelInput, *, segments: ArrayLike | None = None, extra: ArrayLike | None = None
+    ) -> Array:
+        """Return the labels that `decide` would accept or abstain on, with no guarantee.
+
+        Args:
+            X: Shape (rows, features), or any other form that the model takes.
+            segments: Shape (rows,). With `refine`, each row's segment, if the hold-out had them.
+            extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
+
+        Returns:
+            Shape (rows,). With `refine` they may differ from the model's own.
+
+        Raises:
+            NotFittedError: Before `fit`.
+
+        Examples:
+            >>> import demur
+            >>> from sklearn.naive_bayes import GaussianNB
+            >>> X, y = [[n % 2 + n / 999] for n in range(200)], [n % 2 for n in range(200)]
+            >>> demur.SelectiveClassifier(GaussianNB()).fit(X, y).predict([[1.1]])
+            array([1])
+        """
+        X, holdout = self._batch(X)[0], self.selector_.holdout
+        if holdout.refinement is None:
+            return super().predict(X)
+        scores, predicted = self._outputs(X)
+        inputs = RowInputs(predicted=predicted, segments=segments, extra=extra)
+        codes = holdout.place(holdout.format.read(scores, inputs)).rows.predicted
+        labels: Array = self.classes_[codes]
+        if len(unscored := np.flatnonzero(codes < 0)):
+            labels[unscored] = self.estimator_.predict(take(X, unscored))
+        return labels
+
+    def score(
+        self,
+        X: ModelInput,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        segments: ArrayLike | None = None,
+        extra: ArrayLike | None = None,
+    ) -> float:
+        """Return the accuracy of `predict`, which takes `segments` and `extra`."""
+        labels = self.predict(X, segments=segments, extra=extra)
+        return float(accuracy_score(y, labels, sample_weight=sample_weight))
+
     @named_keywords
     def decide(
         self, X: ModelInput, alpha: Alpha | None = None, **options: Unpack[DecideOptions]
@@ -148,7 +204,8 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             alpha: A level in place of the estimator's own.
             segments: Shape (rows,). Each row's segment, if the hold-out had them.
             extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
-            counts, guard, allow_shift, set_alpha: As in `Selector.decide`.
+            counts, guard, allow_shift, set_alpha: As in `Selector.decide`. If `fit` had groups, a
+                shift is by default only reported.
 
         Returns:
             The `Decisions`, in the order of the rows.
@@ -171,9 +228,17 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             array([ True])
         """
         X, level = self._batch(X, alpha)
-        options["allow_shift"] = self._allows(options.get("allow_shift", False))
+        options["allow_shift"] = self._allows(options.get("allow_shift"))
         scores, predicted = self._outputs(X)
-        return self.selector_.decide(scores, level, predicted=predicted, **options)
+        decisions = self.selector_.decide(scores, level, predicted=predicted, **options)
+        return decisions if self._unit == "row" else self._told(decisions)
+
+    def _told(self, decisions: Decisions) -> Decisions:
+        """Word the promises by unit. Each call of `decide` has a procedure of its own."""
+        decisions.procedure.guarantee = self._worded(decisions.guarantee)
+        if (sets := decisions.sets) is None or sets.guarantee is None:
+            return decisions
+        return replace(decisions, sets=replace(sets, guarantee=self._worded(sets.guarantee)))
 
     @named_keywords
     def count(self, X: ModelInput, **inputs: Unpack[SideInputs]) -> Counts:

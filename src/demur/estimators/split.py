@@ -1,27 +1,28 @@
 """Split conformal estimators: train on some rows, and hand the others to the score layer."""
 
-from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from demur.base.levels import Level
 from demur.base.public import named_keywords
-from demur.estimators.base import Classifier, Regressor, Wrapper
-from demur.estimators.folds import Seed, cross_fit, draw_folds, draw_holdout, generator, units
+from demur.estimators.base import Classifier, Regressor
+from demur.estimators.folds import (
+    Seed,
+    cross_fit,
+    draw_folds,
+    units,
+)
 from demur.estimators.models import (
     Model,
-    TrainingRows,
     is_frozen,
     numbers,
     probabilities,
     train,
-    warn_if_trained,
 )
-from demur.estimators.rows import ModelInput, check_rows, pickable, take_each
-from demur.inputs.arrays import ArrayLike, Floats, Integers
+from demur.estimators.rows import ModelInput
+from demur.estimators.splitting import CoverageOptions, Split, WeighableSplit
+from demur.inputs.arrays import ArrayLike, Floats
 from demur.inputs.strata import Alpha, By
 from demur.intervals.predictor import IntervalPredictor
 from demur.intervals.residuals import Range
@@ -33,109 +34,6 @@ SCALE_FOLDS = 3
 # This share of the mean error is added to each learned scale. The scale model errs too, and a scale
 # near 0 would give a few hold-out rows huge scores, which would widen every interval.
 LEAST_SCALE = 0.25
-
-
-@dataclass(frozen=True)
-class Split:
-    """The rows to train on, and those to calibrate on with their own keyword arguments."""
-
-    training: TrainingRows
-    holdout: TrainingRows
-    options: dict[str, Any]
-    rng: np.random.Generator
-
-    def seed(self) -> int:
-        return int(self.rng.integers(2**63))
-
-
-class SplitWrapper(Wrapper):
-    """An estimator that calibrates on rows that it did not train on."""
-
-    __metadata_request__fit: ClassVar = {"segments": True}
-
-    holdout_size: float
-    random_state: Seed
-    holdout_rows_: Integers
-
-    def _fit_split(self, data: TrainingRows, **columns: Any) -> Self:
-        """`columns` are the score layer's arguments that may hold one value a row."""
-        rng = generator(self.random_state)
-        for name, column in columns.items():
-            if column is not None and not isinstance(column, Mapping):
-                columns[name] = pickable(column, name)
-                check_rows(columns[name], name, len(data))
-        if all(map(is_frozen, self._models().values())):
-            rows, split = np.arange(len(data)), Split(data, data, columns, rng)
-        else:
-            for role, model in self._models().items():
-                warn_if_trained(role, model)
-            rows = draw_holdout(data, self.holdout_size, rng)
-            held = take_each(columns, rows, len(data))
-            split = Split(data.without(rows), data[rows], held, rng)
-        self._calibrate(split)
-        self.holdout_rows_, self._fitted = rows, True
-        return self
-
-    @abstractmethod
-    def _calibrate(self, split: Split) -> None: ...
-
-
-class CoverageOptions(TypedDict, total=False):
-    """The keywords that an estimator hands on to its predictor."""
-
-    segments: ArrayLike | None
-    weights: ArrayLike | None
-    confidence: Level | None
-    allow_shift: bool
-
-
-class WeighableSplit(SplitWrapper):
-    __metadata_request__fit: ClassVar = {"weights": True}
-
-    def fit(  # type: ignore[override]
-        self,
-        X: ModelInput,
-        y: ArrayLike,
-        *,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        segments: ArrayLike | None = None,
-        weights: ArrayLike | Mapping[Any, float] | None = None,
-        **params: object,
-    ) -> Self:
-        """Split the rows at random, train on one part, and calibrate on the other.
-
-        Args:
-            X: Shape (rows, features), or any other form that the model takes.
-            y: Shape (rows,). The labels.
-            sample_weight: Shape (rows,). A weight a row, for training only.
-            groups: Shape (rows,). One key a row, such as a patient. Each group falls wholly in one
-                part.
-            segments: Shape (rows,). One key a row, such as a site. The guarantee then holds in
-                each.
-            weights: Shape (rows,). For calibration under a known shift, as the score layer takes
-                them.
-            **params: Passed to the model's `fit`, and sliced where they have one value a row.
-
-        Returns:
-            This estimator.
-
-        Raises:
-            InputError: If an option or the rows cannot be used.
-
-        Examples:
-            >>> import demur
-            >>> from sklearn.linear_model import Ridge
-            >>> X, y = [[n] for n in range(80)], [n + n % 3 for n in range(80)]
-            >>> model = demur.SplitConformalRegressor(Ridge(), random_state=0).fit(X, y)
-            >>> len(model.holdout_rows_)
-            20
-        """
-        data = self._start(X, y, sample_weight, groups, params)
-        return self._fit_split(data, segments=segments, weights=weights)
-
-    def _passed(self, options: CoverageOptions) -> CoverageOptions:
-        return options | {"allow_shift": self._allows(options.get("allow_shift", False))}
 
 
 @dataclass(repr=False, eq=False)
@@ -157,7 +55,7 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
     Attributes:
         estimator_: The trained model.
         predictor_: The `SetPredictor` of its probabilities.
-        holdout_rows_: The positions of the rows that calibrated it.
+        holdout_rows_: The positions of the rows that were held out to calibrate it.
 
     Raises:
         InputError: From `fit`, if an option or the rows cannot be used.
@@ -188,17 +86,22 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
 
     def _calibrate(self, split: Split) -> None:
         score, self.estimator_ = score_for(self.method), train(self.estimator, split.training)
-        self.predictor_ = SetPredictor(
-            probabilities(self.estimator_, split.holdout.X, self.classes_),
-            split.holdout.y,
-            classes=self.classes_,
-            method=score,
-            by=self.by,
-            allow_empty=self.allow_empty,
-            randomize=self.randomize,
-            seed=split.seed(),
-            **split.options,
-        )
+        seed = split.seed()
+
+        def make(split: Split) -> SetPredictor:
+            return SetPredictor(
+                probabilities(self.estimator_, split.holdout.X, self.classes_),
+                split.holdout.y,
+                classes=self.classes_,
+                method=score,
+                by=self.by,
+                allow_empty=self.allow_empty,
+                randomize=self.randomize,
+                seed=seed,
+                **split.options,
+            )
+
+        self.predictor_ = self._predictor(split, make)
 
     @named_keywords
     def predict_set(
@@ -214,6 +117,7 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
             confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
                 and not on average. That is a training-conditional guarantee.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+                By default that is done only if `fit` had groups.
 
         Returns:
             The `PredictionSets`, in the order of the rows.
@@ -233,7 +137,7 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
         """
         X, level = self._batch(X, alpha)
         scores = probabilities(self.estimator_, X, self.classes_)
-        return self.predictor_.predict(scores, level, **self._passed(options))
+        return self._told(self.predictor_.predict(scores, level, **self._passed(options)))
 
     def p_values(
         self,
@@ -290,7 +194,7 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
     Attributes:
         estimator_, scale_: The trained models.
         predictor_: The `IntervalPredictor` of their outputs.
-        holdout_rows_: The positions of the rows that calibrated it.
+        holdout_rows_: The positions of the rows that were held out to calibrate it.
 
     Raises:
         InputError: From `fit`, if an option or the rows cannot be used.
@@ -327,7 +231,10 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
             errors = replace(split.training, y=self._training_errors(split))
             self.scale_ = train(self.scale, errors, "scale")
             self._least_scale = LEAST_SCALE * float(errors.y.mean()) or 1.0
-        self.predictor_ = IntervalPredictor(
+        self.predictor_ = self._predictor(split, self._of_errors)
+
+    def _of_errors(self, split: Split) -> IntervalPredictor:
+        return IntervalPredictor(
             numbers(self.estimator_, split.holdout.X),
             split.holdout.y,
             scale=self._scale(split.holdout.X),
@@ -364,6 +271,7 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
             confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
                 and not on average. That is a training-conditional guarantee.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+                By default that is done only if `fit` had groups.
 
         Returns:
             The `Intervals`, in the order of the rows.
@@ -382,7 +290,7 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
             array([12.])
         """
         X, level = self._batch(X, alpha)
-        predictions = numbers(self.estimator_, X)
-        return self.predictor_.predict(
-            predictions, level, scale=self._scale(X), **self._passed(options)
+        predictions, passed = numbers(self.estimator_, X), self._passed(options)
+        return self._told(
+            self.predictor_.predict(predictions, level, scale=self._scale(X), **passed)
         )

@@ -19,6 +19,7 @@ Basis = Literal[
     "hold-out", "weights", "class weights", "training rows", "grid", "worst case", "uneven folds",
     "recent errors", "steady stream", "any sequence",
 ]  # fmt: skip
+Unit = Literal["row", "source", "group", "row of a group"]
 
 _CLAIMS: dict[Claim, str] = {
     "sets": "at least {least} of the sets hold the true label",
@@ -54,6 +55,19 @@ _COVERAGE: dict[Basis, str] = {
     "any one row.",
 }
 
+_UNITS: dict[Unit, str] = {
+    "row": "",
+    "source": " Copies of a row were counted once, so this is about rows from new sources.",
+    "group": " Rows came in groups, so this is about a random row of a new group, drawn like those "
+    "groups. Large and small groups count alike.",
+}
+# PSP's proof needs the rows of a batch to be exchangeable with the hold-out's.
+_ONE_EACH = " It is proven only for a batch with one row from each."
+_DEPENDENT = (
+    "Nothing is proven: rows of one group were calibrated on as if they were independent. Fit "
+    "again to calibrate by group."
+)
+
 
 @dataclass(frozen=True, repr=False)
 class Guarantee:
@@ -69,6 +83,8 @@ class Guarantee:
         confidence: The share of hold-outs for which it holds, or None if it holds on average.
         basis: What it rests on, such as "hold-out", "weights" or "any sequence".
         slack: How far the proven bound is above alpha: a share, or for a stream a number of rows.
+        unit: What was taken as one independent draw: a "row", a "source" with its copies, or one
+            of an estimator's `groups`. With "row of a group", from an old pickle, nothing holds.
 
     Examples:
         >>> import demur
@@ -83,6 +99,7 @@ class Guarantee:
     confidence: Fraction | None = None
     basis: Basis = "hold-out"
     slack: Fraction | int = 0
+    unit: Unit = "row"
 
     @property
     def alpha(self) -> Fraction:
@@ -99,6 +116,13 @@ class Guarantee:
 
     @cached_property
     def sentence(self) -> str:
+        if self.unit == "row of a group":
+            return _DEPENDENT
+        by_batch = self.claim in ("accepted", "abstained") and self.confidence is None
+        caveat = _ONE_EACH if by_batch and self.unit != "row" else ""
+        return self._promise() + _UNITS[self.unit] + caveat
+
+    def _promise(self) -> str:
         if self.claim == "accepted":
             return self._of_decisions()
         if self.claim == "abstained":

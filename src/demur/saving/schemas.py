@@ -168,6 +168,7 @@ class DistributionPredictor(Struct):
 
 class IntervalPredictor(DistributionPredictor):
     bounds: tuple[float, float]
+    pooled: Calibration | None = None
 
 
 class BoxPredictor(DistributionPredictor):
@@ -177,6 +178,7 @@ class BoxPredictor(DistributionPredictor):
 class SetPredictor(DistributionPredictor):
     scorer: SetScorer
     class_weights: Array | None
+    pooled: Calibration | None = None
 
 
 class MultiLabelPredictor(DistributionPredictor):
@@ -301,10 +303,11 @@ class Estimator(Struct):
     """What a fitted estimator holds beside its public attributes. Each kind has some of these."""
 
     fitted: bool = False
-    grouped: bool = False
+    unit: Literal["row", "source", "group", "row of a group"] = "row"
     even: bool = True
     suggests: bool = True
     least_scale: float = 0.0
+    ends: tuple[int, int] = (0, -1)
     range: tuple[float, float] = (-math.inf, math.inf)
     format: OutputFormat | None = None
     scorer: SetScorer | None = None

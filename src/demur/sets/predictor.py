@@ -205,7 +205,7 @@ class SetPredictor(SplitPredictor[PredictionSets]):
 
         def fill(rows: slice) -> None:
             found = scorer.score.of_all(block := scorer.block(outputs, rows))
-            p_values[rows] = self.calibration.p_values(
+            p_values[rows] = (self.pooled or self.calibration).p_values(
                 scorer.score.widened(found, -rounding) if rounding else found,
                 segment[rows],
                 candidates,

@@ -176,9 +176,10 @@ def _counts(old: State) -> State:
 
 def _estimator(old: State) -> State:
     """Return the public attributes as they were, and the others in the schema."""
-    kept = "grouped", "even", "suggests", "least_scale", "range", "order", "history"
+    kept = "even", "suggests", "least_scale", "range", "order", "history"
     own = {name: old[f"_{name}"] for name in kept if f"_{name}" in old}
     own |= {"least_scale": float(own["least_scale"])} if "least_scale" in own else {}
+    own |= {"unit": "row of a group" if old.get("_grouped") else "row"}
     state = {
         name: value for name, value in old.items() if name[0] != "_" or name == "_metadata_request"
     }
