@@ -1,22 +1,20 @@
 """Weights for covariate shift, estimated from unlabelled features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from demur.base.errors import InputError
 from demur.base.levels import whole_number
 from demur.base.text import Paragraphs, Summarised, counted, share
-from demur.estimators.folds import cross_fit
+from demur.estimators.copies import find_sources
+from demur.estimators.features import candidates
+from demur.estimators.folds import cross_fit, draw_folds
 from demur.estimators.models import Model, TrainingRows, probabilities, refuse_frozen
 from demur.estimators.rows import ModelInput, pickable, row_count, stack
-from demur.inputs.arrays import Floats
+from demur.inputs.arrays import Floats, Integers
 
 SOURCES = np.array([0, 1])  # the hold-out, the batch
 
@@ -66,10 +64,11 @@ def estimate_weights(
     Args:
         X_holdout: Shape (hold-out rows, features), or any form that the classifier takes.
         X_batch: Shape (batch rows, features).
-        classifier: Any scikit-learn classifier with `predict_proba`. The default is logistic
-            regression on standardised features, which must then be numbers.
+        classifier: Any scikit-learn classifier with `predict_proba`. By default, logistic
+            regression on the features, the same with their squares, and boosted trees are tried,
+            and the simplest that predicts as well as any is taken. It takes NaN and text.
         cv: The number of folds.
-        random_state: The seed of the folds.
+        random_state: The seed of the folds and trees.
         n_jobs: How many folds to train at once.
 
     Returns:
@@ -95,24 +94,38 @@ def estimate_weights(
             f"With {cv} folds, X_holdout and X_batch need {cv} rows each, but they have "
             f"{sizes[0]:,} and {sizes[1]:,}."
         )
-    data = TrainingRows(stack(X_holdout, X_batch), np.repeat(SOURCES, sizes))
-    if classifier is None:
-        scaler = StandardScaler(with_mean=not sparse.issparse(data.X))
-        classifier = make_pipeline(scaler, LogisticRegression(max_iter=1000))
+    X, side = stack(X_holdout, X_batch), np.repeat(SOURCES, sizes)
+    data = TrainingRows(X, side, units=find_sources(X, side))
+    splitter = StratifiedKFold(cv, shuffle=True, random_state=random_state)
+    folds = draw_folds(data, splitter, np.random.default_rng(random_state))
+    tried = candidates(X, random_state) if classifier is None else [(classifier, X)]
+    found = [_chances(model, replace(data, X=own), folds, n_jobs) for model, own in tried]
+    chances = found[_simplest_of_the_best(np.array(found), side)]
+    odds = chances / (1 - chances)
+    odds /= odds[: sizes[0]].mean()
+    return ShiftWeights(odds[: sizes[0]], odds[sizes[0] :])
+
+
+def _chances(
+    classifier: Model, data: TrainingRows, folds: list[Integers], n_jobs: int | None
+) -> Floats:
+    """Return each row's probability of being the batch's, from a model that lacks the row."""
     refuse_frozen(classifier, "estimate_weights", "Pass an untrained classifier.")
     if not hasattr(classifier, "predict_proba"):
         raise InputError(
             f"Weights need probabilities, and {type(classifier).__name__} has no predict_proba.",
             "Wrap it in CalibratedClassifierCV.",
         )
-    splitter = StratifiedKFold(cv, shuffle=True, random_state=random_state)
-    folds = [fold for _, fold in splitter.split(data.y, data.y)]
     chances = cross_fit(classifier, data, folds, partial(probabilities, classes=SOURCES), n_jobs)[1]
     chances = chances[:, 1].astype(np.float64)
     if np.isnan(chances).any():
         raise InputError(f"{type(classifier).__name__} gave NaN as the probability of some rows.")
     # These rows cannot show that anything is certain, and a weight must be finite.
-    np.clip(chances, 0.5 / len(data), 1 - 0.5 / len(data), out=chances)
-    odds = chances / (1 - chances)
-    odds /= odds[: sizes[0]].mean()
-    return ShiftWeights(odds[: sizes[0]], odds[sizes[0] :])
+    return np.clip(chances, 0.5 / len(data), 1 - 0.5 / len(data))
+
+
+def _simplest_of_the_best(chances: Floats, side: Integers) -> int:
+    """Return the first of models × rows whose log loss is within a standard error of the least."""
+    losses = -np.log(np.where(side, chances, 1 - chances))
+    excess = losses - losses[losses.mean(axis=1).argmin()]
+    return int(np.argmax(excess.mean(axis=1) <= excess.std(axis=1) / np.sqrt(len(side))))
