@@ -187,6 +187,19 @@ def test_y_is_matched_by_position(kind):
         np.testing.assert_array_equal(kind.answer(kind.wrap().fit(X, y), NEW), expected)
 
 
+def test_one_index_in_two_orders_is_refused(kind):
+    frame, y, ones = pd.DataFrame(X), pd.Series(kind.y), pd.Series(np.ones(ROWS))
+    both = "sample_weight" if "Full" in kind.name else None if refits(kind) else "segments"
+    for name in {"y", "groups", "sample_weight", both} - {None}:
+        given = {"y": y, name: (y if name == "y" else ones)[::-1]}
+        with pytest.raises(InputError, match=f"{name} has the same index as X in another order"):
+            kind.wrap().fit(frame, **given)
+    if both:
+        wrapper = kind.wrap().fit(frame, y, **{both: ones})
+        with pytest.raises(InputError, match="another order"):
+            kind.answer(wrapper, frame[:2], **{both: ones[:2][::-1]})
+
+
 def test_wraps_a_search(kind):
     grid = {"alpha": [1.0]} if kind.y is VALUES else {"var_smoothing": [1e-9]}
     search = GridSearchCV(kind.model(), grid, cv=2)

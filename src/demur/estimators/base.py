@@ -1,6 +1,7 @@
 """What every estimator shares: checking the rows, routing their metadata, and plain prediction."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, ClassVar, Self, cast, get_type_hints
@@ -40,6 +41,7 @@ from demur.estimators.rows import (
 from demur.inputs.arrays import Array, ArrayLike, Floats, Integers
 from demur.inputs.classes import given_classes
 from demur.inputs.factorize import factorize
+from demur.inputs.order import check_same_order
 from demur.inputs.outputs import OutputFormat
 from demur.inputs.sorted_scores import SortedScores
 from demur.inputs.strata import Alpha, Groups
@@ -127,7 +129,13 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _start(
-        self, X: object, y: object, sample_weight: object, groups: object, params: dict[str, object]
+        self,
+        X: object,
+        y: object,
+        sample_weight: object,
+        groups: object,
+        params: dict[str, object],
+        **columns: object,
     ) -> TrainingRows:
         """Refuse what can be refused before a long fit, and return the rows."""
         self._fitted = False  # a failed fit must not leave half of the last one
@@ -136,6 +144,8 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             problem = "requires y to be passed, but the target y is None."
             raise InputError(f"{type(self).__name__} {problem}")
+        given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        check_same_order(given | params | columns)
         data = self._labelled(pickable(X), y)
         if sample_weight is not None:
             params["sample_weight"] = checked_column(sample_weight, "sample_weight", len(data))
@@ -191,9 +201,13 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self._check_fitted()
         return cast(Array, self.estimator_.predict(X))
 
-    def _batch(self, X: object, alpha: Alpha | None = None) -> tuple[Any, Any]:
-        """Return new rows, and the level to use on them."""
+    def _batch(
+        self, X: object, alpha: Alpha | None = None, beside: Mapping[str, object] | None = None
+    ) -> tuple[Any, Any]:
+        """Return new rows, and the level to use on them. `beside` are the other arguments."""
         self._check_fitted()
+        if beside:
+            check_same_order({"X": X, **beside})
         return pickable(X), self.alpha if alpha is None else alpha
 
     def _allows(self, allow_shift: bool | None) -> bool:

@@ -179,7 +179,7 @@ class EnbPIRegressor(Regressor):
             >>> model.update([[80]], [82]).predict_interval([[81]]).upper.round()
             array([83.])
         """
-        centres = self.predict(X)
+        centres = self.predict(self._batch(X, beside={"y": y})[0])
         truths = checked_numbers([y] if np.isscalar(y) else y, len(centres))
         for errors, tail in zip(self._errors, self._tails(centres, truths), strict=True):
             for error in tail:

@@ -122,7 +122,7 @@ class FullConformalRegressor(Regressor, FullWrapper):
             >>> model.predict_interval([[10]]).upper.round()
             array([12.])
         """
-        X, level = self._batch(X, alpha)
+        X, level = self._batch(X, alpha, params | {"sample_weight": sample_weight})
         level, given, shift = exact_level(level), self._row_params(X, sample_weight, params), None
         if self._ensemble:
             shift = self._screen(self._ensemble.read(X, self.n_jobs)[0], X, allow_shift)

@@ -108,7 +108,7 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
             >>> model.predict_set([[1.1]]).to_list()
             [[1]]
         """
-        X, level = self._batch(X, alpha)
+        X, level = self._batch(X, alpha, params | {"sample_weight": sample_weight})
         groups = Groups.from_by(self.by, self._format.classes)
         given = self._row_params(X, sample_weight, params)
         guarantee = Guarantee("sets", groups.levels(level), Strata(groups), basis="training rows")

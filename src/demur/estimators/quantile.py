@@ -203,7 +203,7 @@ class QuantileConformalRegressor(Regressor, WeighableSplit):
             >>> model.predict_interval([[10]]).upper.round()
             array([12.])
         """
-        X, level = self._batch(X)
+        X, level = self._batch(X, beside=options)
         return self._told(self.predictor_.predict(self._band(X), level, **self._passed(options)))
 
 

@@ -117,7 +117,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             >>> len(model.holdout_rows_)
             50
         """
-        data = self._start(X, y, sample_weight, groups, params)
+        data = self._start(X, y, sample_weight, groups, params, segments=segments, extra=extra)
         return self._fit_split(data, segments=segments, extra=extra)
 
     def _calibrate(self, split: Split) -> None:
@@ -169,8 +169,8 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             >>> demur.SelectiveClassifier(GaussianNB()).fit(X, y).predict([[1.1]])
             array([1])
         """
-        X, holdout = self._batch(X)[0], self.selector_.holdout
-        if holdout.refinement is None:
+        X = self._batch(X, beside={"segments": segments, "extra": extra})[0]
+        if (holdout := self.selector_.holdout).refinement is None:
             return super().predict(X)
         scores, predicted = self._outputs(X)
         inputs = RowInputs(predicted=predicted, segments=segments, extra=extra)
@@ -227,7 +227,7 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             >>> model.decide([[1.1]]).accepted
             array([ True])
         """
-        X, level = self._batch(X, alpha)
+        X, level = self._batch(X, alpha, options)
         options["allow_shift"] = self._allows(options.get("allow_shift"))
         scores, predicted = self._outputs(X)
         decisions = self.selector_.decide(scores, level, predicted=predicted, **options)
@@ -263,5 +263,5 @@ class SelectiveClassifier(Classifier, SplitWrapper):
             >>> model.count([[1.1]]).rows
             1
         """
-        scores, predicted = self._outputs(self._batch(X)[0])
+        scores, predicted = self._outputs(self._batch(X, beside=inputs)[0])
         return self.selector_.count(scores, predicted=predicted, **inputs)

@@ -135,7 +135,7 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
             >>> model.predict_set([[1.1]]).to_list()
             [[1]]
         """
-        X, level = self._batch(X, alpha)
+        X, level = self._batch(X, alpha, options)
         scores = probabilities(self.estimator_, X, self.classes_)
         return self._told(self.predictor_.predict(scores, level, **self._passed(options)))
 
@@ -169,7 +169,7 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
             >>> model.p_values([[1.1]]).round(2)
             array([[0.02, 1.  ]])
         """
-        X = self._batch(X)[0]
+        X = self._batch(X, beside={"segments": segments, "weights": weights})[0]
         scores = probabilities(self.estimator_, X, self.classes_)
         return self.predictor_.p_values(scores, segments=segments, weights=weights, smooth=smooth)
 
@@ -289,7 +289,7 @@ class SplitConformalRegressor(Regressor, WeighableSplit):
             >>> model.predict_interval([[10]]).upper.round()
             array([12.])
         """
-        X, level = self._batch(X, alpha)
+        X, level = self._batch(X, alpha, options)
         predictions, passed = numbers(self.estimator_, X), self._passed(options)
         return self._told(
             self.predictor_.predict(predictions, level, scale=self._scale(X), **passed)

@@ -149,7 +149,7 @@ class WeighableSplit(SplitWrapper):
             >>> len(model.holdout_rows_)
             20
         """
-        data = self._start(X, y, sample_weight, groups, params)
+        data = self._start(X, y, sample_weight, groups, params, segments=segments, weights=weights)
         return self._fit_split(data, segments=segments, weights=weights)
 
     def _predictor(self, split: Split, make: Callable[[Split], Predictor]) -> Predictor:
