@@ -18,3 +18,9 @@ def lowest_passing_threshold(rows, starts, shares, alpha):
         else:
             in_hand = 0
     return lowest
+
+
+def witness_rows(rows):
+    """`rows` are (label, score, stratum, wrong). Return the positions that the tests leave out."""
+    right = [(*row[:3], place) for place, row in enumerate(rows) if not row[3]]
+    return {min(row for row in right if row[0] == label)[3] for label, *_ in right}

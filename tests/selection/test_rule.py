@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 import demur
-from demur.selection.cutoffs import cutoff, start_depths
-from tests.reference.rule import lowest_passing_threshold
+from demur.selection.calibration_set import CalibrationSet
+from demur.selection.cutoffs import cutoff, start_depths, witnesses
+from tests.reference.rule import lowest_passing_threshold, witness_rows
 from tests.selection.outputs import calibrated, one_label
 
 
@@ -166,6 +167,47 @@ def test_labels_seen_once_do_not_vouch_for_the_common_one():
     said = [*range(475), *[-1] * 25]
     rule = demur.Selector([1] * 500, [*range(475), *[-2] * 25], predicted=said).rule(0.1)
     assert not rule.accepts(-1, 1)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 2)] * 3, st.booleans()), min_size=1))
+def test_the_witnesses_are_those_of_the_literal_search(rows):
+    label, score, stratum, wrong = map(np.array, zip(*rows, strict=True))
+    found = witnesses(CalibrationSet(score.astype(float), wrong, stratum, 3), label)
+    assert set(np.flatnonzero(found)) == witness_rows(rows)
+
+
+def test_with_open_labels_the_accepted_rows_keep_alpha():
+    """One label is always wrong. A fifth of the others, which are right, are never met."""
+    rng, failures, useful = np.random.default_rng(0), 0, 0
+    for bad in [0.095] * 300 + [0.02] * 20:
+        said = np.where(rng.random(1000) < bad, -1, rng.integers(0, 500, 1000))
+        rule = demur.Selector(np.ones(1000), np.abs(said), predicted=said).rule(0.1)
+        known = (1 - bad) * len(set(said) - {-1}) / 500
+        failures += rule.accepts(-1, 1) and bad / (bad + known) > 0.1
+        useful += rule.accepts(-1, 1) and bad == 0.02
+    assert failures <= binom.ppf(0.999, 300, 0.1)
+    assert useful == 20
+
+
+@pytest.mark.parametrize(("by", "needed"), [(None, 23), ("class", 22)])
+def test_an_open_label_costs_one_row(by, needed):
+    def rule(rows):
+        return demur.Selector([1] * rows, [0] * rows, predicted=[0] * rows, by=by).rule(0.1)
+
+    assert rule(needed).accepts(0, 1)
+    assert rule(needed - 1).summary[0].labels_needed == needed
+
+
+def test_cutoffs_that_prove_less_are_kept_and_say_so(tmp_path):
+    rule = demur.Selector([1] * 22, [0] * 22, predicted=[0] * 22).rule(0.1)
+    rule.save(tmp_path / "new.json")
+    rule.cutoffs = np.array([-np.inf])  # as release 0.1.0 had it
+    rule.save(tmp_path / "old.json")
+    new, old = (demur.load(tmp_path / name) for name in ("new.json", "old.json"))
+    assert old.accepts(0, 1)
+    assert "earlier version" in str(old)
+    assert "earlier version" in str(old.decide([1], predicted=[0]))
+    assert "earlier version" not in str(new)
 
 
 def test_a_forgotten_segment_is_refused():

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from demur.base.ranks import rows_needed
-from demur.inputs.arrays import Floats, Integers, Mask
+from demur.inputs.arrays import Codes, Floats, Integers, Mask
 from demur.selection.calibration_set import CalibrationSet, per_level
 
 MOST_PILOT_ROWS = 100
@@ -37,6 +37,21 @@ def find_cutoffs(rows: CalibrationSet, levels: Sequence[Fraction], confidence: F
         given = rows.score[own], rows.is_error[own], alphas[each], failure
         cutoffs[each] = cutoff(*given, rows.counted[own])
     return cutoffs
+
+
+def witnesses(rows: CalibrationSet, label: Codes) -> Mask:
+    """Mark each label's right row with the lowest score.
+
+    Where only known labels are accepted, a right row cannot both make its label known and count in
+    a test. Of all the rows that could be given up for that, this one costs least.
+    """
+    lowest = np.full(label.max() + 1, np.inf)
+    np.minimum.at(lowest, label, np.where(rows.is_error, np.inf, rows.score))
+    tied = np.flatnonzero((rows.score == lowest[label]) & ~rows.is_error)
+    tied = tied[np.argsort(rows.stratum[tied], kind="stable")]  # not by the order of the rows
+    marked = np.zeros(len(label), bool)
+    marked[tied[np.unique(label[tied], return_index=True)[1]]] = True
+    return marked
 
 
 def start_depths(rows: int, alpha: float, failure: float) -> Floats:

@@ -24,13 +24,19 @@ from demur.inputs.strata import UNSEEN, Alpha
 from demur.protocol.counts import Counts
 from demur.saving.saveable import Saveable
 from demur.selection.calibration_set import per_level
-from demur.selection.cutoffs import failure_per_stratum, find_cutoffs
+from demur.selection.cutoffs import failure_per_stratum, find_cutoffs, witnesses
 from demur.selection.decisions import ByStratum, Decisions, Selection
 from demur.selection.explanation import Reason, why_a_rule_accepts_nothing
 from demur.selection.holdout import HoldOut, Placed
 from demur.selection.scoring import Scored
 from demur.selection.sql import rule_to_sql
 from demur.selection.summary import DecisionSummary
+
+UNPROVED = (
+    "An earlier version of demur set these cut-offs. If a share u of the rows above them have "
+    "labels that the hold-out lacks, the bound is only alpha / (1 − u). A rule made anew keeps "
+    "alpha."
+)
 
 
 class Rule(Saveable, Summarised):
@@ -63,13 +69,21 @@ class Rule(Saveable, Summarised):
 
     def __init__(self, holdout: HoldOut, alpha: Alpha, confidence: Level) -> None:
         self.holdout, self.levels = holdout, holdout.strata.groups.levels(alpha)
-        self.confidence, rows = exact_level(confidence, "confidence"), holdout.calibration_set()
-        if holdout.format.open_classes:
-            # New rows with unseen labels are withheld, so a right label that came only once must
-            # not vouch for others. Leaving it out only makes the tests stricter.
-            repeated = np.bincount(holdout.predicted)[holdout.predicted] > 1
-            rows = replace(rows, weight=(repeated | holdout.wrong).astype(float))
-        self.cutoffs = find_cutoffs(rows, holdout.strata.repeat(self.levels), self.confidence)
+        self.confidence = exact_level(confidence, "confidence")
+        self.cutoffs = self._proved_cutoffs
+
+    @cached_property
+    def _proved_cutoffs(self) -> Floats:
+        holdout, rows = self.holdout, self.holdout.calibration_set()
+        rows = replace(rows, weight=self._tested.astype(float)) if _has_gaps(holdout) else rows
+        return find_cutoffs(rows, holdout.strata.repeat(self.levels), self.confidence)
+
+    @cached_property
+    def _tested(self) -> Mask:
+        holdout = self.holdout
+        if not _has_gaps(holdout):
+            return np.ones(len(holdout.score), bool)
+        return ~witnesses(holdout.calibration_set(), holdout.predicted)
 
     @property
     def format(self) -> OutputFormat:
@@ -95,7 +109,7 @@ class Rule(Saveable, Summarised):
             f"This rule accepts {share(summary.accepted, summary.rows)} of its "
             f"{counted(summary.rows, 'hold-out row')}, and should accept about as much of new rows."
         )
-        return replace(summary, headline=headline, notes=(), learnt_rows=0)
+        return replace(summary, headline=headline, notes=self.procedure.notes, learnt_rows=0)
 
     def paragraphs(self) -> Paragraphs:
         return self.summary.paragraphs()
@@ -289,6 +303,9 @@ class FixedCutoffs(Selection[Placed]):
         self._cutoffs = np.append(rule.cutoffs, [np.inf, np.inf])  # for UNSEEN and SET_ASIDE
         self._sizes = rule.holdout.calibration_set().sizes
         self._failure = failure_per_stratum(self._sizes, per_level(self.levels), rule.confidence)
+        self._untested = tally(rule.holdout.stratum[~rule._tested], len(self.levels))
+        is_proved = not _has_gaps(rule.holdout) or (rule.cutoffs == rule._proved_cutoffs).all()
+        self.notes: tuple[str, ...] = () if is_proved else (UNPROVED,)
 
     def score(self, outputs: ModelOutputs) -> Placed:
         # Scores are compared as they come, in float64, as `accepts` and SQL compare them.
@@ -320,7 +337,8 @@ class FixedCutoffs(Selection[Placed]):
         if self._cutoffs[stratum] < np.inf:  # the rows just scored under it
             return Reason()
         level, labels = self.levels[stratum], int(self._sizes[stratum])
-        return why_a_rule_accepts_nothing(labels, self.labels_needed(level), level)
+        needed = self.labels_needed(level) + int(self._untested[stratum])
+        return why_a_rule_accepts_nothing(labels, needed, level)
 
     def labels_needed(self, level: Fraction) -> int:
         return rows_needed(float(level), self._failure)
@@ -335,6 +353,11 @@ class FixedCutoffs(Selection[Placed]):
         if _has_plain_score(self.holdout):  # the shift check needs ties to hold across precisions
             placed = replace(placed, rows=replace(rows, score=round_to(rows.score, rows.precision)))
         return self.holdout.count(placed, self.fingerprint, totals)
+
+
+def _has_gaps(holdout: HoldOut) -> bool:
+    """Tell whether a stratum can get rows that are withheld for their label."""
+    return holdout.format.open_classes and not holdout.strata.groups.by_class
 
 
 def _has_plain_score(holdout: HoldOut) -> bool:
