@@ -58,6 +58,12 @@ def test_a_row_of_a_new_group_is_covered_over_every_split_of_a_pool(pool):
     assert covered / len(pool) >= 1 - alpha
 
 
+def test_too_few_groups_rule_nothing_out_however_many_rows_they_have():
+    model = on_groups(demur.SplitConformalRegressor(ZERO), [range(50)] * 5)
+    with pytest.warns(demur.DemurWarning, match="has 5 groups, and 9 are needed"):
+        assert np.isinf(model.predict_interval([[0]]).upper).all()
+
+
 def test_confidence_holds_over_hold_outs_of_groups():
     rng, failed = np.random.default_rng(0), 0
     for seed in range(100):
@@ -181,7 +187,7 @@ def _table(X):
         lambda X: X.tolist(),
         list,
         _texts,
-        lambda X: [{"size": row[0], "tags": ["a"]} for row in X],
+        lambda X: [{"pixels": np.pad(row, 600), "tags": ["a"]} for row in X],
         lambda X: pd.Series(_texts(X)),
         lambda X: pd.DataFrame(_table(X)).convert_dtypes(),
         lambda X: pl.DataFrame(_table(X) | {"vector": X}),

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 
 import demur
 from tests.saving.released import CALIBRATED, LABEL, PICKLED, plain
@@ -50,6 +51,8 @@ def test_a_saved_file_answers_alike_and_still_does_once_saved_again(kind, tmp_pa
 
 @pytest.mark.parametrize("kind", PICKLED)
 def test_a_pickle_upgrades_to_one_that_names_only_public_modules(kind):
+    if kind == "full-sets" and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("only scikit-learn 1.9 can train the LogisticRegression that it pickled")
     pickled = pickle.dumps(demur.upgrade(V1 / "pickles" / f"{kind}.pickle"), protocol=3)
     assert modules_named_by(pickled) <= {"demur", "demur.sets"}
     assert_answers(kind, pickle.loads(pickled))

@@ -132,7 +132,8 @@ class CoverageSummary(Summarised):
             where, outcome = f"{where} in the segment {segment!r}", f"{outcome} there"
         cause = f"and {needed:,} are needed at this level" if rows < needed else self.other_cause
         also = f" The same goes for {short.sum() - 1:,} more." if short.sum() > 1 else ""
-        yield f"The hold-out has {counted(rows, 'row')}{where}, {cause}, so {outcome}.{also}"
+        unit = "group" if self.guarantee and self.guarantee.unit == "group" else "row"
+        yield f"The hold-out has {counted(rows, unit)}{where}, {cause}, so {outcome}.{also}"
 
     def paragraphs(self) -> Paragraphs:
         rows = [

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from demur.estimators.rows import columns
-from demur.inputs.arrays import Array, Integers, Mask
+from demur.inputs.arrays import Array, Integers, Mask, to_numpy
 
 # A repeat is no surprise where this many others like it were to be expected.
 PLAUSIBLE = 0.05
@@ -112,7 +112,9 @@ def _key(cell: object) -> object:
     """Stand in for a cell that may be unhashable, or unequal to itself."""
     if isinstance(cell, str | int):
         return cell
-    return (np.asarray(cell).tobytes() if hasattr(cell, "shape") else repr(cell),)
+    if isinstance(cell, list | tuple | dict):  # their repr would cut a long array short
+        return tuple(map(_key, cell.items() if isinstance(cell, dict) else cell))
+    return (to_numpy(cell, "X").tobytes() if hasattr(cell, "shape") else repr(cell),)
 
 
 def _joined(first: Integers, second: Integers) -> Integers:
