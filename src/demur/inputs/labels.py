@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ UNKNOWN = -1
 MISSING = -2
 
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)\.0*")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*)?")
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
@@ -56,6 +57,23 @@ def _meaning(value: Hashable) -> str:
 _EVER_LOOSER = (_written, _spelling, _meaning)
 
 
+def _has_codes(values: Iterable[Hashable]) -> bool:
+    """Tell whether digits stand as no number is written, as in "038" or "V10"."""
+    texts = (value.strip() for value in values if isinstance(value, str))
+    return any(not _NUMBER.fullmatch(text) and any(map(str.isdigit, text)) for text in texts)
+
+
+def _are_different_codes(values: Iterable[Hashable], among_codes: bool) -> bool:
+    """Tell whether texts that read as one number, such as "250.0" and "250.00", are two labels.
+
+    An integer that passed through a float gains a point, so "250" may be either, unless codes
+    around it show that the text was never a number.
+    """
+    texts = {value.strip() for value in values if isinstance(value, str)}
+    pointed = sum(bool(_WHOLE_NUMBER.fullmatch(text)) for text in texts)
+    return pointed > 1 or (pointed == 1 and among_codes and len(texts) > 1)
+
+
 def _natural_order(value: Any) -> tuple[bool, Any]:
     return (False, value) if isinstance(value, int | float) else (True, str(value))
 
@@ -77,8 +95,9 @@ class Labels:
     def found_in(cls, *columns: Collection[Any]) -> "Labels":
         """Collect the labels of some columns' distinct values, in an order of their own.
 
-        Letter case and a closing ".0" tell two labels apart only where every column holds both,
-        as with the characters "a" and "A", or the codes "250" and "250.0".
+        Letter case tells two labels apart only where every column holds both, as with the
+        characters "a" and "A". So does a closing ".0", and also where a column holds both forms
+        of just a few of its numbers: a change of type would have doubled most.
         """
         if all(type(value) is int for column in columns for value in column):  # one spelling each
             return cls(sorted(set().union(*columns)))
@@ -88,9 +107,16 @@ class Labels:
                 tidy = value.strip() if isinstance(value, str) else value
                 spellings[_meaning(value)][position].setdefault(_written(value), tidy)
         labels: list[Hashable] = []
+        among_codes = _has_codes(chain(*columns))
+        numbers = [by_column for key, by_column in spellings.items() if _NUMBER.fullmatch(key)]
+        few_doubled = 2 * sum(max(map(len, by_column)) > 1 for by_column in numbers) < len(numbers)
         for by_column in spellings.values():
             by_spelling = {key: v for column in by_column[::-1] for key, v in column.items()}
-            if all(len(column) > 1 for column in by_column):
+            doubled = [len(column) > 1 for column in by_column]
+            as_codes = among_codes or (few_doubled and any(doubled))
+            if len(by_spelling) == 1 or (
+                all(doubled) or _are_different_codes(by_spelling.values(), as_codes)
+            ):
                 labels.extend(by_spelling.values())
             else:
                 tidiest = min((column for column in by_column if column), key=len)
@@ -124,6 +150,10 @@ class Labels:
                 table[key] = UNKNOWN if key in table else code
         return tables
 
+    @cached_property
+    def _among_codes(self) -> bool:
+        return _has_codes(self.values)
+
     def code(self, value: Hashable) -> int:
         """Return a value's position, or UNKNOWN, or MISSING."""
         if is_missing(value):
@@ -132,7 +162,8 @@ class Labels:
             return self._exact[value]
         for table, loosen in zip(self._loose, _EVER_LOOSER, strict=True):
             if (found := table.get(loosen(value))) is not None:
-                return found
+                differs = _are_different_codes((value, self.values[found]), self._among_codes)
+                return UNKNOWN if differs else found
         return UNKNOWN
 
     def codes(self, distinct: Sequence[Hashable]) -> Codes:
@@ -149,7 +180,11 @@ class Labels:
     def extended(self, distinct: Sequence[Hashable]) -> "Labels":
         """Return these labels, followed by any new ones among `distinct`."""
         new = Labels.found_in([value for value in distinct if self.code(value) == UNKNOWN])
-        return Labels(self.values + new.values) if new else self
+        if not new:
+            return self
+        both = Labels(self.values + new.values)
+        both._among_codes &= self._among_codes  # what matched a known label still does
+        return both
 
     def decode(self, codes: Codes) -> Array:
         """Return the label of each code, with None for the negative ones."""

@@ -19,6 +19,7 @@ from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
 
 _WORD = "probabilities|probability|probas?|probs?|prediction|pred|scores?|confidence|conf|logits?"
+_MARKS = "._ :"
 # Each matches what stands before the class, the class, and what stands after it.
 AFFIXES = [
     re.compile(pattern, re.IGNORECASE)
@@ -64,6 +65,11 @@ def find_class_columns(
         for affix in AFFIXES:
             if parts := affix.fullmatch(name.strip()):
                 families[parts[1].casefold(), parts[3].casefold()][name] = parts[2]
+    # In "prob__other" beside "prob_cat", the second mark belongs to the class.
+    for (before, after), family in list(families.items()):
+        for cut in range(len(before.rstrip(_MARKS)) + 1, len(before)):
+            if shorter := families.get((before[:cut], after)):
+                shorter |= {name: before[cut:] + part for name, part in family.items()}
     found: list[list[str]] = []
     doubtful: list[list[str]] = []
     for affixes, family in families.items():
@@ -85,7 +91,10 @@ def find_class_columns(
         elif len(matched) > 1:
             sure = options.logits if bare else len(matched) == len(numbers)
             (found if sure else doubtful).append(matched if bare else list(numbers))
-    choices = [list(reading) for reading in dict.fromkeys(map(tuple, found or doubtful))]
+    place = {name: at for at, name in enumerate(names)}.__getitem__
+    in_order = (tuple(sorted(reading, key=place)) for reading in found or doubtful)
+    choices = [list(reading) for reading in dict.fromkeys(in_order)]
+    choices = [one for one in choices if not any({*one} < {*other} for other in choices)]
     if found and len(choices) == 1:
         return name_classes(source, choices[0], labels, options)
     if choices:
@@ -133,9 +142,16 @@ def _class_parts(names: Sequence[str]) -> list[list[str]]:
     """Return the ways in which the names may hold their classes."""
     names = [name.strip() for name in names]
     matches = ([affix.fullmatch(name) for name in names] for affix in AFFIXES)
-    ways = [[parts[2] for parts in found if parts] for found in matches if all(found)]
+    ways = [_with_own_marks([*filter(None, found)]) for found in matches if all(found)]
     before, after = _shared_ends(names)
     return [*ways, names, [name.removeprefix(before).removesuffix(after) for name in names]]
+
+
+def _with_own_marks(matches: Sequence[re.Match[str]]) -> list[str]:
+    """Return the classes, each with the marks that it has before it beyond the others'."""
+    marks = [parts[1][len(parts[1].rstrip(_MARKS)) :] for parts in matches]
+    shared = min(map(len, marks))
+    return [own[shared:] + parts[2] for own, parts in zip(marks, matches, strict=True)]
 
 
 def _shared_ends(names: Sequence[str]) -> tuple[str, str]:

@@ -33,6 +33,8 @@ LOWER, UPPER = ((rf"(y|yhat|pred|prediction)?{end}(bound)?",) for end in ("lower
 
 # Ludwig names its class columns after the target.
 _LUDWIG = re.compile("(.*?)_probabilities_")
+# Without its mark, "prob_a" would be "proba".
+_CLASS_A = re.compile(r"[\W_]a$", re.IGNORECASE)
 
 
 class NoScores(InputError):
@@ -159,6 +161,7 @@ class Finder:
         if not scores:
             pattern = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
             reserved = {name for name in self.free if re.fullmatch(pattern, plain_name(name))}
+            reserved -= set(filter(_CLASS_A.search, reserved))
             found = find_class_columns(self.source, self.free, reserved, labels, options)
         if found is None:
             return self.for_confidence(label, labels, matrix=matrix)
