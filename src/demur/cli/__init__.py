@@ -42,6 +42,7 @@ def main() -> None:
     app.registered_commands = named or app.registered_commands
     gc.set_threshold(200_000)
     try:
-        app(prog_name="demur")
+        # Expanded, a hold-out's pattern would spill into the batch. demur expands its own.
+        app(prog_name="demur", windows_expand_args=False)
     finally:
         gc.freeze()

@@ -147,7 +147,11 @@ _command(
     "Join people's answers to the decisions, or make a hold-out of a labelled sample.",
     f"predicted {CLASS_SCORES} {FILES}",
     table=argument("The decisions that were reviewed, or the batch that was sampled."),
-    reviews=argument("The workbooks that came back, or exports of Label Studio.", list[str]),
+    reviews=argument(
+        "The workbooks that came back, or exports of Label Studio.",
+        list[str],
+        callback=parsing.files,
+    ),
     output=flag("A .csv, .tsv, .parquet, .jsonl or .xlsx.", *OUTPUT, default=..., metavar="FILE"),
     new_labels=flag(
         "Take this answer, though it is no class. Repeatable.",

@@ -20,8 +20,8 @@ Text, Texts = str | None, list[str] | None
 COLUMNS = "Columns, where the usual names don't settle them"
 
 
-def argument(help: str, kind: object = str) -> Flag:
-    return Flag(kind, Argument(None if kind == Text else ..., help=help))
+def argument(help: str, kind: object = str, **style: Any) -> Flag:
+    return Flag(kind, Argument(None if kind == Text else ..., help=help, **style))
 
 
 def flag(help: str, *names: str, kind: object = Text, default: object = None, **style: Any) -> Flag:
@@ -81,7 +81,9 @@ SHARED = {
     "lower": column("A low quantile, in place of one prediction."),
     "upper": column("A high quantile."),
     "scale": column("How large an error is expected in each row."),
-    "encoding": of_files("Of text files, such as cp1252 or utf-16.", default="utf-8"),
+    "encoding": of_files(
+        "Of text files not in UTF-8, as cp1252; or of one, as a.csv=utf-16. Repeatable.", kind=Texts
+    ),
     "decimal": of_files(
         "The decimal mark, where 1,234 could be either.",
         kind=Literal["point", "comma"] | None,

@@ -1,8 +1,10 @@
 """Reading the text of a flag: levels, groups, weights and lists."""
 
+import glob
 import re
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
+from pathlib import Path
 
 from typer import BadParameter
 
@@ -60,6 +62,15 @@ def sizes(text: str | None) -> list[int] | None:
         return None if text is None else [int(size) for size in text.split(",")]
     except ValueError:
         raise BadParameter("Write them as 500,1000,2000.") from None
+
+
+def files(patterns: list[str]) -> list[str]:
+    """Expand patterns of exports, as the shells of Windows do not. Tables expand their own."""
+    found = []
+    for name in patterns:
+        is_pattern = name.lower().endswith(".json") and not Path(name).exists()
+        found += sorted(glob.glob(name) if is_pattern else []) or [name]  # noqa: PTH207
+    return found
 
 
 def names(text: str | None) -> list[str] | None:

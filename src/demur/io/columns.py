@@ -5,6 +5,7 @@ import json
 import polars as pl
 
 from demur.base.errors import InputError
+from demur.io.cells import plain
 from demur.io.header import match_names
 from demur.io.json_lines import EXACT_IN_A_FLOAT
 
@@ -59,11 +60,10 @@ def _cast(column: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 def flat(column: pl.Series) -> pl.Series:
     """Return a column that a cell of CSV or Excel can hold: lists and records become JSON."""
+    column = plain(column)
     if column.dtype.is_nested():
         text = pl.when(pl.first().is_not_null()).then(json_text(column))
         return column.to_frame().select(text).to_series().alias(column.name)
-    if column.dtype == pl.Binary:
-        return column.bin.encode("base64")
     return column.dt.to_string("iso") if column.dtype == pl.Duration else column
 
 
@@ -72,9 +72,7 @@ def json_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float() and not (finite := column.is_finite().fill_null(True)).all():
         quoted = '"' + column.cast(pl.String) + '"'
         return json_text(column.set(~finite, None)).zip_with(finite, quoted)
-    if column.dtype == pl.Binary:
-        column = flat(column)
-    wrapped = column.alias("").to_frame().to_struct().struct.json_encode()
+    wrapped = plain(column).alias("").to_frame().to_struct().struct.json_encode()
     return wrapped.str.strip_prefix('{"":').str.strip_suffix("}")
 
 

@@ -13,12 +13,14 @@ import polars as pl
 
 from demur.base.errors import InputError
 from demur.io.header import SAMPLE_ROWS, column_names, header_row
-from demur.io.numbers import shows_decimal_point
+from demur.io.numbers import parse_numbers, shows_decimal_point
 from demur.io.source import Block, Chunk, Needed, without_empty_rows
 from demur.io.text_files import LONGEST_ROW_BYTES, TextSource, lines_of
 
 SEPARATORS = ",;\t|"
 SAMPLE_BYTES = 1 << 17
+# A cell between tabs that goes on after its closing quote. Polars may drop the quotes.
+_PARTLY_QUOTED = r'(?m)(^|\t)"([^"\t\n]|"")*"[^"\t\r\n]'
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Delimited(TextSource):
             newline = None if b"\r" in ends and b"\n" not in ends else ""
             with self.opened(newline) as (stream, _):
                 lines = stream.readlines(SAMPLE_BYTES) + list(islice(stream, 10))
+            b"".join(lines).decode()  # so that a fault comes with the text before it
             text = [line.decode() for line in lines]
             if text and text[0][:4].count("\0") > 1:  # UTF-16 with no byte-order mark
                 raise UnicodeError
@@ -82,8 +85,12 @@ class Delimited(TextSource):
         with self.reading():
             chunk, _ = next(self._runs())
             with suppress(pl.exceptions.PolarsError):
-                return self._polars(chunk, rows=1000)
-            return self._carefully(chunk, 0).head(1000)
+                return self._with_partition(self._polars(chunk, rows=1000))
+            return self._with_partition(self._carefully(chunk, 0).head(1000))
+
+    def _with_partition(self, cells: pl.DataFrame) -> pl.DataFrame:
+        more = self.partition_beside(self.dialect.names)
+        return cells.with_columns(more) if more else cells
 
     def doubts_points(self, numbers: Sequence[str]) -> bool:
         # Spreadsheets write semicolons in the countries where a point marks thousands.
@@ -93,10 +100,39 @@ class Delimited(TextSource):
 
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
         as_text = self.decimal_comma(needed.numbers) or self.doubts_points(needed.numbers)
-        numbers = () if as_text else needed.numbers
+        numbers = [name for name in needed.numbers if name not in self.partition]
         for index, (chunk, share) in enumerate(self._runs()):
-            parse = partial(self._parse, chunk, index, numbers)
+            parse = partial(self._block, chunk, index, numbers, as_text)
             yield Chunk(parse, share, partial(lines_of, chunk))
+
+    def _block(
+        self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool, every_cell: bool
+    ) -> Block:
+        block = self._parse(chunk, index, numbers, as_text or every_cell)
+        has_breaks = b'"' in chunk and chunk.count(b"\n") > block.cells.height
+        if has_breaks and (row := self._hiding_rows(block.cells, numbers)) is not None:
+            problem = "a cell starts with a quote, and takes in the rows up to the next quote."
+            hint = "If the quote is part of the text, double it and put the cell in quotes."
+            raise InputError(problem, hint, source=self.name, place=block.place(row))
+        cells = self._with_partition(block.cells)
+        return Block(cells, block.place, block.is_lines and cells is block.cells)
+
+    def _hiding_rows(self, cells: pl.DataFrame, numbers: Sequence[str]) -> int | None:
+        """Return a row that is several: each of its lines has every field, and its numbers."""
+        separator, width = self.dialect.separator, cells.width
+        places = [cells.get_column_index(name) for name in numbers]
+        for at, column in enumerate(cells if places and width > 1 else ()):
+            if column.dtype != pl.String or not (breaks := column.str.contains("\n")).any():
+                continue
+            fields = column.str.count_matches(separator, literal=True)
+            for row in (breaks & (fields > 0) & (fields % (width - 1) == 0)).arg_true():
+                text = separator * at + column[row] + separator * (width - 1 - at)
+                lines = [line.split(separator) for line in text.split("\n") if line.strip("\r")]
+                if all(len(line) == width for line in lines):
+                    texts = pl.Series([line[place] for line in lines for place in places])
+                    if any(_are_numbers(texts, comma) for comma in (False, True)):
+                        return int(row)
+        return None
 
     def _parse(self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool) -> Block:
         place = partial(self._place, index)
@@ -106,10 +142,26 @@ class Delimited(TextSource):
             if numbers and not as_text:
                 return self._parse(chunk, index, numbers, as_text=True)
             return without_empty_rows(self._carefully(chunk, index), place)
+        if self._misread_quotes(chunk, cells):
+            return without_empty_rows(self._carefully(chunk, index), place)
         block = without_empty_rows(cells, place)
         # A row that stops short ends in a null.
         whole = block.cells.height == cells.height and not cells.to_series(-1).has_nulls()
         return replace(block, is_lines=whole)
+
+    def _misread_quotes(self, chunk: bytes, cells: pl.DataFrame) -> bool:
+        if self.dialect.separator != "\t" or b'"' not in chunk:
+            return False
+        text = pl.Series([chunk]).cast(pl.String)
+        is_odd = chunk.count(b"\n") > cells.height or text.str.contains(_PARTLY_QUOTED).any()
+        return is_odd and self._has_a_row_a_line(chunk)
+
+    def _has_a_row_a_line(self, chunk: bytes) -> bool:
+        """Many writers of tabs quote nothing. Every line then has all the fields."""
+        if self.dialect.separator != "\t" or (tabs := len(self.dialect.names) - 1) == 0:
+            return False
+        lines = lines_of(chunk)
+        return ((lines == "") | (lines.str.count_matches("\t", literal=True) == tabs)).all()
 
     def _polars(
         self, chunk: bytes, numbers: Sequence[str] = (), rows: int | None = None
@@ -140,6 +192,10 @@ class Delimited(TextSource):
     def _rows(self, chunk: bytes, index: int) -> Iterator[tuple[int, list[str]]]:
         """Yield each row of a chunk, after the line of the chunk that it starts on."""
         lines = io.StringIO(chunk.decode(), newline="")
+        if self._has_a_row_a_line(chunk):
+            for line, text in enumerate(lines_of(chunk), 1):
+                yield line, [_unquoted(cell) for cell in text.split("\t")]
+            return
         reader = csv.reader(lines, delimiter=self.dialect.separator, strict=True)
         line = 1
         try:
@@ -161,3 +217,16 @@ class Delimited(TextSource):
         chunk, _ = next(islice(self._runs(), index, None))
         line, _ = next(islice(self._rows(chunk, index), row, None))
         return f"line {self._lines_before(index) + line}"
+
+
+def _unquoted(cell: str) -> str:
+    """Take the quotes off a cell that is quoted as CSV quotes it. Any other quote is text."""
+    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
+    if is_quoted and '"' not in cell[1:-1].replace('""', ""):
+        return cell[1:-1].replace('""', '"')
+    return cell
+
+
+def _are_numbers(texts: pl.Series, comma: bool) -> bool:
+    numbers, fault = parse_numbers(texts, comma, declared=True)
+    return fault is None and numbers.count() > 0

@@ -1,18 +1,23 @@
 """Parquet files, and frames of Polars, pandas and Dask."""
 
+import base64
+import json
 import re
 from collections.abc import Hashable, Iterator
 from functools import cached_property, partial
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 
 from demur.inputs.arrays import is_a
+from demur.io import paths
 from demur.io.source import Block, Chunk, Needed, ReadOptions, Source
 
 BLOCK_BYTES = 1 << 24
 ADDED_ROW_BYTES = 64
+_POLARS_REACHES = re.compile(r"(s3a?|gc?s|az|azure|adl|abfss?|https?|hf|file)://")
+# In Arrow's schema, a string of six bytes such as "+05:30".
+_PART_HOUR_ZONE = re.compile(rb"\x06\0\0\0[-+]\d\d:(?!00)\d\d\0")
 
 
 class Scanned(Source):
@@ -48,16 +53,33 @@ def _place(start: int, row: int) -> str:
 
 
 class Parquet(Scanned):
-    folders = ""  # the file's path from the folder or pattern that it was found by
+    @cached_property
+    def _metadata(self) -> dict[str, str] | None:
+        """The file's own notes, or None if Polars cannot read it."""
+        if paths.is_url(self.name) and not _POLARS_REACHES.match(self.name):
+            return None
+        found = pl.read_parquet_metadata(self.name)
+        return (
+            None
+            if _PART_HOUR_ZONE.search(base64.b64decode(found.get("ARROW:schema", "")))
+            else found
+        )
 
     def scan(self) -> pl.LazyFrame:
-        query = pl.scan_parquet(self.name, glob=False, hive_partitioning=False)
-        # Spark and Hive keep the columns that they partition by in the folders' names alone.
-        for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", self.folders):
-            if unquote(key) not in query.collect_schema():
-                cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-                query = query.with_columns(pl.lit(cell, pl.String).alias(unquote(key)))
-        return query
+        if (notes := self._metadata) is None:
+            from demur.io.arrow import scan_parquet
+
+            query, notes = scan_parquet(self.name)
+        else:
+            query = pl.scan_parquet(self.name, glob=False, hive_partitioning=False)
+        names = query.collect_schema().names()
+        # Of an index that counts evenly, pandas keeps only the name and the range.
+        for index in json.loads(notes.get("pandas", "{}")).get("index_columns", ()):
+            if isinstance(index, dict) and index["name"] not in (None, *names):
+                names.append(name := str(index["name"]))
+                counted = pl.first().cast(pl.Int64) * index["step"] + index["start"]
+                query = query.with_row_index(name).with_columns(counted)
+        return query.with_columns(self.partition_beside(names))
 
     def rows(self) -> int:
         return int(self.scan().select(pl.len()).collect().item())
@@ -83,7 +105,11 @@ class Frame(Scanned):
     @cached_property
     def _lazy(self) -> pl.LazyFrame:
         frame = self.frame.compute() if self.is_partition else self.frame
-        return (pl.from_pandas(frame) if is_a(frame, "pandas", "DataFrame") else frame).lazy()
+        if is_a(frame, "pandas", "DataFrame"):
+            from demur.io.arrow import from_pandas
+
+            return from_pandas(frame, self.name).lazy()
+        return frame.lazy()  # type: ignore[no-any-return]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_lazy"}

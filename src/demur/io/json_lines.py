@@ -24,6 +24,23 @@ class JsonLines(TextSource):
 
     @cached_property
     def head(self) -> pl.DataFrame:
+        return self._with_partition(self._own_head)
+
+    def _with_partition(self, cells: pl.DataFrame) -> pl.DataFrame:
+        if not self.partition or self._own_head.is_empty():
+            return cells
+        return cells.with_columns(self.partition_beside(self._own_head.columns))
+
+    def _lines(self, chunk: bytes) -> pl.Series:
+        lines = _filled_lines(chunk)
+        if not self.partition or not (more := self.partition_beside(self._own_head.columns)):
+            return lines
+        members = pl.select(more).write_ndjson().strip().removeprefix("{")
+        kept = lines.str.strip_suffix("}").str.strip_chars_end()
+        return kept.zip_with(kept == "{", kept + ",") + members
+
+    @cached_property
+    def _own_head(self) -> pl.DataFrame:
         with self.reading():
             lines = next(self.runs())[0].removeprefix(codecs.BOM_UTF8).splitlines()
             return _frame(self._objects(b"\n".join(lines[: 10 * SAMPLE_ROWS]), 0), [])
@@ -32,7 +49,7 @@ class JsonLines(TextSource):
         for index, (run, share) in enumerate(self.runs()):
             chunk = run.removeprefix(codecs.BOM_UTF8)
             parse = partial(self._parse, chunk, index, needed)
-            yield Chunk(parse, share, partial(_filled_lines, chunk))
+            yield Chunk(parse, share, partial(self._lines, chunk))
 
     def _parse(self, chunk: bytes, index: int, needed: Needed, every_cell: bool) -> Block:
         cells = None
@@ -42,7 +59,7 @@ class JsonLines(TextSource):
         # Polars makes a null of what it cannot convert, so a null needs a closer look.
         if cells is None or any(column.has_nulls() for column in cells):
             cells = _frame(self._objects(chunk, index), needed.names, every_cell)
-        return Block(cells, partial(self._place, index), is_lines=True)
+        return Block(self._with_partition(cells), partial(self._place, index), is_lines=True)
 
     def _objects(self, chunk: bytes, index: int) -> list[dict[str, Any]]:
         try:

@@ -3,9 +3,10 @@
 import glob
 import io
 import os
+import re
 import tempfile
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -24,6 +25,12 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 DASK = 'the dask extra: pip install ".[dask]" in the folder of demur\'s source'
 # Hidden files, markers such as _SUCCESS, and Excel's locks.
 NOT_DATA = (".", "_", "~$")
+# Tables whose folders keep deleted and replaced rows, each with a file that gives it away.
+VERSIONED = {
+    "_delta_log/*.json": "Delta Lake",
+    "metadata/snap-*.avro": "Iceberg",
+    ".hoodie/hoodie.properties": "Hudi",
+}
 
 
 def is_url(path: FilePath) -> bool:
@@ -77,9 +84,13 @@ def expand(path: FilePath) -> list[str]:
         system = remote(name)
         if system.isfile(name):
             return [name]
-        root = system._strip_protocol(name)
-        matches = system.find(name) if system.isdir(name) else system.glob(name)
-        found = {system.unstrip_protocol(match): match.removeprefix(root) for match in matches}
+        is_folder = system.isdir(name)
+        matches = system.find(name) if is_folder else system.glob(name)
+        # A file system's own names lack the host and the account, so each keeps the URL's start.
+        start = name.rstrip("/") + "/" if is_folder else re.sub(r"[^/]*([*?[].*)?$", "", name)
+        root = system._strip_protocol(start)
+        below = (match.removeprefix(root).lstrip("/") for match in matches)
+        found = {start + path: path for path in below}
     else:
         place = Path(name).expanduser()
         if place.is_file():  # also "b[1].csv", which is no pattern
@@ -102,7 +113,7 @@ def _tables_among(found: dict[str, str], name: str) -> list[str]:
     files = [
         file
         for file, below in sorted(found.items())
-        if not any(part.startswith(NOT_DATA) for part in PurePath(below).parts)
+        if not any(map(_is_not_data, PurePath(below).parts))
     ]
     tables = [file for file in files if extension(file) in FORMATS]
     if not tables:
@@ -110,6 +121,29 @@ def _tables_among(found: dict[str, str], name: str) -> list[str]:
     if len(tables) < len(files):
         warn(f"Left out of {name}, as not a table: {some(sorted({*files} - {*tables}))}.")
     return tables
+
+
+def _is_not_data(name: str) -> bool:
+    return name.startswith(NOT_DATA) and not re.fullmatch(r"_\w+=[^.]*", name)  # as _day=3
+
+
+def refuse_versioned(files: list[str]) -> None:
+    """Refuse files of a table in which only a log says which rows are current."""
+    folders = set()
+    for file in map(absolute, files):
+        ends = re.finditer(r"(?<=[^:/\\])[/\\]", file)
+        folders |= {file[: end.start()] for end in ends}
+    for folder in sorted(folders):
+        if "=" in PurePath(folder).name:  # a partition, of which there may be thousands
+            continue
+        find = remote(folder).glob if is_url(folder) else glob.glob
+        for marker, kind in VERSIONED.items():
+            with suppress(OSError):  # a folder above may be closed to this user
+                if find(f"{glob.escape(folder)}/{marker}"):
+                    raise InputError(
+                        f"{folder} is a {kind} table, whose files hold its deleted rows too.",
+                        "Export its current rows, or in Python pass them as a frame.",
+                    )
 
 
 def identity(path: FilePath) -> Hashable:

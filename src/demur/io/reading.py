@@ -1,8 +1,11 @@
 """From what the user names to the tables that it stands for."""
 
 import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Protocol
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -38,6 +41,9 @@ def open_tables(
     sources = [source for table in listed for source in _open(table, options, role)]
     if not sources:
         raise InputError(f"The {role} names no file.")
+    parts = [source.name for source in sources if isinstance(source, Parquet)]
+    if len(sources) > 1 or (parts and not paths.is_file(str(listed[0]))):  # not one file by name
+        paths.refuse_versioned(parts)
     seen = set()
     for file in files_of(sources):
         if (identity := paths.identity(file)) in seen:
@@ -70,6 +76,12 @@ def _open_file(file: str, named: str, options: ReadOptions) -> Source:
         hint += f" {JSON_ROWS}" if paths.extension(file) == ".json" else ""
         raise InputError(f"Cannot tell the format of {file}.", hint)
     source = SOURCES[kind](file, options)
-    if isinstance(source, Parquet):
-        source.folders = file.removeprefix(named)
+    for key, value in re.findall(r"([^/\\=]+)=([^/\\]*)[/\\]", _below(file, named)):
+        is_null = value == "__HIVE_DEFAULT_PARTITION__"
+        source.partition[unquote(key)] = None if is_null else unquote(value)
     return source
+
+
+def _below(file: str, named: str) -> str:
+    """Return a file's path from the folder or the pattern that it was found by."""
+    return file.removeprefix(named if paths.is_url(named) else str(Path(named).expanduser()))

@@ -1,11 +1,13 @@
 """A table of any format, as blocks of rows."""
 
+import codecs
 import lzma
 import re
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -16,6 +18,7 @@ from demur.base.levels import checked_choice
 from demur.base.text import some
 from demur.base.wording import message, one_of, option
 from demur.io import paths
+from demur.io.cells import plain
 from demur.io.header import match_names
 from demur.io.numbers import (
     first_unclear_point,
@@ -24,6 +27,7 @@ from demur.io.numbers import (
     shows_decimal_comma,
     shows_decimal_point,
 )
+from demur.io.totals import summary_row
 
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., ]\d{3})+")
 _NO_NUMBER = "is not a number", "Correct it, or leave the cell empty."
@@ -32,23 +36,42 @@ _UNCLEAR = "can be read in two ways", message("Name the decimal mark: {}.", _MAR
 
 
 DecimalMark = Literal["point", "comma"]
+#: A name such as "cp1252", or "old.csv=cp1252" for one file, or a list of these.
+Encoding = str | Sequence[str]
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """How a file was saved, where it does not tell."""
 
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     decimal: DecimalMark | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
         checked_choice("point" if self.decimal is None else self.decimal, "decimal", DecimalMark)
-        try:
-            "".encode(self.encoding)
-        except LookupError:
-            hint = "Common ones are cp1252 and utf-16."
-            raise InputError.about("encoding", f"{self.encoding} is not known.", hint) from None
+        for encoding in self._encodings().values():
+            try:
+                "".encode(encoding)
+            except LookupError:
+                hint = "Common ones are cp1252 and utf-16."
+                raise InputError.about("encoding", f"{encoding} is not known.", hint) from None
+
+    def _encodings(self) -> dict[str, str]:
+        given = [self.encoding] if isinstance(self.encoding, str) else self.encoding
+        return {file: name for file, _, name in (each.rpartition("=") for each in given)}
+
+    def encoding_of(self, path: str) -> tuple[str, bool]:
+        """Return a file's encoding, and whether that was named for it and not for all files."""
+        encodings = self._encodings()
+        for file, name in encodings.items():
+            if file and (paths.identity(file) == paths.identity(path) or _ends_in(path, file)):
+                return codecs.lookup(name).name, True
+        return codecs.lookup(encodings.get("", "utf-8")).name, False
+
+
+def _ends_in(path: str, pattern: str) -> bool:
+    return fnmatch(path, pattern) or fnmatch(path, f"*/{pattern}")
 
 
 @dataclass(frozen=True)
@@ -99,7 +122,15 @@ class Source:
 
     def __init__(self, name: str, options: ReadOptions) -> None:
         self.name = name
-        self.encoding, self.decimal, self.sheet = options.encoding, options.decimal, options.sheet
+        self.decimal, self.sheet = options.decimal, options.sheet
+        self.encoding, self.has_own_encoding = options.encoding_of(name)
+        self.partition: dict[str, str | None] = {}  # what its folders' names say, as site=north
+
+    def partition_beside(self, names: Sequence[str]) -> list[pl.Expr]:
+        """Return the columns that Spark and Hive keep in the folders' names alone."""
+        own = match_names(list(self.partition), names)
+        cells = self.partition.items()
+        return [pl.lit(cell, pl.String).alias(key) for key, cell in cells if key not in own]
 
     def chunks(self, needed: Needed, every_cell: bool) -> Iterator[Chunk]:
         """Yield at least one chunk, and the same rows in each on every pass."""
@@ -138,13 +169,23 @@ class Source:
         """Word the faults of a damaged file."""
         try:
             yield
-        except UnicodeError:
-            usual = (option("encoding", name) for name in ("cp1252", "utf-16"))
-            hint = message("Name its encoding, as in {} (Excel on Windows) or {}.", *usual)
+        except UnicodeError as error:
+            usual = (option("encoding", f"{self.name}={name}") for name in ("cp1252", "utf-16"))
+            hint = message("Name this file's encoding, as in {} (Excel on Windows) or {}.", *usual)
+            if _follows_utf8(error):  # another encoding would garble the rest
+                problem = f"{self.name} is UTF-8 text only in part."
+                raise InputError(problem, "Save each of its parts again as UTF-8.") from None
             raise InputError(f"{self.name} is not {self.encoding} text.", hint) from None
         except (pl.exceptions.PolarsError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"Cannot read {self.name}: {reason}") from error
+
+
+def _follows_utf8(error: UnicodeError) -> bool:
+    """Tell whether more letters of UTF-8 came before a fault than chance would make."""
+    if not isinstance(error, UnicodeDecodeError) or error.encoding != "utf-8":
+        return False
+    return error.start - len(error.object[: error.start].decode()) >= 10
 
 
 class ColumnReader:
@@ -180,6 +221,9 @@ class ColumnReader:
         with self.source.reading():
             block = chunk.parse(every_cell)
         values = {name: block.cells[own] for name, own in self._names.items()}
+        for name in self._needed.labels:
+            if values[name].dtype.is_extension():  # such as a month for a segment
+                values[name] = plain(values[name])
         numbers = [values[name] for name in self._needed.numbers]
         doubted = self._doubts_points and not shows_decimal_point(numbers)
         for name, cells in zip(self._needed.numbers, numbers, strict=True):
@@ -191,6 +235,11 @@ class ColumnReader:
                 unclear = not self.source.decimal and _GROUPED.fullmatch(str(cell).strip())
                 fault, hint = _UNCLEAR if unclear else _NO_NUMBER
                 problem = f"{cell!r:.80} in the column {cells.name!r} {fault}."
+                raise InputError(problem, hint, source=self.source.name, place=block.place(row))
+        for name in self._needed.numbers[:1]:
+            if (row := summary_row(block.cells, values[name])) is not None:
+                problem = f"the row sums up other rows, with {values[name][row]:g} in {name!r}."
+                hint = "Delete it, and any subtotals: each row must be one prediction."
                 raise InputError(problem, hint, source=self.source.name, place=block.place(row))
         return block, pl.DataFrame(values)
 

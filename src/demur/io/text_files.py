@@ -1,5 +1,6 @@
 """Files of lines, which may be compressed or in any encoding, as runs of whole rows."""
 
+import codecs
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from demur.io import paths
 from demur.io.source import Source
 
 CHUNK_BYTES = 1 << 22
+DECODED_BYTES = 1 << 16
 LONGEST_ROW_BYTES = 1 << 26
 
 
@@ -25,9 +27,20 @@ class TextSource(Source):
             packer = paths.compression(self.name)
             stream = packer.open(file) if packer else file
             if self.encoding != "utf-8" or newline is None:
-                text = io.TextIOWrapper(stream, self.encoding, newline=newline)
-                stream = io.BufferedReader(_AsUtf8(text))
+                stream = io.BufferedReader(_AsUtf8(self._texts(stream, newline is None)))
             yield stream, file
+
+    def _texts(self, stream: IO[bytes], translate: bool) -> Iterator[str]:
+        """Decode a file. An encoding named for all files gives way where one is plainly UTF-8."""
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        lines = io.IncrementalNewlineDecoder(None, translate)
+        is_settled, extends_ascii = self.has_own_encoding, ",".encode(self.encoding) == b","
+        while block := stream.read(DECODED_BYTES):
+            if not (is_settled or (extends_ascii and block.isascii())):
+                block, is_settled = block + stream.read(DECODED_BYTES), True
+                decoder = codecs.getincrementaldecoder("utf-8")() if _is_utf8(block) else decoder
+            yield lines.decode(decoder.decode(block))
+        yield lines.decode(decoder.decode(b"", final=True), final=True)
 
     def runs(
         self, skip: int = 0, newline: str | None = "", quoted: bool = False
@@ -61,15 +74,23 @@ class TextSource(Source):
         return b"".join(pieces)
 
 
+def _is_utf8(block: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(block, final=len(block) < DECODED_BYTES)
+    except UnicodeError:
+        return False
+    return b"\0" not in block  # which UTF-16 is full of
+
+
 class _AsUtf8(io.RawIOBase):
-    def __init__(self, text: IO[str]) -> None:
-        self._text, self._left = text, b""
+    def __init__(self, texts: Iterator[str]) -> None:
+        self._texts, self._left = filter(None, texts), b""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._left or self._text.read(len(buffer)).encode()
+        data = self._left or next(self._texts, "").encode()
         data, self._left = data[: len(buffer)], data[len(buffer) :]
         buffer[: len(data)] = data
         return len(data)

@@ -13,7 +13,7 @@ from demur.base.wording import command, option
 from demur.inputs.strata import Alpha, By
 from demur.intervals.residuals import Range
 from demur.io.reading import Tables
-from demur.io.source import DecimalMark
+from demur.io.source import DecimalMark, Encoding
 from demur.pipeline.calibrating import (
     Calibrated,
     HoldOutSource,
@@ -52,7 +52,7 @@ def decide_file(
     logits: bool = False,
     segment: str | None = None,
     extra: ColumnNames = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -87,7 +87,7 @@ def decide_file(
         logits: Whether the scores are logits or log-probabilities.
         segment: The column of segments. The guarantee then holds in each.
         extra: The columns of more numbers for a refinement to learn from.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
@@ -144,7 +144,7 @@ def rule_file(
     logits: bool = False,
     segment: str | None = None,
     extra: ColumnNames = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -167,7 +167,7 @@ def rule_file(
         logits: Whether the scores are logits or log-probabilities.
         segment: The column of segments. The guarantee then holds in each.
         extra: The columns of more numbers for a refinement to learn from.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
@@ -216,7 +216,7 @@ def apply_file(
     logits: bool = False,
     segment: str | None = None,
     extra: ColumnNames = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -242,7 +242,7 @@ def apply_file(
         logits: Whether the scores are logits or log-probabilities.
         segment: The column of segments. The guarantee then holds in each.
         extra: The columns of more numbers for a refinement to learn from.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
@@ -295,7 +295,7 @@ def sets_file(
     logits: bool = False,
     segment: str | None = None,
     weight: str | None = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -328,7 +328,7 @@ def sets_file(
         logits: Whether the scores are logits or log-probabilities.
         segment: The column of segments. The guarantee then holds in each.
         weight: The column of density ratios, under covariate shift.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
@@ -382,7 +382,7 @@ def intervals_file(
     scale: str | None = None,
     segment: str | None = None,
     weight: str | None = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -412,7 +412,7 @@ def intervals_file(
         scale: The column of each row's expected error.
         segment: The column of segments. The guarantee then holds in each.
         weight: The column of density ratios, under covariate shift.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
@@ -465,7 +465,7 @@ def check_file(
     upper: str | None = None,
     scale: str | None = None,
     weight: str | None = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -489,7 +489,7 @@ def check_file(
         lower, upper: The columns of a low and a high quantile, in place of one prediction.
         scale: The column of each row's expected error.
         weight: The column of density ratios, under covariate shift.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.

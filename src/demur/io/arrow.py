@@ -1,0 +1,72 @@
+"""What Polars cannot read by itself: pandas frames, zones such as +05:30, and some URLs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from polars.io.plugins import register_io_source
+
+from demur.io import paths
+from demur.io.header import column_names
+
+
+def from_pandas(frame: Any, source: str) -> pl.DataFrame:
+    """Return a frame's columns, after the levels of its index that have a name of their own."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    names = column_names([str(name) for name in frame.columns], source)
+    return _to_polars(pa.table([_array(column) for _, column in frame.items()], names))
+
+
+def _array(column: Any) -> Any:
+    column = column.sparse.to_dense() if hasattr(column, "sparse") else column
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, OverflowError):  # mixed types, or Python's own objects
+        # NumPy would abridge a large array.
+        texts = [str(cell.tolist() if isinstance(cell, np.ndarray) else cell) for cell in column]
+        return pa.array(texts, pa.string(), mask=column.isna().to_numpy())
+
+
+def scan_parquet(path: str) -> tuple[pl.LazyFrame, dict[str, str]]:
+    """Return a stream of a file's rows, and pandas' notes on it."""
+
+    def frames(names: Any, keep: Any, rows: int | None, _: object) -> Iterator[pl.DataFrame]:
+        with paths.open_bytes(path) as file:
+            for batch in pq.ParquetFile(file).iter_batches(columns=names or None):
+                frame = _to_polars(pa.table(batch))
+                if rows is not None:
+                    frame, rows = frame.head(rows), max(0, rows - len(frame))
+                yield frame if keep is None else frame.filter(keep)
+                if rows == 0:
+                    return
+
+    with paths.open_bytes(path) as file:
+        schema = pq.read_schema(file)
+    query = register_io_source(frames, schema=_to_polars(schema.empty_table()).schema)
+    return query, {"pandas": (schema.metadata or {}).get(b"pandas", b"{}").decode()}
+
+
+def _to_polars(table: Any) -> pl.DataFrame:
+    schema = pa.schema(map(_with_known_zones, table.schema))
+    return pl.DataFrame(table if schema == table.schema else table.cast(schema))
+
+
+def _with_known_zones(field: Any) -> Any:
+    """Polars has no zone for an offset that is not whole hours, so such times go to UTC."""
+    kind = field.type
+    if pa.types.is_timestamp(kind) and ":" in (kind.tz or "") and not kind.tz.endswith(":00"):
+        kind = pa.timestamp(kind.unit, "UTC")
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_with_known_zones, kind))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_with_known_zones(kind.key_field), _with_known_zones(kind.item_field))
+    elif isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        inner = _with_known_zones(kind.value_field)
+        kind = kind if inner == kind.value_field else pa.large_list(inner)
+    elif pa.types.is_dictionary(kind) and pa.types.is_timestamp(kind.value_type):
+        return _with_known_zones(field.with_type(kind.value_type))
+    return field.with_type(kind)
