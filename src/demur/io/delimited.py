@@ -15,12 +15,12 @@ from demur.base.errors import InputError
 from demur.io.header import SAMPLE_ROWS, column_names, header_row
 from demur.io.numbers import parse_numbers, shows_decimal_point
 from demur.io.source import Block, Chunk, Needed, without_empty_rows
-from demur.io.text_files import LONGEST_ROW_BYTES, TextSource, lines_of
+from demur.io.text_files import LONGEST_ROW_BYTES, TextSource, lines_of, occurrences
 
 SEPARATORS = ",;\t|"
 SAMPLE_BYTES = 1 << 17
 # A cell between tabs that goes on after its closing quote. Polars may drop the quotes.
-_PARTLY_QUOTED = r'(?m)(^|\t)"([^"\t\n]|"")*"[^"\t\r\n]'
+_PARTLY_QUOTED = r'[\t\n]"([^"\t\n]|"")*"[^"\t\r\n]'
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Delimited(TextSource):
         self, chunk: bytes, index: int, numbers: Sequence[str], as_text: bool, every_cell: bool
     ) -> Block:
         block = self._parse(chunk, index, numbers, as_text or every_cell)
-        has_breaks = b'"' in chunk and chunk.count(b"\n") > block.cells.height
+        has_breaks = b'"' in chunk and occurrences(chunk, "\n") > block.cells.height
         if has_breaks and (row := self._hiding_rows(block.cells, numbers)) is not None:
             problem = "a cell starts with a quote, and takes in the rows up to the next quote."
             hint = "If the quote is part of the text, double it and put the cell in quotes."
@@ -152,8 +152,8 @@ class Delimited(TextSource):
     def _misread_quotes(self, chunk: bytes, cells: pl.DataFrame) -> bool:
         if self.dialect.separator != "\t" or b'"' not in chunk:
             return False
-        text = pl.Series([chunk]).cast(pl.String)
-        is_odd = chunk.count(b"\n") > cells.height or text.str.contains(_PARTLY_QUOTED).any()
+        text = pl.Series(["\n" + chunk.decode()])
+        is_odd = occurrences(chunk, "\n") > cells.height or text.str.contains(_PARTLY_QUOTED).any()
         return is_odd and self._has_a_row_a_line(chunk)
 
     def _has_a_row_a_line(self, chunk: bytes) -> bool:

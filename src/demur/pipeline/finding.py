@@ -161,7 +161,7 @@ class Finder:
         if not scores:
             pattern = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
             reserved = {name for name in self.free if re.fullmatch(pattern, plain_name(name))}
-            reserved -= set(filter(_CLASS_A.search, reserved))
+            reserved = {name for name in reserved if not _CLASS_A.search(name)}
             found = find_class_columns(self.source, self.free, reserved, labels, options)
         if found is None:
             return self.for_confidence(label, labels, matrix=matrix)
