@@ -2,6 +2,7 @@
 
 A point prediction is a band whose two ends meet, so one score serves for it and for CQR (Romano,
 Patterson and Candès 2019): how many units of `scale` the true value lies beyond an end.
+Quantiles that cross change places first.
 """
 
 import math
@@ -63,7 +64,7 @@ def band_signals(predictions: Matrix, scale: Floats, segment: Codes, stride: int
     is_band, rows = predictions.width > 1, slice(None, None, stride)
     low, *high = predictions.block(rows, np.float32 if is_band else None).T
     with np.errstate(all="ignore"):
-        values = [low / 2 + high[0] / 2, high[0] - low] if is_band else [low]
+        values = [low / 2 + high[0] / 2, abs(high[0] - low)] if is_band else [low]
     return Signals(values if scale is NO_SCALE else [values[0], scale[rows]], segment[rows])
 
 
@@ -106,8 +107,14 @@ def unchecked_tail_scores(bands: Floats, y: Floats, scale: Floats) -> Floats:
 def _score_tails(bands: Floats, y: Floats, scale: Floats, under: Floats, over: Floats) -> None:
     for row in range(len(y)):
         unit = scale[row] if len(scale) else 1.0
-        under[row] = excess(-bands[row, 0], -y[row], unit)
-        over[row] = excess(bands[row, bands.shape[1] - 1], y[row], unit)
+        low, high = _in_order(bands[row, 0], bands[row, bands.shape[1] - 1])
+        under[row] = excess(-low, -y[row], unit)
+        over[row] = excess(high, y[row], unit)
+
+
+@kernel(inline="always")
+def _in_order(one: float, other: float) -> tuple[float, float]:
+    return either(one > other, other, one), either(one > other, one, other)
 
 
 @kernel
@@ -168,6 +175,7 @@ def fill_bounds(
             lower[row], upper[row] = limits[chosen, 0], limits[chosen, last]
     for row in range(len(lower)):
         low, high = (ends[row], ends[row]) if width == 1 else (ends[2 * row], ends[2 * row + 1])
+        low, high = _in_order(low, high)
         unit = scale[row] if scaled else 1.0
         lower[row], upper[row], known = _widened(
             low, high, unit, lower[row], upper[row], rounding, bounds

@@ -200,6 +200,7 @@ class OnlineIntervals(Stream):
         low, high, unit = row.tolist()
         if not all(map(math.isfinite, (low, high, unit))):
             return [math.nan], True
+        low, high = (high, low) if low > high else (low, high)
         tails = [excess(-low, -truth, unit), excess(high, truth, unit)]
         return tails if self.tracker.tails == 2 else [max(tails)], False
 
