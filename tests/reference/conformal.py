@@ -93,8 +93,8 @@ def prediction_set(score, holdout, new, alpha, group_of=lambda label: 0, allow_e
 
 def interval(holdout, new, alpha, symmetric=True):
     """`holdout` has (low, high, scale, segment, weight, y), and `new` the same without y."""
-    low, high, scale, segment, own = new
-    peers = [row for row in holdout if row[3] == segment]
+    (low, high), (scale, segment, own) = sorted(new[:2]), new[2:]
+    peers = [(*sorted(row[:2]), *row[2:]) for row in holdout if row[3] == segment]
     weights = [row[4] for row in peers]
     under = [Fraction(row[0] - row[5]) / Fraction(row[2]) for row in peers]
     over = [Fraction(row[5] - row[1]) / Fraction(row[2]) for row in peers]
