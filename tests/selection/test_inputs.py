@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -315,3 +316,12 @@ def test_the_limit_on_classes_holds_however_they_are_given(monkeypatch):
     ):
         with pytest.raises(demur.InputError, match="4 classes, and the limit is 3"):
             demur.Selector(scores, y, predicted=predicted)
+
+
+def test_new_classes_do_not_each_look_at_every_level(monkeypatch):
+    known, looks, hash_of = list(range(200)), [], Fraction.__hash__
+    selector = demur.Selector([1] * 200, known, predicted=known, by="class")
+    monkeypatch.setattr(Fraction, "__hash__", lambda level: looks.append(1) or hash_of(level))
+    decisions = selector.decide([1] * 200, 0.1, predicted=range(200, 400), allow_shift=True)
+    assert len(decisions.summary.groups) == 400
+    assert len(looks) < 20 * 200
