@@ -12,8 +12,14 @@ demo: $(VENV)/has-demur
 test: $(VENV)/has-dev
 	$(BIN)/pytest -q
 
-test-all: $(VENV)/has-dev $(VENV)/has-models
-	$(BIN)/pytest -q -m ""
+test-all: $(VENV)/has-dev $(VENV)/has-models .venv-servers/has-servers
+	PATH="$(CURDIR)/.venv-servers/bin:$$PATH" $(BIN)/pytest -q -m ""
+
+# The databases that the tests start, to run a rule's SQL on.
+.venv-servers/has-servers:
+	micromamba create -q -y -p $(CURDIR)/.venv-servers --override-channels -c conda-forge \
+		postgresql mysql-server
+	touch $@
 
 # The lowest version that pyproject.toml allows of each dependency.
 test-lowest: $(VENV)/has-dev

@@ -119,16 +119,6 @@ def test_decide_accepts_and_sql_agree(by, classes, segmented):
     database.close()
 
 
-def test_a_backslash_needs_a_dialect():
-    names = ["it\\'s"] * 30
-    rule = demur.Selector([1] * 30, names, predicted=names, classes=names[:1]).rule(0.1)
-    with pytest.raises(demur.InputError, match="Pass dialect="):
-        rule.to_sql()
-    assert r"('it\''s')" in rule.to_sql(dialect="postgresql")
-    assert r"(`predicted`)) IN (LOWER(TRIM('it\\''s')" in rule.to_sql(dialect="mysql")
-    assert r"('it\\\'s')" in rule.to_sql(dialect="bigquery")
-
-
 def test_rounding_cannot_move_a_tie_across_the_cutoff():
     votes = np.resize([0.6, 0.8, 1.0], 3000)
     rule = one_label(votes.astype(np.float32), votes < 0.7).rule(0.05)

@@ -231,9 +231,10 @@ class Rule(Saveable, Summarised):
 
         Args:
             label, score, segment: The columns of the model's label, its score and the row's
-                segment.
-            dialect: "sqlite", "postgresql", "duckdb" or "trino", which all take the default, or
-                "snowflake", "redshift", "mysql", "bigquery" or "spark".
+                segment. For Snowflake a plain name is put in upper case, unless it is in quotes.
+            dialect: "sqlite", "postgresql", "duckdb", "trino", "snowflake", "redshift", "mysql",
+                "bigquery" or "spark". The default runs on the first four, but cannot override a
+                column's own collation.
 
         Returns:
             The expression, with every label and name quoted.
@@ -246,7 +247,7 @@ class Rule(Saveable, Summarised):
             >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
             >>> rule = selector.rule(0.05)
             >>> rule.to_sql(dialect="sqlite")[:36]
-            '(CASE WHEN "score" > CASE WHEN "pred'
+            '(CASE WHEN CAST("score" AS DOUBLE PR'
         """
         self._check_plain_score("to_sql")
         return rule_to_sql(self.holdout, self.cutoffs, label, score, segment, dialect)

@@ -1,64 +1,84 @@
-"""A rule as one SQL expression."""
+"""A rule as one SQL expression, which matches labels and compares scores as `decide` does."""
 
 import math
+import string
+import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator
+from datetime import date
 
 import numpy as np
 
-from demur.base.errors import InputError
-from demur.base.text import some
 from demur.inputs.arrays import Floats
+from demur.inputs.labels import Labels
 from demur.selection.holdout import HoldOut
+from demur.selection.sql_dialects import SPACES, Dialect, dialect_named
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-@dataclass(frozen=True)
-class SqlDialect:
-    name_quote: str
-    escaped_quote: str
-    escapes_backslash: bool
+class _Column:
+    """A column of labels or segments. `Labels` alone says which spellings are which label."""
+
+    def __init__(self, name: str, labels: Labels, dialect: Dialect) -> None:
+        self.labels, self.dialect, self.name = labels, dialect, dialect.name(name)
+        text = dialect.text.format(self.name)
+        trimmed = dialect.trimmed.format(text, dialect.value(SPACES))
+        self.whole, self.trimmed, self.lowered = map(
+            dialect.exact.format, (text, trimmed, f"LOWER({trimmed})")
+        )
+        self.number = dialect.number.format(self.name, trimmed)
+        self.are_numbers = all(map(_is_number, labels.values))
+        self.are_dates = all(isinstance(value, date) for value in labels.values)
+
+    def is_blank(self) -> str:
+        return f"COALESCE({self.trimmed}, '') = ''"
+
+    def is_one_of(self, codes: Iterable[int]) -> str:
+        values: dict[str, set[str]] = defaultdict(set)
+        for code in codes:
+            for key, value in self._matches(code):
+                values[key].add(value)
+        return " OR ".join(f"{key} IN ({', '.join(sorted(values[key]))})" for key in sorted(values))
+
+    def _matches(self, code: int) -> Iterator[tuple[str, str]]:
+        """Yield expressions of the column, each with a value at which it is this label."""
+        label, find, write = self.labels.values[code], self.labels.code, self.dialect.value
+        if self.are_numbers:
+            yield self.number, repr(label)
+        elif self.are_dates:
+            yield self.name, f"'{label}'"
+        else:
+            for text in (text for text in _spellings(label) if find(text) == code):
+                if find(f" {text} ") != code:
+                    yield self.whole, write(text)
+                elif find(text.upper()) != code or find(text.lower()) != code:
+                    yield self.trimmed, write(text.strip())
+                else:
+                    for lowered in self._lowered(text.strip()):
+                        yield self.lowered, lowered
+
+    def _lowered(self, text: str) -> Iterator[str]:
+        """LOWER goes by the database and the collation: it may know only ASCII, or be Turkish."""
+        for cased in {text, text.upper(), text.lower(), text.capitalize()}:
+            forms = {cased.translate(_ASCII_LOWER), cased.lower(), "".join(map(str.lower, cased))}
+            yield from map(self.dialect.value, forms)
+        if "I" in text:
+            yield self.dialect.value(text.replace("I", "\N{LATIN SMALL LETTER DOTLESS I}").lower())
 
 
-STANDARD = SqlDialect('"', "''", False)
-DIALECTS = dict.fromkeys(("sqlite", "postgresql", "duckdb", "trino"), STANDARD) | {
-    "snowflake": SqlDialect('"', "''", True),
-    "redshift": SqlDialect('"', "''", True),
-    "mysql": SqlDialect("`", "''", True),
-    "bigquery": SqlDialect("`", "\\'", True),
-    "spark": SqlDialect("`", "\\'", True),
-}
+def _is_number(value: Hashable) -> bool:
+    return type(value) is int or (isinstance(value, float) and math.isfinite(value))
 
 
-class _Quoting:
-    def __init__(self, dialect: str | None) -> None:
-        if dialect is not None and dialect not in DIALECTS:
-            problem = f"must be one of {some(DIALECTS, 20)}, not {dialect!r}."
-            raise InputError.about("dialect", problem)
-        self.named, self.dialect = dialect is not None, DIALECTS.get(dialect or "", STANDARD)
-
-    def name(self, column: str) -> str:
-        quote = self.dialect.name_quote
-        if not column or "\0" in column or "\\" in column or (quote == "`" and quote in column):
-            raise InputError(f"The column name {column!r} cannot be written in SQL.", "Alias it.")
-        return quote + column.replace(quote, quote * 2) + quote
-
-    def value(self, value: Hashable) -> str:
-        if isinstance(value, bool):
-            return str(value).upper()
-        if isinstance(value, int | float) and math.isfinite(value):
-            return repr(value)
-        text = str(value)
-        if "\0" in text:
-            raise InputError(f"The label {text!r} cannot be written in SQL.")
-        if "\\" in text and not self.named:
-            raise InputError(
-                f"The label {text!r} has a backslash, which databases read in different ways.",
-                f"Pass dialect=, one of {some(DIALECTS, 20)}.",
-            )
-        if self.dialect.escapes_backslash:
-            text = text.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
-        return "'" + text.replace("'", self.dialect.escaped_quote) + "'"
+def _spellings(label: Hashable) -> set[str]:
+    """Return texts that a column might hold for a label. Some may turn out to be other labels."""
+    own = label.decode(errors="replace") if isinstance(label, bytes) else str(label)
+    text = own.strip()
+    found = {own, *(unicodedata.normalize(form, text) for form in ("NFC", "NFD"))}
+    whole = text.removesuffix(".0")
+    truth = {"true": "1", "false": "0", "1": "true", "0": "false"}.get(whole.lower(), whole)
+    return found | {whole, f"{whole}.0", truth}
 
 
 def _number(value: float) -> str:
@@ -66,36 +86,40 @@ def _number(value: float) -> str:
     return f"{max(min(value, 1e308), -1e308):.16e}"
 
 
+def _case(branches: Iterable[tuple[str, str | None]]) -> str | None:
+    """Return the CASE of some tests and results, or None if none has a result."""
+    cases = [f"WHEN {test} THEN {result}" for test, result in branches if result]
+    return f"CASE {' '.join(cases)} END" if cases else None
+
+
 def rule_to_sql(
     holdout: HoldOut, cutoffs: Floats, label: str, score: str, segment: str, dialect: str | None
 ) -> str:
-    write, strata = _Quoting(dialect), holdout.strata
-    label, score, segment = write.name(label), write.name(score), write.name(segment)
-    classes = holdout.format.classes.values
-    is_text = all(isinstance(name, str) for name in classes)
-    # As `accepts` does, read " Cat" as "cat".
-    caseless = is_text and len({str(name).casefold() for name in classes}) == len(classes)
-    tidy = "LOWER(TRIM({}))" if caseless else "TRIM({})" if is_text else "{}"
+    write, strata = dialect_named(dialect), holdout.strata
+    labels, score = _Column(label, holdout.format.classes, write), write.name(score)
     members = defaultdict(list)
     for code in np.flatnonzero(holdout.trusted_classes).tolist():
-        members[int(strata.groups.of_class[code])].append(tidy.format(write.value(classes[code])))
-
-    def cutoff_in(segment_code: int) -> str:
-        own = strata.table(cutoffs)[segment_code]
-        cases = [
-            f"WHEN {tidy.format(label)} IN ({', '.join(names)}) THEN {_number(own[group])}"
-            for group, names in members.items()
-        ]
-        return f"CASE {' '.join(cases)} END"
-
-    cutoff = cutoff_in(0)
-    if strata.is_segmented:
-        cases = []
-        for code in range(len(strata.segments)):
-            name = strata.segments.name(code)
-            test = "IS NULL" if name is None else f"= {write.value(name)}"
-            cases.append(f"WHEN {segment} {test} THEN {cutoff_in(code)}")
-        cutoff = f"CASE {' '.join(cases)} END"
-    # Many databases sort NaN above every number, so the score is bounded from above as well.
-    accepted = f"{score} > {cutoff} AND {score} <= {_number(math.inf)}"
-    return f"(CASE WHEN {accepted} THEN 1 ELSE 0 END = 1)"
+        members[int(strata.groups.of_class[code])].append(code)
+    tests = {group: labels.is_one_of(codes) for group, codes in members.items()}
+    by_segment = [
+        _case((test, _number(own[group])) for group, test in tests.items() if own[group] < math.inf)
+        for own in strata.table(cutoffs).tolist()
+    ]
+    cutoff = by_segment[0]
+    if (names := strata.segments.names) is not None:
+        segments = _Column(segment, names, write)
+        cutoff = _case(
+            (segments.is_one_of([code]) if code < len(names) else segments.is_blank(), own)
+            for code, own in enumerate(by_segment)
+        )
+    if cutoff is None:
+        return "(1 = 0)"
+    value, text = write.double.format(score), write.text.format(score)
+    accepted = [
+        f"{value} > {cutoff}",
+        # Many databases sort NaN above every number.
+        f"({value} <= {_number(math.inf)} OR LOWER({text}) IN ('inf', 'infinity'))",
+    ]
+    if cutoffs.min() < 0:  # SQLite and MySQL take an empty text, or any word, for 0
+        accepted.append(f"({value} <> 0 OR REPLACE({text}, '0', '') <> {text})")
+    return f"(CASE WHEN {' AND '.join(accepted)} THEN 1 ELSE 0 END = 1)"
