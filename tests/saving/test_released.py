@@ -4,6 +4,8 @@ import json
 import pickle
 import pickletools
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +20,22 @@ V1 = Path(__file__).parent / "v1"
 ANSWERS = json.loads((V1 / "answers.json").read_text())
 
 
+def accepted_by(condition):
+    rows = [(label, step / 20_000) for label in sorted(set(LABEL)) for step in range(20_001)]
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (predicted, score)")
+        database.executemany("INSERT INTO t VALUES (?, ?)", rows)
+        return database.execute(f"SELECT * FROM t WHERE {condition}").fetchall()
+
+
 def assert_alike(found, recorded):
     if isinstance(recorded, list):
         for pair in zip(found, recorded, strict=True):
             assert_alike(*pair)
     elif isinstance(recorded, float):
         assert found == pytest.approx(recorded, rel=1e-9, nan_ok=True)
+    elif str(recorded).startswith("(CASE WHEN"):
+        assert accepted_by(found) == accepted_by(recorded)
     else:
         assert found == recorded
 

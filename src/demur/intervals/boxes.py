@@ -249,6 +249,7 @@ def _signals(outputs: ModelOutputs, segment: Codes, stride: int) -> Signals:
 
 
 def _per_target(values: ArrayLike, name: str, outputs: ModelOutputs) -> Floats:
+    outputs.check_order(**{name: values})
     matrix, form = Matrix(values, name), outputs.format
     check_length(matrix.rows, name, len(outputs))
     if matrix.rows and matrix.width != form.width:

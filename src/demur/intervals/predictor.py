@@ -9,7 +9,7 @@ from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
 from demur.conformal.calibration import Calibration, CandidateColumns, Thresholds
 from demur.conformal.predictor import SplitPredictor, fill_blocks
-from demur.inputs.arrays import ArrayLike, Codes, Floats, as_numbers
+from demur.inputs.arrays import ArrayLike, Codes, Floats
 from demur.inputs.outputs import ModelOutputs, RowInputs
 from demur.inputs.strata import ONE_GROUP, Alpha, Groups, Strata
 from demur.intervals.residuals import (
@@ -80,7 +80,7 @@ class IntervalPredictor(SplitPredictor[Intervals]):
     ) -> None:
         inputs = RowInputs(scale=scale, segments=segments, weights=weights)
         outputs = read_bands(predictions, inputs)
-        values, units = as_numbers(y, "y", len(outputs)), read_scale(outputs)
+        values, units = outputs.true_values(y), read_scale(outputs)
         strata, segment = Strata.of(ONE_GROUP if symmetric else TAILS, segments, len(outputs))
         scores = _scores(tail_scores(outputs.matrix, values, units), strata, segment)
         self.format, self.bounds = outputs.format, checked_bounds(bounds, values)
@@ -160,7 +160,7 @@ class IntervalPredictor(SplitPredictor[Intervals]):
         segment is past the last stratum.
         """
         scale, calibration = read_scale(outputs, finite=True), self.calibration
-        tails = tail_scores(outputs.matrix, as_numbers(y, "y", len(outputs)), scale)
+        tails = tail_scores(outputs.matrix, outputs.true_values(y), scale)
         if rounding := band_rounding(outputs, calibration.has_ties):  # as `predict` allows for
             slack = rounding * np.abs(outputs.matrix.block(slice(None), np.float64)).max(axis=1)
             tails -= slack / (np.where(scale > 0, scale, np.inf) if len(scale) else 1)

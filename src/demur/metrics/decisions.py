@@ -15,6 +15,7 @@ from demur.inputs.arrays import Array, ArrayLike, Codes, Mask
 from demur.inputs.classes import true_codes
 from demur.inputs.factorize import tally
 from demur.inputs.labels import Labels
+from demur.inputs.order import check_same_order
 from demur.inputs.strata import By, Groups, Strata
 
 # A float, or with `by` or `segments` a dict of them. As a union, every caller would need a cast.
@@ -93,6 +94,7 @@ def pooled_false_decision_rate(batches: Iterable[tuple[Any, ...]], *, by: By = N
     split = by is not None
     for y, decisions, *rest in batches:
         segments = rest[0] if rest else None
+        check_same_order({"y": y, "segments": segments})
         split |= segments is not None
         right = is_right(y, decisions)
         wrong.update(_tally(decisions.accepted & ~right, decisions, by, segments))
@@ -128,6 +130,7 @@ def power(
         >>> demur.metrics.power([0, 0, 0], decisions)
         0.6666666666666666
     """
+    check_same_order({"y": y, "segments": segments})
     right = is_right(y, decisions)
     kept = _tally(right & decisions.accepted, decisions, by, segments)
     split = by is not None or segments is not None

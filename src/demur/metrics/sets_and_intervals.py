@@ -29,6 +29,7 @@ from demur.inputs.arrays import (
 )
 from demur.inputs.classes import align_columns, true_codes
 from demur.inputs.labels import Labels
+from demur.inputs.order import check_same_order
 from demur.inputs.strata import ONE_GROUP, By, Groups, Strata
 from demur.inputs.top import pick
 from demur.intervals.boxes import Boxes
@@ -100,6 +101,7 @@ def coverage(
         >>> demur.metrics.coverage([1, 5], [[0, 2], [0, 4]])
         0.5
     """
+    check_same_order({"y": y, "segments": segments})
     hits = covered(y, result)
     if by is None:
         return _mean(hits, segments)
@@ -198,6 +200,7 @@ def coverage_by_feature(
         >>> demur.metrics.coverage_by_feature([1, 5], [[0, 2], [0, 4]], [20, 70], bins=[50])
         {(-inf, 50.0): 1.0, (50.0, inf): 0.0}
     """
+    check_same_order({"y": y, "feature": feature})
     hits = covered(y, result)
     return _in_bins(hits, as_numbers(feature, "feature", len(hits)), bins)
 
@@ -229,6 +232,7 @@ def interval_score(
         >>> demur.metrics.interval_score([1, 5], [[0, 2], [0, 4]], alpha=0.1)
         13.0
     """
+    check_same_order({"y": y, "segments": segments})
     lower, upper = _as_bounds(result)
     if lower.ndim != 1:
         raise InputError("The interval score is for one target: pass one target's intervals.")
@@ -260,6 +264,7 @@ def missed_share(y: ArrayLike, result: Predictions, *, segments: ArrayLike | Non
         >>> demur.metrics.missed_share([[0, 1]], sets)
         0.5
     """
+    check_same_order({"y": y, "segments": segments})
     if not isinstance(result, MultiLabelSets):
         raise InputError("Pass the true labels first, and then a MultiLabelPredictor's result.")
     truth = result.truth(y)

@@ -9,6 +9,7 @@ from demur.base.kernels import kernel
 from demur.base.levels import Level, checked_seed, exact_level, whole_number
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import ArrayLike, Floats, Integers, Mask, Matrix, check_length, refuse_rows
+from demur.inputs.order import check_same_order
 from demur.metrics.sets_and_intervals import Predictions, covered
 
 SEARCH_SHARE = 0.25
@@ -55,6 +56,7 @@ def worst_slab_coverage(
         >>> demur.metrics.worst_slab_coverage(range(200), [[0, 149]] * 200, X, share=0.2) < 0.5
         True
     """
+    check_same_order({"y": y, "X": X})
     hits, matrix = covered(y, result), Matrix(X, "X")
     check_length(matrix.rows, "X", len(hits))
     if len(hits) < FEWEST_ROWS:

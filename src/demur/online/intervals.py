@@ -8,6 +8,7 @@ import numpy as np
 from demur.base.errors import InputError, warn
 from demur.base.levels import Level
 from demur.inputs.arrays import ArrayLike, Floats, as_numbers, kernel_form
+from demur.inputs.order import check_same_order
 from demur.inputs.outputs import RowInputs
 from demur.intervals.residuals import (
     Range,
@@ -95,7 +96,7 @@ class OnlineIntervals(Stream):
     ) -> None:
         hint = "Keep one stream for each horizon."
         outputs = read_bands(predictions, RowInputs(scale=scale), 0, hint)
-        values = as_numbers(y, "y", len(outputs))
+        values = outputs.true_values(y)
         tails = tail_scores(outputs.matrix, values, read_scale(outputs))
         self.format, self.bounds = outputs.format, checked_bounds(bounds, values)
         history = tails.max(axis=0, keepdims=True) if symmetric else tails
@@ -136,6 +137,7 @@ class OnlineIntervals(Stream):
             if lowest <= low <= high <= highest:
                 self._wait([np.array((centre, centre, 1.0))], ids)
                 return Intervals(np.array([low]), np.array([high]), guarantee=self.guarantee)
+        check_same_order({"predictions": predictions, "scale": scale, "ids": ids})
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._issue(rows, ids))
 
@@ -161,6 +163,7 @@ class OnlineIntervals(Stream):
             >>> len(stream.replay([0, 0], [5, 7])), stream.coverage
             (2, 1.0)
         """
+        check_same_order({"predictions": predictions, "scale": scale, "y": y})
         rows = self._rows(predictions, scale)
         return self._intervals(rows, self._replay(rows, y))
 

@@ -127,7 +127,7 @@ class RiskController(Saveable):
             raise InputError("There must be at least one setting, and bound must be above 0.")
         if callable(losses):
             losses = np.column_stack([as_numbers(losses(one), "The loss") for one in grid.values])
-        matrix = ModelOutputs.of_numbers(losses, {}, "losses").matrix
+        matrix = ModelOutputs.of_numbers(losses, {"segments": segments}, "losses").matrix
         if matrix.width != len(grid):
             problem = f"has {counted(matrix.width, 'column')}, but there are "
             raise InputError.about("losses", f"{problem}{counted(len(grid), 'setting')}.")
