@@ -35,7 +35,7 @@ def time_shape(shape):
     from_logits = partial(decide, *draw(*shape, logits=True), logits=True)
     compare(f"{size}, from logits", from_logits, **{"demur, from probabilities": ours})
     checked = best_time(ours)
-    with mock.patch.object(HoldOut, "shift_check", lambda *_: NoShiftCheck()):
+    with mock.patch.object(HoldOut, "shift_check", return_value=NoShiftCheck()):
         print(f"| {size}: the shift check adds | {checked / best_time(ours) - 1:.0%} | | |")
 
 
@@ -45,7 +45,7 @@ class NoShiftCheck:
     def count(self, signals):
         return ()
 
-    def judge(self, counts, allow_shift):
+    def judge(self, counts, allow_shift, promise):
         return None
 
 

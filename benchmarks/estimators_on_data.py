@@ -42,12 +42,12 @@ def contenders(X, y, seed):
     """Yield a method, and demur's and MAPIE's fitted estimators, on the same hold-out or folds."""
 
     def on_holdout(ours, theirs):
-        held = ours.set_params(random_state=seed).fit(X, y).holdout_rows_
+        held = ours.set_params(random_state=seed).fit(X, y, groups=range(len(y))).holdout_rows_
         theirs.fit(np.delete(X, held, 0), np.delete(y, held)).conformalize(X[held], y[held])
         return ours, theirs
 
     def on_all(ours, theirs):
-        return ours.fit(X, y), theirs.fit_conformalize(X, y)
+        return ours.fit(X, y, groups=range(len(y))), theirs.fit_conformalize(X, y)
 
     yield (
         "split, trees",
@@ -92,7 +92,10 @@ def contenders(X, y, seed):
             mapie.CrossConformalRegressor(Ridge(), cv=LeaveOneOut()),
         ),
     )
-    yield "full, ridge", (demur.FullConformalRegressor(Ridge()).fit(X, y), None)
+    yield (
+        "full, ridge",
+        (demur.FullConformalRegressor(Ridge()).fit(X, y, groups=range(len(y))), None),
+    )
 
 
 def measured(found, truth):
@@ -137,7 +140,9 @@ def forest(folder, splits):
             X, y, new, truth = split(folder / "community.csv", seed)
             model = kind(default_quantiles=[0.05, 0.95], random_state=seed)
             cqr = demur.QuantileConformalRegressor(model, holdout_size=0.5, random_state=seed)
-            figures.append(measured(cqr.fit(X, y).predict_interval(new), truth))
+            figures.append(
+                measured(cqr.fit(X, y, groups=range(len(y))).predict_interval(new), truth)
+            )
         widths = ", ".join(f"{width:.2f}" for _, width in figures)
         print(f"| community | CQR, forest, {name} | {cells(figures)} | widths: {widths} | |")
 

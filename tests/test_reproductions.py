@@ -191,7 +191,9 @@ def test_weights_restore_coverage_under_shift(run):
     unweighted = values(table, "coverage", method="unweighted")
     assert (np.diff(unweighted) < 0).all()
     assert unweighted[-1] < 0.7
-    assert values(table, "refused", method="unweighted")[[0, -1]].tolist() == [0, 1]
+    refused = values(table, "refused", method="unweighted")
+    assert refused[0] == 0
+    assert refused[-1] > 0.4
 
 
 def test_three_models_cover_alike_at_other_widths(run):

@@ -115,14 +115,14 @@ def test_bad_input_exits_with_2_and_one_message(line, message):
             "decide saved.json b.csv --alpha 9% --by class",
             "saved.json is already calibrated, so it takes no --by",
         ),
-        ("decide h.csv b.csv --alpha 9% --extra id", "h.csv: the column 'id' is for a refinement"),
+        ("decide h.csv b.csv --alpha 9% --extra id", "h.csv: --extra is for"),
         (
             "decide b.csv h.csv --alpha 9%",
             "b.csv has no column with a usual name for the truth. h.csv",
         ),
         ("sets h.csv b.csv --alpha 9% --class-weight x=2", "--class-weight names 'x'"),
         ("sets h.csv b.csv --alpha 9% --method best", "--method must"),
-        ("intervals p.csv p.csv --alpha 9% --min 5 --max 1", "--min and --max must"),
+        ("intervals p.csv p.csv --alpha 9% --min 5 --max 1", "--min or --max must"),
         ("intervals gap.csv p.csv --alpha 9%", "gap.csv: the column 'prediction' is missing"),
         ("plan --alpha 9% --labels 1,000", "--labels must"),
     ],
@@ -157,7 +157,8 @@ def test_rule_apply_and_check():
     cutoffs = {group["segment"]: group["cutoff"] for group in rule["groups"]}
     expected = BATCH.select(pl.max_horizontal(SCORES) > pl.col("site").replace_strict(cutoffs))
     assert load(Path("out.parquet"))["demur_accepted"].equals(expected.to_series())
-    demur("check rule.json h.csv")
+    save(outputs(2000, 3), Path("fresh.csv"))
+    demur("check rule.json fresh.csv")
     save(HOLDOUT.with_columns(pl.col("label").reverse()), Path("worse.csv"))
     assert json.loads(demur("check rule.json worse.csv --json", status=1).stdout)["passed"] is False
 
@@ -179,7 +180,8 @@ def test_sets_and_intervals_pass_on_their_options():
         ).item()
         > 0.9
     )
-    demur("check i.json p.csv --alpha 10%")
+    save(prices(200, 1), Path("fresh.csv"))
+    demur("check i.json fresh.csv --alpha 10%")
 
 
 def test_a_warning_is_one_line_and_a_file_cannot_steer_the_terminal():

@@ -109,7 +109,7 @@ def test_bad_arguments_are_refused():
     ):
         with pytest.raises(demur.InputError, match=message):
             demur.check(made, proba, y, alpha)
-    assert "nothing to check" in str(demur.check(selector, proba, y, 0.001))
+    assert "nothing to check" in str(demur.check(selector, *calibrated(150, seed=9), 0.001))
 
 
 def test_rows_in_new_segments_are_counted_or_refused():
@@ -118,3 +118,26 @@ def test_rows_in_new_segments_are_counted_or_refused():
     assert result.notes[-1].endswith("the hold-out lacks: 2 rows.")
     with pytest.raises(demur.InputError, match="Nothing can be checked"):
         demur.check(predictor, [0], [1], 0.1, segments=["b"])
+
+
+def test_many_strata_that_were_lucky_in_the_holdout_raise_no_false_alarm():
+    rng, failures = np.random.default_rng(0), 0
+    for _ in range(25):
+        score, site = rng.random(24_000), np.arange(24_000) % 60
+        wrong = rng.random(24_000) < np.where(site < 20, 0.4, 0.1)
+        made = one_label(score[:4200], wrong[:4200], segments=site[:4200])
+        new = {"predicted": np.zeros(19_800, int), "segments": site[4200:]}
+        result = demur.check(made, score[4200:], wrong[4200:], 0.05, **new)
+        failures += not result
+    assert result.records[0].errors > 0.07 * result.records[0].rows
+    assert failures <= 1
+
+
+@pytest.mark.parametrize("kind", [demur.Selector, demur.SetPredictor])
+def test_the_holdouts_own_rows_are_refused_and_honest_ties_are_not(kind):
+    proba, y = calibrated(3000)
+    with pytest.raises(demur.InputError, match="seem to be the hold-out's own"):
+        demur.check(kind(proba[:1000], y[:1000]), proba[500:2000], y[500:2000], 0.1)
+    for digits in (1, 2, 3, 4):
+        rounded = proba.round(digits) / proba.round(digits).sum(axis=1, keepdims=True)
+        assert demur.check(kind(rounded[:1000], y[:1000]), rounded[1000:], y[1000:], 0.1)

@@ -55,7 +55,9 @@ class Threshold(GaussianNB):
 def test_every_option_of_the_score_layer_is_offered(wrapper, layer):
     offered = {*inspect.signature(wrapper).parameters, *inspect.signature(wrapper.fit).parameters}
     from_the_model = {"scores", "predictions", "predicted", "classes", "logits", "seed", "scale"}
-    assert set(inspect.signature(layer).parameters) - from_the_model <= offered
+    assert (
+        set(inspect.signature(layer).parameters) - from_the_model - {"sampled_by_group"} <= offered
+    )
 
 
 @pytest.mark.parametrize("weights", [None, np.exp(X[:, 0]), {"up": 2, "down": 1}], ids=type)

@@ -9,6 +9,7 @@ from demur.inputs.order import check_same_order
 from tests.selection.outputs import calibrated
 
 PROBA, TRUTH = calibrated(300, classes=2)
+OTHERS = calibrated(300, classes=2, seed=9)
 SCORES, Y = pd.DataFrame(PROBA), pd.Series(TRUTH)
 P, SITE = SCORES[0], pd.Series(np.resize(["a", "b"], 300))
 
@@ -28,15 +29,15 @@ CALLS = {
         lambda own: demur.Selector(SCORES, own(Y)),
         lambda own: demur.Selector(PROBA, own(Y), segments=SITE),
         lambda own: demur.SetPredictor(SCORES, own(Y)),
-        lambda own: demur.check(selector(), SCORES, own(Y), 0.2),
-        lambda own: demur.check(demur.SetPredictor(SCORES, Y), SCORES, own(Y), 0.2),
+        lambda own: demur.check(demur.Selector(*OTHERS), SCORES, own(Y), 0.2),
+        lambda own: demur.check(demur.SetPredictor(*OTHERS), SCORES, own(Y), 0.2),
         lambda own: demur.Monitor(selector()).update(SCORES, own(Y)),
         lambda own: demur.Monitor(demur.IntervalPredictor(P, Y)).update(P, own(Y)),
         lambda own: demur.OnlineSets(SCORES, own(Y)),
         lambda own: demur.IntervalPredictor(P, own(Y)),
         lambda own: demur.DistributionPredictor(P, own(Y)),
         lambda own: demur.BoxPredictor(SCORES, own(SCORES * 2)),
-        lambda own: demur.check(demur.IntervalPredictor(P, Y), P, own(Y), 0.2),
+        lambda own: demur.check(demur.IntervalPredictor(P + 0.01, Y), P, own(Y), 0.2),
         lambda own: demur.OnlineIntervals(P, own(Y)),
         lambda own: demur.OnlineIntervals(P, Y).replay(P, own(Y)),
         lambda own: demur.OnlineSets(SCORES, Y).replay(SCORES, own(Y)),

@@ -55,7 +55,7 @@ def test_intervals_several_levels_and_later_changes_to_the_input():
     assert np.array_equal(found.quantile([0.5, 0.95])[:, 1], expected.upper)
     assert str(found).startswith("500 distributions, from the errors of 500 rows.")
     with pytest.raises(ShiftError):
-        DistributionPredictor(holdout, y).predict(holdout + 2)
+        DistributionPredictor(holdout, y).predict(holdout * 100)
 
 
 def test_rows_that_nothing_is_known_of():

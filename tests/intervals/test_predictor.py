@@ -221,16 +221,16 @@ def test_intervals_built_by_hand_print_no_promise():
 
 
 @pytest.mark.parametrize("rows", [500, 50_000])
-def test_shift_in_predictions_or_scale_is_refused_unless_weighted(rows):
+def test_a_harmful_shift_in_predictions_or_scale_is_refused_unless_weighted(rows):
     random = np.random.default_rng(0)
     (holdout, y, scale), batch = random.random((3, 2000)), random.random((2, rows))
     predictor = IntervalPredictor(holdout, y, scale=scale)
     assert predictor.predict(batch[0], 0.1, scale=batch[1]).summary.shift is None
-    with pytest.raises(ShiftError, match="predictions are probably on another scale"):
+    with pytest.raises(ShiftError, match="probably on another scale"):
         predictor.predict(batch[0] * 100, 0.1, scale=batch[1])
     with pytest.raises(ShiftError, match="of its scales"):
         predictor.summarise(predictor.count(batch[0], 0.1, scale=batch[1] ** 3), 0.1)
-    assert "unlike" in str(predictor.predict(batch[0] ** 3, 0.1, scale=batch[1], allow_shift=True))
+    assert "differs" in str(predictor.predict(batch[0] ** 2, 0.1, scale=batch[1]))
     weighted = IntervalPredictor(holdout, y, weights=holdout)
     assert weighted.predict(batch[0] ** 0.5, 0.1, weights=batch[0] ** 0.5).summary.shift is None
 
@@ -242,3 +242,31 @@ def test_a_huge_batch_does_not_hide_a_small_segment_on_another_scale():
     small = np.arange(1_000_000) < 100
     with pytest.raises(ShiftError, match="in the segment True"):
         predictor.predict(np.where(small, 100 * batch, batch), 0.1, segments=small)
+
+
+def test_a_trend_is_only_reported_unless_the_errors_grow_along_it():
+    noise, time = np.random.default_rng(0).normal(size=2000), np.arange(2000.0)
+    steady = IntervalPredictor(time, time + noise).predict(time + 2000, 0.1)
+    assert "beyond the hold-out's range" in steady.summary.shift
+    with pytest.raises(ShiftError, match="of the truths would be missed"):
+        IntervalPredictor(time, time + time * noise).predict(time + 2000, 0.1)
+    for factor in (100, 0.01):
+        with pytest.raises(ShiftError, match="another scale"):
+            IntervalPredictor(time, time + noise).predict(time * factor, 0.1)
+
+
+def test_rounding_to_half_precision_is_no_shift():
+    held, y, batch = np.random.default_rng(0).normal(1000, 0.5, (3, 5000))
+    assert IntervalPredictor(held, y).predict(batch.astype("float16"), 0.1).summary.shift is None
+
+
+@pytest.mark.filterwarnings("ignore::demur.DemurWarning")
+def test_true_weights_are_not_refused_where_the_hold_out_is_thin():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        old, new = rng.normal(0, 1, 200), rng.normal(3, 1, 500)
+        predictor = IntervalPredictor(
+            old, old + rng.normal(0, np.exp(old)), weights=np.exp(3 * old)
+        )
+        shift = predictor.predict(new, 0.1, weights=np.exp(3 * new)).summary.shift
+        assert "unlike" not in (shift or "")

@@ -231,14 +231,14 @@ def test_a_row_with_a_missing_number_rules_nothing_out_and_teaches_nothing():
         assert (stream.labelled, stream.waiting) == (0, [])
 
 
-def test_a_label_of_no_class_is_never_covered():
+def test_a_label_of_no_class_is_covered_by_a_full_set():
     stream = OnlineSets(classes=["cat", "dog"])
     assert stream.predict([[0.5, 0.5]]).mask.all()
     with pytest.raises(InputError, match="no label at position 0"):
         stream.update(None)
-    with pytest.warns(DemurWarning, match="no set can hold"):
+    with pytest.warns(DemurWarning, match="only a full set holds"):
         stream.update("fox")
-    assert stream.coverage == 0
+    assert stream.coverage == 1
 
 
 @pytest.mark.parametrize(

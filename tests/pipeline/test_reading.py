@@ -119,7 +119,7 @@ def test_the_score_layers_messages_name_the_file_column_and_line(holdout, small_
         decide_file(save(unlabelled, Path("h.csv")), BATCH, alpha=0.1)
     odd = BATCH.with_columns(BATCH["prob_cat"].clone().scatter(250, 7.0))
     with pytest.raises(
-        InputError, match=r"b\.jsonl: the column .* must be probabilities.* line 251"
+        InputError, match=r"b\.jsonl: the set of columns .* must be probabilities.* line 251"
     ):
         sets_file(holdout, save(odd, Path("b.jsonl")), alpha=0.1)
     with pytest.raises(InputError, match=r"the column 'id' has 400 different values.*like an id"):

@@ -1,5 +1,6 @@
 """Algorithm 1 of Sun and Xia, line by line, in fractions. A row is (predicted, score[, truth])."""
 
+import math
 from fractions import Fraction
 
 
@@ -37,3 +38,38 @@ def guarded_psp(holdout, batch, alpha):
         if Fraction(1 + errors, 1 + n) <= alpha * rate:
             lowest = t
     return [lowest is not None and row[1] >= lowest for row in batch]
+
+
+def shrunk_psp(holdout, batch, groups, alpha):
+    """The guard with several groups. A threshold lies just above a wrong row, or under all rows."""
+    accepted = [False] * len(batch)
+    for group in groups:
+        held = [(score, said != truth) for said, score, truth in holdout if said in group]
+        others = [(score, said != truth) for said, score, truth in holdout if said not in group]
+        new = {j: row[1] for j, row in enumerate(batch) if row[0] in group}
+        k = strength([[r[0] != r[2] for r in holdout if r[0] in g] for g in groups if g != group])
+        n, m = len(held), len(new)
+        for t in [score for score, wrong in held if wrong] + [-math.inf]:
+            errors = sum(wrong for score, wrong in held if score > t)
+            chosen = sum(score > t for score in new.values())
+            pooled = Fraction(chosen + sum(score > t for score, _ in held), max(n + m, 1))
+            rate = Fraction(chosen, max(m, 1))
+            rate = min(rate, pooled) if alpha * m < 10 else rate
+            above = [wrong for score, wrong in others if score > t]
+            e = Fraction(sum(above), max(len(above), 1))
+            shrunk = e * (errors + k) / (e * pooled * n + k)
+            if Fraction(1 + errors, 1 + n) <= alpha * rate and shrunk <= Fraction(11, 10) * alpha:
+                accepted = [a or (j in new and new[j] > t) for j, a in enumerate(accepted)]
+    return accepted
+
+
+def strength(others):
+    """`others` has, for each of the other groups, whether each of its rows is wrong."""
+    others = [own for own in others if own]
+    variance = Fraction(1, 5) / max(len(others), 1)
+    if errors := sum(map(sum, others)):
+        rate = Fraction(errors, sum(map(len, others)))
+        squares = sum((sum(own) - rate * len(own)) ** 2 for own in others)
+        excess = squares * len(others) / max(len(others) - 1, 1) - (1 - rate) * errors
+        variance += max(excess, 0) / sum((rate * len(own)) ** 2 for own in others)
+    return min(max(Fraction(35, 100) / variance, 2), 12)

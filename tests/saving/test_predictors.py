@@ -51,7 +51,7 @@ KINDS = {
         bounds(SCORES[:, :2], scale=STEPS),
     ),
     "intervals-weighted": (
-        lambda: demur.IntervalPredictor(0 * STEPS, STEPS, weights=STEPS / 7, symmetric=False),
+        lambda: demur.IntervalPredictor(STEPS, 2 * STEPS, weights=STEPS / 7, symmetric=False),
         bounds(STEPS, weights=STEPS / 9),
     ),
     "boxes": (lambda: demur.BoxPredictor(SCORES, SCORES**2), bounds(SCORES)),

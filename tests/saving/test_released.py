@@ -3,6 +3,7 @@
 import json
 import pickle
 import pickletools
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ import numpy as np
 import polars as pl
 import pytest
 import sklearn
+from polars.testing import assert_frame_equal
 
 import demur
 from tests.saving.released import CALIBRATED, LABEL, PICKLED, plain
@@ -28,6 +30,11 @@ def accepted_by(condition):
         return database.execute(f"SELECT * FROM t WHERE {condition}").fetchall()
 
 
+@pytest.fixture(autouse=True)
+def _with_the_guard_of_that_release(monkeypatch):
+    monkeypatch.setattr("demur.selection.shrinkage.LENIENCE", np.inf)
+
+
 def assert_alike(found, recorded):
     if isinstance(recorded, list):
         for pair in zip(found, recorded, strict=True):
@@ -36,6 +43,8 @@ def assert_alike(found, recorded):
         assert found == pytest.approx(recorded, rel=1e-9, nan_ok=True)
     elif str(recorded).startswith("(CASE WHEN"):
         assert accepted_by(found) == accepted_by(recorded)
+    elif isinstance(recorded, str):  # a summary has since gained a bound for its batch
+        assert re.sub(r"\n\nIn this batch, with .*", "", found) == recorded
     else:
         assert found == recorded
 
@@ -111,7 +120,7 @@ def commands(tmp_path, monkeypatch):
 )
 def test_a_file_that_a_command_saved_keeps_its_columns(commands, run, saved, options, recorded):
     run(saved, "batch.csv", "again.csv", **options)
-    assert Path("again.csv").read_text() == Path(recorded).read_text()
+    assert_frame_equal(pl.read_csv("again.csv"), pl.read_csv(recorded))
 
 
 @pytest.mark.parametrize(
@@ -134,3 +143,25 @@ def test_a_sidecar_gives_the_same_tasks_and_those_merge(commands):
     assert demur.merge_file("decided.csv", "export.json", "labels.csv").by_person == len(tasks)
     people = pl.read_csv("labels.csv").filter(demur_source="person")
     assert np.array_equal(people["demur_final_label"], LABEL[people["id"]])
+
+
+class Mine(demur.IntervalPredictor):
+    pass
+
+
+def test_a_users_subclass_upgrades_and_keeps_what_was_added_to_it(tmp_path):
+    old = (V1 / "pickles" / "tails.pickle").read_bytes()
+    start = old.index(b"\x93") + 1  # just past the outermost class
+    swap = pickle.POP + pickle.GLOBAL + f"{__name__}\nMine\n".encode()
+    (tmp_path / "mine").write_bytes(old[:2] + old[11:start] + swap + old[start:])  # with no frame
+    made = demur.upgrade(tmp_path / "mine")
+    made.note = "v7"
+    made = pickle.loads(pickle.dumps(made))
+    assert (type(made), made.note) == (Mine, "v7")
+    assert_answers("tails", made)
+
+
+def test_an_old_result_is_refused(tmp_path):
+    (tmp_path / "weights").write_bytes(b"cdemur.estimators.weights\nShiftWeights\n)\x81.")
+    with pytest.raises(demur.InputError, match="holds a result, ShiftWeights"):
+        demur.upgrade(tmp_path / "weights")

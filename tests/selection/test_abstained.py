@@ -15,8 +15,8 @@ weights = st.lists(st.integers(1, 5), min_size=3, max_size=3)
 rows = st.tuples(weights.map(lambda w: [each / sum(w) for each in w]), st.integers(0, 2))
 
 
-def run(holdout, batch, alpha, set_alpha, guard):
-    selector = demur.Selector(*zip(*holdout, strict=True), sets="lac")
+def run(holdout, batch, alpha, set_alpha, guard, by=None):
+    selector = demur.Selector(*zip(*holdout, strict=True), sets="lac", by=by)
     scores = [p for p, _ in batch]
     return selector.decide(scores, alpha, set_alpha=set_alpha, guard=guard, allow_shift=True)
 
@@ -39,6 +39,22 @@ def test_sets_hold_the_literal_swap_sets_and_rarely_more(guard):
             assert set(found) >= expected
             equal.append(set(found) == expected)
     assert np.mean(equal) > 0.97
+
+
+def test_sets_of_several_groups_hold_the_literal_swap_sets():
+    equal, shrunk = [], 0
+    for seed in range(60):
+        proba, y = calibrated(46, classes=3, seed=seed, sharpness=1.5)
+        pool = list(zip(proba.tolist(), y.tolist(), strict=True))
+        given = pool[:36], pool[36:], Fraction(15 + seed % 3 * 8, 101), Fraction(1, 3)
+        decisions = run(*given, True, "class")
+        shrunk += (decisions.step_up.passes() != decisions.step_up.passes(inside=True)).any()
+        for row in np.flatnonzero(~decisions.accepted):
+            expected = {decisions.predicted[row]} | swap_set(*given[:2], row, *given[2:], "class")
+            assert set(decisions.sets.to_list()[row]) >= expected
+            equal.append(decisions.sets.sizes[row] == len(expected))
+    assert shrunk >= 3
+    assert np.mean(equal) > 0.9
 
 
 @settings(max_examples=30)
@@ -75,9 +91,13 @@ def test_ordinary_sets_would_fall_short_on_those_rows():
     assert sets.mask[np.arange(6000), y[6000:]][left].mean() < 0.89
 
 
-def test_groups_are_separate_and_blocks_and_saving_change_nothing(tmp_path):
+def test_unguarded_groups_are_separate_and_blocks_and_saving_change_nothing(tmp_path):
     proba, y = calibrated(3000)
-    held, new, options = proba[:2000], proba[2000:], {"alpha": 0.05, "set_alpha": 0.2}
+    held, new, options = (
+        proba[:2000],
+        proba[2000:],
+        {"alpha": 0.05, "set_alpha": 0.2, "guard": False},
+    )
     selector = demur.Selector(held, y[:2000], by="class", sets="aps")
     whole = selector.decide(new, **options).sets.mask
     for label in range(4):

@@ -46,7 +46,7 @@ def test_worked_example(alpha, count):
 def test_worked_example_with_the_guard():
     decisions = decide(one_label(HOLD, HOLD_WRONG), BATCH, 0.1)
     assert not decisions.accepted.any()
-    assert decisions.q_value[:3].tolist() == [5 / 48] * 3
+    assert decisions.q_value[:3].tolist() == [0.104166666667] * 3  # 5/48, rounded up
 
 
 @pytest.mark.parametrize("held_type", [np.float16, np.float32, np.float64])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import demur
 from demur.selection.psp import StepUp
-from tests.reference.psp import guarded_psp, psp
+from tests.reference.psp import guarded_psp, psp, shrunk_psp
 from tests.selection.outputs import calibrated, decide, one_label
 
 CLASSES = [0, 1, 2]
@@ -62,6 +62,14 @@ def test_the_guard_matches_its_definition(holdout, batch, alpha):
     assert run(holdout, batch, alpha).accepted.tolist() == guarded_psp(holdout, batch, alpha)
 
 
+# Levels that no shrunk error can equal, as that is worked out in floats.
+@settings(max_examples=300)
+@given(holdouts, batches, st.integers(1, 60).map(lambda part: Fraction(part, 101)))
+def test_the_guard_of_several_groups_matches_its_definition(holdout, batch, alpha):
+    expected = shrunk_psp(holdout, batch, [{0}, {1}, {2}], alpha)
+    assert run(holdout, batch, alpha, "class").accepted.tolist() == expected
+
+
 @pytest.mark.parametrize(("rows", "guarded"), [(49, True), (50, False)])
 def test_the_guard_ends_where_alpha_times_m_is_ten(rows, guarded):
     holdout = [(0, 0.9, 0)] + [(0, 0.1, 1)] * 60
@@ -70,15 +78,16 @@ def test_the_guard_ends_where_alpha_times_m_is_ten(rows, guarded):
 
 
 @settings(max_examples=200)
-@given(holdouts, batches, levels, st.booleans())
-def test_a_q_value_is_the_smallest_alpha_that_accepts(holdout, batch, alpha, guard):
-    decisions = run(holdout, batch, alpha, guard=guard)
-    assert decisions.accepted.tolist() == (decisions.q_value <= float(alpha)).tolist()
+@given(holdouts, batches, levels, st.booleans(), st.sampled_from([None, "class"]))
+def test_a_q_value_is_the_smallest_alpha_that_accepts(holdout, batch, alpha, guard, by):
+    decisions = run(holdout, batch, alpha, by, guard=guard)
+    exact = [Fraction(f"{q:.12g}") for q in decisions.q_value]
+    if Fraction(f"{float(alpha):.12g}") == alpha:
+        assert decisions.accepted.tolist() == [q <= alpha for q in exact]
     for row, q in list(enumerate(decisions.q_value))[:2]:
         if q < 1:
-            exact = Fraction(q).limit_denominator(10**6)
-            assert run(holdout, batch, exact, guard=guard).accepted[row]
-            assert not run(holdout, batch, exact - Fraction(1, 10**15), guard=guard).accepted[row]
+            assert run(holdout, batch, q, by, guard=guard).accepted[row]
+            assert not run(holdout, batch, q * (1 - 2e-11), by, guard=guard).accepted[row]
 
 
 @settings(max_examples=25)
@@ -147,18 +156,34 @@ def test_the_guard_tames_rows_decided_one_at_a_time():
     assert np.mean(pooled[False]) > 0.09
 
 
-def test_segments_are_separate_problems():
+def test_the_guard_tames_many_small_segments():
+    rng, totals = np.random.default_rng(0), np.zeros((2, 2))
+    for _ in range(40):
+        confidence, site = rng.random(6000), rng.integers(40, size=6000)
+        chance = 0.005 + 0.2 * (1 - confidence) ** 2.5
+        selector = one_label(
+            confidence[:3000], rng.random(3000) < chance[:3000], segments=site[:3000]
+        )
+        for guard, total in enumerate(totals):
+            found = decide(selector, confidence[3000:], 0.02, segments=site[3000:], guard=guard)
+            total += chance[3000:][found.accepted].sum(), found.accepted.sum()
+    paper, guarded = totals[:, 0] / totals[:, 1]
+    assert guarded < 1.4 * 0.02 < paper
+    assert totals[1, 1] > 0.01 * 40 * 3000
+
+
+def test_without_the_guard_segments_are_separate_problems():
     proba, y = calibrated(3000)
     site = np.random.default_rng(1).choice(["north", "south", "east"], 3000)
     options = {"by": {"first": [0]}}
     alpha = {"first": 0.15, "*": 0.1}
     selector = demur.Selector(proba[:1500], y[:1500], segments=site[:1500], **options)
-    together = selector.decide(proba[1500:], alpha, segments=site[1500:])
+    together = selector.decide(proba[1500:], alpha, segments=site[1500:], guard=False)
     assert 0 < together.accepted.mean() < 1
     for name in set(site):
         held, new = site[:1500] == name, site[1500:] == name
         alone = demur.Selector(proba[:1500][held], y[:1500][held], **options)
-        expected = alone.decide(proba[1500:][new], alpha)
+        expected = alone.decide(proba[1500:][new], alpha, guard=False)
         assert np.array_equal(together.accepted[new], expected.accepted)
         assert np.array_equal(together.q_value[new], expected.q_value)
 

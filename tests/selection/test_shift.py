@@ -1,5 +1,7 @@
 """What the shift check must refuse, and what it must let pass."""
 
+import re
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
@@ -36,19 +38,33 @@ def two_classes(rows, share, rng):
     return np.column_stack([1 - chance, chance]), y
 
 
-@pytest.mark.parametrize("by", [None, "class"])
-def test_a_balanced_holdout_is_refused_where_the_class_is_rare(by):
+def test_a_balanced_holdout_is_refused_only_where_it_breaks_the_promise():
     rng = np.random.default_rng(0)
-    selector = demur.Selector(*two_classes(2000, 0.5, rng), by=by)
-    with pytest.raises(demur.ShiftError, match="balanced"):
-        selector.decide(two_classes(5000, 0.05, rng)[0], 0.02)
+    holdout, (batch, truth) = two_classes(4000, 0.5, rng), two_classes(20_000, 0.15, rng)
+    by_class = demur.Selector(*holdout, by="class")
+    with pytest.raises(demur.ShiftError, match=r"would be wrong in the group 1.*balanced"):
+        by_class.decide(batch, 0.02)
+    for selector in (by_class, demur.Selector(*holdout)):
+        found = selector.decide(batch, 0.02, allow_shift=selector is by_class)
+        errors = demur.metrics.false_decision_proportion(truth, found, by="class")
+        error = errors[1] if selector is by_class else errors[0] * 0.85 + errors[1] * 0.15
+        estimate = float(re.search(r"says that ([\d.]+)%", found.summary.shift)[1]) / 100
+        assert estimate == pytest.approx(error, rel=0.35)
+        assert "Were this batch like the hold-out" in str(found)
 
 
-def test_by_class_a_holdout_sampled_by_predicted_class_passes():
+def test_a_batch_that_is_only_harder_is_reported_with_no_cause():
+    (proba, y), (batch, _) = calibrated(4000), calibrated(4000, seed=1, sharpness=2)
+    shift = demur.Selector(proba, y).decide(batch, 0.1).summary.shift
+    assert shift.startswith("The batch differs from the hold-out")
+    assert not re.search("trained|balanced|scale", shift)
+
+
+def test_a_holdout_sampled_by_predicted_class_passes_once_that_is_said():
     rng = np.random.default_rng(0)
     proba, y = two_classes(30_000, 0.05, rng)
     chosen = np.concatenate([np.flatnonzero(proba.argmax(axis=1) == k)[:1000] for k in (0, 1)])
-    selector = demur.Selector(proba[chosen], y[chosen], by="class")
+    selector = demur.Selector(proba[chosen], y[chosen], by="class", sampled_by_group=True)
     assert selector.decide(two_classes(50_000, 0.05, rng)[0], 0.02).summary.shift is None
 
 
@@ -57,7 +73,7 @@ def test_a_slight_difference_in_a_huge_batch_is_only_shown():
     for rows, shown in ((2000, False), (100_000, True)):
         selector = one_label(rng.normal(size=rows), np.zeros(rows))
         shift = decide(selector, rng.normal(-0.06, size=1_000_000), 0.1).summary.shift
-        assert ("differs slightly" in (shift or "")) == shown
+        assert ("differs from" in (shift or "")) == shown
 
 
 def test_a_shift_that_only_all_the_groups_together_show():
@@ -93,3 +109,9 @@ def test_infinite_log_odds_raise_no_alarm():
         logits = np.log(np.round(proba, 1))
     selector = demur.Selector(logits[:2000], y[:2000], logits=True, by="class")
     assert selector.decide(logits[2000:], 0.1).summary.shift is None
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "class", "refine": True}])
+def test_sampling_by_group_needs_the_groups_that_were_sampled(options):
+    with pytest.raises(demur.InputError, match="sampled_by_group needs by="):
+        demur.Selector(*calibrated(50), sampled_by_group=True, **options)

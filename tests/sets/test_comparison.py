@@ -29,16 +29,16 @@ def test_a_forest_calibrated_on_its_training_rows_is_refused(by):
 
 
 @pytest.mark.parametrize("rows", [1000, 100_000])
-def test_a_balanced_holdout_is_refused_unless_classes_are_covered_or_weighted(rows):
-    (holdout, y), (batch, _) = two_classes(2000, 0.5, 0), two_classes(rows, 0.05, 1)
+def test_a_harmful_mix_is_refused_unless_classes_are_covered_or_weighted(rows):
+    (holdout, y), (batch, _) = two_classes(2000, 0.5, 0, 0.5), two_classes(rows, 0.95, 1, 0.5)
     predictor = SetPredictor(holdout, y)
-    with pytest.raises(ShiftError, match="balanced") as in_memory:
+    with pytest.raises(ShiftError, match="would be missed") as in_memory:
         predictor.predict(batch, 0.1)
     counts = sum(predictor.count(block, 0.1) for block in np.array_split(batch, 7))
     with pytest.raises(ShiftError) as in_blocks:
         predictor.summarise(counts, 0.1)
     assert str(in_blocks.value) == str(in_memory.value)
-    for options in ({"by": "class"}, {"by": {"rare": [1]}}, {"weights": {0: 1.9, 1: 0.1}}):
+    for options in ({"by": "class"}, {"by": {"rare": [1]}}, {"weights": {0: 0.1, 1: 1.9}}):
         assert SetPredictor(holdout, y, **options).predict(batch, 0.1).summary.shift is None
 
 
@@ -70,7 +70,7 @@ def test_rows_with_a_missing_number_are_not_compared():
 
 def test_a_slight_difference_is_only_reported():
     holdout, batch = two_classes(50_000, 0.5, 0), two_classes(200_000, 0.56, 1)[0]
-    assert "differs slightly" in str(SetPredictor(*holdout).predict(batch, 0.1))
+    assert "differs from" in str(SetPredictor(*holdout).predict(batch, 0.1))
 
 
 def test_rows_in_a_periodic_order_do_not_fool_the_screen():
@@ -89,3 +89,17 @@ def test_a_rare_class_may_be_common_in_the_batch():
     y = np.repeat([0, 1, 2], [1000, 985, 15])
     predictor = SetPredictor(outputs(y), y, by="class")
     assert predictor.predict(outputs(rng.integers(3, size=2000)), 0.1).summary.shift is None
+
+
+def test_weights_are_checked_against_the_batch():
+    holdout, batch = two_classes(4000, 0.5, 0, 0.5), two_classes(5000, 0.95, 1, 0.5)[0]
+    with pytest.raises(ShiftError, match="of the truths would be missed"):
+        SetPredictor(*holdout, weights={0: 1.2, 1: 0.8}).predict(batch, 0.1)
+
+
+@pytest.mark.parametrize("by", [None, "class"])
+def test_rounding_to_half_precision_is_no_shift(by):
+    scores, y = calibrated(12_000, 3, concentration=0.02)
+    predictor, batch = SetPredictor(scores[:6000], y[:6000], by=by), scores[6000:].astype("float16")
+    assert predictor.predict(batch, 0.1).summary.shift is None
+    assert predictor.summarise(predictor.count(batch, 0.1), 0.1).shift is None

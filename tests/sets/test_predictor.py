@@ -47,8 +47,8 @@ def test_labels_and_frames(frame):
     plain, y = SetPredictor(HOLDOUT, Y).predict(BATCH, 0.1), np.array(NAMES)[Y]
     expected = [[NAMES[label] for label in labels] for labels in plain.to_list()]
     assert SetPredictor(HOLDOUT, y, classes=NAMES).predict(BATCH, 0.1).to_list() == expected
-    shuffled_index = pd.Series(y, index=np.arange(len(y))[::-1])
-    sets = SetPredictor(named(HOLDOUT, NAMES), shuffled_index).predict(named(BATCH, "abc"), 0.1)
+    other_index = pd.Series(y, index=np.arange(len(y)) + 7)
+    sets = SetPredictor(named(HOLDOUT, NAMES), other_index).predict(named(BATCH, "abc"), 0.1)
     assert sets.to_frame().to_dict(as_series=False) == {
         "set": expected,
         "set_size": plain.sizes.tolist(),

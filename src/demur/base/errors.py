@@ -54,7 +54,8 @@ class InputError(ValueError):
         """All the fields as one text, for a front end to spell."""
         text, source = joined(self.problem), self.source
         if self.columns:
-            text = f"the column {some(self.columns, 3)} " + text
+            noun = "column" if len(self.columns) == 1 else "set of columns"
+            text = f"the {noun} {some(self.columns, 3)} " + text
         elif self.argument is not None:
             text = joined(Term("argument", self.argument), " ", text)
         if self.row is not None:

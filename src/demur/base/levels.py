@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, TypeVar, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from demur.base.errors import InputError
 from demur.base.text import some
@@ -34,6 +35,23 @@ def exact_level(value: Any, name: str = "alpha") -> Fraction:
         hint = f"For {float(level):g}%, write {float(level / 100):g}." if 1 <= level < 100 else ""
         raise InputError.about(name, f"must be above 0 and below 1, not {value}.", hint)
     return level
+
+
+def level_above(above: NDArray[Any], below: NDArray[Any] | int = 1) -> NDArray[np.float64]:
+    """Return the least number of 12 digits that is at least each ratio, to be used as a level.
+
+    >>> level_above(np.array([1, 1]), np.array([10, 3])).tolist()
+    [0.1, 0.333333333334]
+    """
+    ratio = np.clip(above / below, 1e-10, 1e10)
+    scale = 10 ** (11 - np.floor(np.log10(ratio)))
+    digits = np.rint(ratio * scale)
+    too_low = digits / scale < ratio
+    if np.ndim(below):  # where floats tie, whole numbers of Python's can tell
+        tied = np.flatnonzero((digits / scale == ratio) & (digits % 1e6 > 0))
+        for at, divisor in zip(tied, np.take(below, tied), strict=True):
+            too_low[at] = int(digits[at]) * int(divisor) < int(above[at]) * int(scale[at])
+    return np.asarray((digits + too_low) / scale)
 
 
 def whole_number(value: object, name: str, least: int = 0, most: int | None = None) -> int:

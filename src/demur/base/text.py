@@ -4,6 +4,7 @@ import html
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from itertools import islice
 
@@ -26,6 +27,11 @@ def share(part: float, whole: float) -> str:
     if 0 < value < 0.1:
         return "<0.1%"
     return ">99.9%" if 99.9 < value < 100 else f"{value:.1f}%"
+
+
+def share_above(bound: float) -> str:
+    """Word an upper bound on a share, rounded up to two digits."""
+    return percent(Fraction(Context(2, ROUND_CEILING).create_decimal(repr(bound))))
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -60,7 +60,7 @@ OF_SAMPLE: dict[str, Any] = {"rich_help_panel": "A sample to label"}
 _command(
     "decide",
     "Accept the rows of a batch that can be trusted, and abstain on the rest.",
-    f"holdout batch output by group refine seed label {DECISION_TABLES} {RUN}",
+    f"holdout batch output by group refine sampled_by_group seed label {DECISION_TABLES} {RUN}",
     alpha=level(ERROR_RATE, default=...),
     guard=switch(
         "Be stricter where a group has under 10 / alpha rows.", "--guard/--no-guard", True
@@ -100,7 +100,7 @@ _command(
 _command(
     "rule",
     "Make fixed cut-offs that hold however the rows arrive, as a service needs.",
-    f"holdout by group refine seed label {DECISION_TABLES} report",
+    f"holdout by group refine sampled_by_group seed label {DECISION_TABLES} report",
     alpha=level(ERROR_RATE, default=...),
     output=flag("Where to save the rule.", *OUTPUT, metavar="FILE.json"),
     confidence=level("How sure it is that the rule keeps its promise.", default="90%"),

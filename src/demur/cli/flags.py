@@ -64,6 +64,9 @@ SHARED = {
         metavar="NAME=A,B:LEVEL",
     ),
     "refine": switch("Learn a better score on part of the hold-out, to accept more.", "--refine"),
+    "sampled_by_group": switch(
+        "The hold-out has a set number of rows of each predicted group.", "--sampled-by-group"
+    ),
     "seed": number("Decides every random choice. By default 0."),
     "allow_shift": switch(
         "Go on, without the promise, if the batch is unlike the hold-out.", "--allow-shift"

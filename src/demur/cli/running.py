@@ -32,7 +32,7 @@ FLAGS = {
     "class_weights": "--class-weight",
     "new_labels": "--new-label",
     "symmetric": "--asymmetric",
-    "bounds": "--min and --max",
+    "bounds": "--min or --max",
 }
 # Text from a file must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

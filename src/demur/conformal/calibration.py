@@ -19,6 +19,7 @@ from demur.base.kernels import kernel
 from demur.base.levels import Level, exact_level
 from demur.base.ranks import conformal_ranks
 from demur.inputs.arrays import Codes, Floats, Integers, KernelArrays, kernel_form
+from demur.inputs.copies import refuse_copies
 from demur.inputs.factorize import tally
 from demur.inputs.outputs import ModelOutputs
 from demur.inputs.sorted_scores import SortedScores, first_at_least, order_by_stratum
@@ -75,6 +76,15 @@ class Calibration:
         return self.mass is not None
 
     @cached_property
+    def heaviest(self) -> float:
+        """The greatest weight of a hold-out row, rounded up."""
+        assert self.mass is not None
+        assert self.units is not None
+        stratum = self.scores.stratum
+        before = np.append(0, self.mass[:-1] * (stratum[1:] == stratum[:-1]))
+        return float(((self.mass - before) * self.units[stratum]).max()) * (1 + 1e-6)
+
+    @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(b"".join(map(bytes, self.kernel_arrays))).hexdigest()
 
@@ -125,6 +135,7 @@ class Calibration:
                 "cannot be used with weights: no exact bound is known for weighted hold-outs.",
                 "Leave one of them out.",
             )
+        refuse_copies(self.scores.values)  # they would make the coverage seem steadier than it is
         return Thresholds(self, levels, exact_level(confidence, "confidence"))
 
     def p_values(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar, Unpack, cast
 
 import numpy as np
@@ -20,12 +21,13 @@ from demur.protocol.counts import Counts, Procedure, checked_counts
 from demur.protocol.guarantee import Basis, Claim, Guarantee
 from demur.saving.saveable import Saveable
 from demur.shift.check import ReadSignals, ShiftCheck
+from demur.shift.harm import Signals, coverage_promise
 
 Result = TypeVar("Result", bound=CoverageResult)
 
 
 class SplitPredictor(Saveable, Generic[Result]):
-    """Subclasses give `_predict` and `_claim`. Where shift is expected, it has no check."""
+    """Subclasses give `_predict` and `_claim`."""
 
     result_type: ClassVar[type[CoverageResult]]
     format: OutputFormat
@@ -180,22 +182,38 @@ class Conformal(Procedure[Result, Result, CoverageSummary]):
         self.guarantee = Guarantee(claim, levels, calibration.strata, confidence, basis)
         if predictor.pooled is not None:
             self.guarantee = replace(self.guarantee, unit="group")
+        self._promise = partial(coverage_promise, levels)
+
+    def _predict(self, outputs: ModelOutputs, stride: int) -> tuple[Result, ReadSignals]:
+        result, read = self.predictor._predict(outputs, self.thresholds, stride)
+        calibration, weights = self.thresholds.calibration, outputs.amounts("weights")
+        if weights is None or not calibration.is_weighted:
+            return result, read
+
+        def comparable(stride: int) -> Signals:
+            # The hold-out has nothing like heavier rows, and their own weight allows for that.
+            signals, is_heavier = read(stride), weights[::stride] > calibration.heaviest
+            unseen = np.int32(len(calibration.strata.segments))
+            return signals._replace(stratum=np.where(is_heavier, unseen, signals.stratum))
+
+        return result, comparable
 
     def predict(self, outputs: ModelOutputs, allow_shift: bool) -> Result:
         """Predict a whole batch in memory, check it for shift, and warn."""
-        check, rows = self._check, len(outputs)
+        check, rows = self._check and self._check.in_precision(outputs.precision), len(outputs)
         stride = check.stride(rows) if check else 1
-        result, read = self.predictor._predict(outputs, self.thresholds, stride)
-        shift = check.screen(read, rows, allow_shift) if check else None
+        result, read = self._predict(outputs, stride)
+        shift = check.screen(read, rows, allow_shift, self._promise) if check else None
         result = replace(result, guarantee=self.guarantee, shift=shift)
         for note in result.summary.warnings if result.origin and result.origin.may_warn else ():
             warn(note)
         return result
 
     def count(self, outputs: ModelOutputs) -> tuple[Counts, Result]:
-        result, read = self.predictor._predict(outputs, self.thresholds, 1)
+        result, read = self._predict(outputs, 1)
         assert result.origin is not None
-        origin = replace(result.origin, shift=self._check.count(read(1)) if self._check else ())
+        shift = self._check.in_precision(outputs.precision).count(read(1)) if self._check else ()
+        origin = replace(result.origin, shift=shift, precision=outputs.precision)
         result = replace(result, guarantee=self.guarantee, origin=origin)
         return result.counts, result
 
@@ -205,7 +223,8 @@ class Conformal(Procedure[Result, Result, CoverageSummary]):
 
     def summarise(self, counts: Counts, allow_shift: bool) -> CoverageSummary:
         counts = checked_counts(counts, self.thresholds.calibration.fingerprint)
-        shift = self._check.judge(counts.shift, allow_shift) if self._check else None
+        check = self._check and self._check.in_precision(counts.precision)
+        shift = check.judge(counts.shift, allow_shift, self._promise) if check else None
         summary_type = self.predictor.result_type.summary_type
         return summary_type(counts, self.guarantee, self.thresholds, shift)
 

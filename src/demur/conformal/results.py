@@ -12,7 +12,7 @@ import numpy as np
 from demur.base.ranks import rows_needed
 from demur.base.text import Paragraphs, Summarised, Table, counted, some
 from demur.conformal.calibration import Thresholds
-from demur.inputs.arrays import Array, Codes, Floats, Integers
+from demur.inputs.arrays import Array, Codes, Floats, Integers, Precision
 from demur.inputs.strata import StratumName, segment_title
 from demur.protocol.counts import Counts
 from demur.protocol.guarantee import Guarantee
@@ -30,6 +30,7 @@ class Origin:
     unscored: int
     outweighed: int
     shift: tuple[Integers, ...] = ()
+    precision: Precision = "float64"
 
     @property
     def may_warn(self) -> bool:
@@ -209,7 +210,9 @@ class CoverageResult(Summarised):
         if origin is None:
             return Counts(len(self), "", totals)
         fingerprint = origin.thresholds.calibration.fingerprint
-        counts = Counts(len(self), fingerprint, totals, origin.unseen, origin.shift)
+        counts = Counts(
+            len(self), fingerprint, totals, origin.unseen, origin.shift, origin.precision
+        )
         return replace(counts, unscored=origin.unscored, outweighed=origin.outweighed)
 
     @cached_property

@@ -13,6 +13,7 @@ from demur.conformal.calibration import Thresholds
 from demur.conformal.predictor import Conformal
 from demur.drift.findings import CheckResult, ErrorCounts, ErrorsByStratum
 from demur.inputs.arrays import Array, ArrayLike, Codes, Floats, Integers, Mask, as_numbers
+from demur.inputs.copies import refuse_reuse
 from demur.inputs.factorize import tally
 from demur.inputs.outputs import ModelOutputs, RowInputs
 from demur.inputs.sorted_scores import SortedScores
@@ -77,7 +78,7 @@ def check(
         The result, which is true if it `passed`, with `records` of each test.
 
     Raises:
-        InputError: If the rows are not in the hold-out's form.
+        InputError: If the rows are not in the hold-out's form, or are its own.
 
     Examples:
         >>> import demur
@@ -127,6 +128,8 @@ def _decision_errors(
     new, stratum, alphas = placed.rows, placed.stratum, per_level(procedure.levels)
     wrong = outputs.true_classes(y, new.labels) != new.predicted
     rows, errors = (tally(stratum[own], len(alphas)) for own in (accepted, accepted & wrong))
+    tested = tally(stratum[stratum >= 0], len(alphas)) > 0
+    refuse_reuse(holdout.calibration_set(new.precision).score, new.score)
     too_many = _against_alpha(rows, errors, alphas)
 
     def p_value(strata: Integers) -> float:
@@ -143,7 +146,7 @@ def _decision_errors(
         is_new = np.arange(len(pooled[0])) >= len(held.score)
         comparisons = list(_against_holdout(pooled[0], pooled[1], pooled[2], is_new, alphas))
     notes = [*filter(None, [procedure.judge(counts, allow_shift=True)]), *_unplaced(stratum >= 0)]
-    return ErrorsByStratum(holdout.strata, rows, errors, alphas, p_value), notes
+    return ErrorsByStratum(holdout.strata, rows, errors, alphas, p_value, tested), notes
 
 
 def _against_holdout(
@@ -177,7 +180,8 @@ def _coverage_errors(
     y: ArrayLike,
 ) -> tuple[ErrorsByStratum, list[str]]:
     (counts, result), thresholds = procedure.count(outputs), procedure.thresholds
-    strata, stratum = predictor.calibration.strata, predictor.true_scores(outputs, y)[1]
+    strata, (scores, stratum) = predictor.calibration.strata, predictor.true_scores(outputs, y)
+    refuse_reuse(predictor.calibration.scores.values, scores)
     if by_tail := len(stratum) > len(result):
         values = as_numbers(y, "y")
         missed = np.concatenate([values < result.lower, values > result.upper])
@@ -194,7 +198,7 @@ def _coverage_errors(
     notes = [*filter(None, [shift]), *_unplaced(known[: len(result)])]
     if predictor.calibration.is_weighted:
         notes.append("With weights the test is approximate: it uses the effective sample size.")
-    return ErrorsByStratum(strata, rows, errors, alphas, test.p_value, by_tail), notes
+    return ErrorsByStratum(strata, rows, errors, alphas, test.p_value, rows > 0, by_tail), notes
 
 
 def _against_random_threshold(

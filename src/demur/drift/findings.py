@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share
-from demur.inputs.arrays import Floats, Integers
+from demur.inputs.arrays import Floats, Integers, Mask
 from demur.inputs.strata import Strata
 
 
@@ -95,6 +95,8 @@ class CheckResult(Summarised):
 class ErrorsByStratum:
     """The new rows and errors of each stratum. `p_value` tests any strata taken together.
 
+    All strata with new rows are `tested`. Those alone that accept something were lucky in the
+    hold-out, so new rows would look worse there.
     Where the groups share their rows, as an interval's tails do, they are never taken together.
     """
 
@@ -103,11 +105,12 @@ class ErrorsByStratum:
     errors: Integers
     alphas: Floats
     p_value: Callable[[Integers], float]
+    tested: Mask
     groups_share_rows: bool = False
 
     def records(self, significance: float) -> Iterator[CheckRecord]:
         """Test each scope at an equal part of `significance`, shared equally among its tests."""
-        strata = np.flatnonzero(self.rows)
+        strata = np.flatnonzero(self.tested)
         group, segment = self.strata.split(strata)
         grouped, segmented = self.strata.is_grouped, self.strata.is_segmented
         scopes = {
@@ -120,7 +123,7 @@ class ErrorsByStratum:
         for scope, keys in used.items():
             order = np.argsort(keys, kind="stable")
             unions = np.split(strata[order], np.flatnonzero(np.diff(keys[order])) + 1)
-            for union in unions:
+            for union in (union for union in unions if self.rows[union].any()):
                 p_value = min(1.0, self.p_value(union) * len(unions) * len(used))
                 rows = self.rows[union]
                 in_group, in_segment = self.strata.name(int(union[0]))

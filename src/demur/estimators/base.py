@@ -1,9 +1,10 @@
 """What every estimator shares: checking the rows, routing their metadata, and plain prediction."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import Any, ClassVar, Self, cast, get_type_hints
 
 import numpy as np
@@ -53,6 +54,7 @@ from demur.saving import schemas
 from demur.saving.convert import check_version, rebuilt, to_state
 from demur.sets.scorer import SetScorer
 from demur.shift.check import ReadSignals, ShiftCheck
+from demur.shift.harm import coverage_promise
 
 
 class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -217,10 +219,14 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def _worded(self, guarantee: Guarantee) -> Guarantee:
         return guarantee if self._unit == "row" else replace(guarantee, unit=self._unit)
 
-    def _screen(self, read: ReadSignals, X: object, allow_shift: bool | None) -> str | None:
+    def _screen(
+        self, read: ReadSignals, X: object, allow_shift: bool | None, levels: Sequence[Fraction]
+    ) -> str | None:
         """Check new rows against the out-of-fold outputs of an estimator that has no hold-out."""
-        check = self._shift_check
-        return check.screen(read, row_count(X), self._allows(allow_shift)) if check else None
+        check, promise = self._shift_check, partial(coverage_promise, levels)
+        return (
+            check.screen(read, row_count(X), self._allows(allow_shift), promise) if check else None
+        )
 
     def _check_fitted(self) -> None:
         if not self._fitted:  # asking first skips a slow look at the model's tags

@@ -75,7 +75,7 @@ class EnsembleRegressor(Regressor):
         X, level = self._batch(X, alpha)
         level, rows = exact_level(level), len(self.residuals_)
         signals, bounds = cast(Ensemble, self._ensemble).read(X, self.n_jobs, level)
-        shift = self._screen(signals, X, allow_shift)
+        shift = self._screen(signals, X, allow_shift, [level])
         warn_if_too_few(rows, level, "every interval is infinite", unit=self._unit)
         scored = int(np.isfinite(self.residuals_).sum())
         if scored < conformal_rank(rows, level) <= rows:

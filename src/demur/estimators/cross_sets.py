@@ -26,7 +26,7 @@ from demur.sets.probabilities import Likeliest
 from demur.sets.result import SetSummary
 from demur.sets.scorer import SetScorer
 from demur.sets.scores import Method, score_for
-from demur.shift.check import Signals
+from demur.shift.harm import Signals
 
 
 class RefittingClassifier(Classifier):
@@ -48,7 +48,8 @@ class RefittingClassifier(Classifier):
         self.fold_of_row_, likeliest = fold_of_row(folds), Likeliest(self._format.read(own))
         likeliest.note(slice(0, len(own)))
         segment, stratum = np.zeros(len(own), np.int32), groups.of_labels(own.shape[1])[data.codes]
-        self._shift_check = likeliest.shift_check(Strata(groups), segment, stratum)
+        scores = self._scorer.of_truth(likeliest.outputs, truth := data.codes, strict=False)
+        self._shift_check = likeliest.shift_check(Strata(groups), segment, scores, truth, stratum)
         return likeliest.outputs
 
     def _signals(self, X: object, stride: int) -> Signals:
@@ -157,7 +158,8 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
             [[1]]
         """
         X, level = self._batch(X, alpha)
-        level, shift = exact_level(level), self._screen(partial(self._signals, X), X, allow_shift)
+        level = exact_level(level)
+        shift = self._screen(partial(self._signals, X), X, allow_shift, [level])
         count = len(self._fold_scores.values)
         warn_if_too_few(count, level, "every set is full", unit=self._unit)
         mask = np.empty((row_count(X), len(self.classes_)), bool)

@@ -17,7 +17,8 @@ from demur.inputs.strata import Strata
 from demur.intervals.cross import FoldResiduals, LinearResiduals
 from demur.intervals.residuals import tail_scores
 from demur.intervals.ridge import RidgeFit
-from demur.shift.check import ReadSignals, ShiftCheck, Signals
+from demur.shift.check import ReadSignals, ShiftCheck
+from demur.shift.harm import LabelledRows, Signals
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,14 @@ class Ensemble:
     ) -> tuple["Ensemble", ShiftCheck]:
         models, own = cross_fit(model, data, folds, numbers, n_jobs)
         residuals = _residuals(own, data.y)
-        return cls(models, residuals[rows], fold_of_row(folds)[rows]), _shift_check(own[rows])
+        return cls(models, residuals[rows], fold_of_row(folds)[rows]), _shift_check(
+            own[rows], data.y[rows]
+        )
 
     @classmethod
     def of_ridge(cls, model: object, ridge: RidgeFit, y: Floats) -> tuple["Ensemble", ShiftCheck]:
         errors = ridge.left_out_residuals()
-        return cls([model], np.abs(errors), ridge=ridge), _shift_check(y - errors)
+        return cls([model], np.abs(errors), ridge=ridge), _shift_check(y - errors, y)
 
     @classmethod
     def of_resamples(
@@ -90,7 +93,9 @@ class Ensemble:
         residuals = np.where(bag.scored, _residuals(bag.own, data.y[rows]), np.inf)
         # A row's terms add up to 0, so taking 1/B away changes no product, and shortens the slopes.
         slopes = bag.shares - 1 / len(bag.models)
-        return cls(bag.models, residuals, slopes=slopes), _shift_check(bag.own[bag.scored])
+        return cls(bag.models, residuals, slopes=slopes), _shift_check(
+            bag.own[bag.scored], data.y[rows][bag.scored]
+        )
 
     @cached_property
     def _plus(self) -> FoldResiduals | LinearResiduals:
@@ -142,8 +147,8 @@ def _signals(predictions: Floats, stride: int = 1) -> Signals:
     return Signals([sample := predictions[::stride]], np.zeros(len(sample), np.int32))
 
 
-def _shift_check(own: Floats) -> ShiftCheck:
-    return ShiftCheck.of(Strata(), ["predictions"], _signals(own))
+def _shift_check(own: Floats, y: Floats) -> ShiftCheck:
+    return ShiftCheck.of(Strata(), ["predictions"], LabelledRows(_signals(own), [np.abs(y - own)]))
 
 
 def prediction_tails(predictions: Floats, y: Floats) -> Floats:

@@ -125,7 +125,7 @@ class FullConformalRegressor(Regressor, FullWrapper):
         X, level = self._batch(X, alpha, params | {"sample_weight": sample_weight})
         level, given, shift = exact_level(level), self._row_params(X, sample_weight, params), None
         if self._ensemble:
-            shift = self._screen(self._ensemble.read(X, self.n_jobs)[0], X, allow_shift)
+            shift = self._screen(self._ensemble.read(X, self.n_jobs)[0], X, allow_shift, [level])
         warn_if_too_few(len(self._training), level, "every interval is infinite", unit=self._unit)
         if self._ensemble and (ridge := self._ensemble.ridge):
             bounds = _exact(self.estimator_, ridge, X, level, given.get("sample_weight"))

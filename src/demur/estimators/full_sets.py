@@ -113,7 +113,7 @@ class FullConformalClassifier(RefittingClassifier, FullWrapper):
         given = self._row_params(X, sample_weight, params)
         guarantee = Guarantee("sets", groups.levels(level), Strata(groups), basis="training rows")
         chances = probabilities(self.estimator_, X, self.classes_)
-        shift = self._screen(partial(self._signals, X), X, allow_shift)
+        shift = self._screen(partial(self._signals, X), X, allow_shift, guarantee.levels)
         sizes = tally(groups.of_class[self._training.codes], len(groups)).tolist()
         for name, size, own in zip(groups.names.values, sizes, guarantee.levels, strict=True):
             where = f" of {name!r}" if len(groups) > 1 else ""

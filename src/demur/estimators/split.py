@@ -7,19 +7,8 @@ import numpy as np
 
 from demur.base.public import named_keywords
 from demur.estimators.base import Classifier, Regressor
-from demur.estimators.folds import (
-    Seed,
-    cross_fit,
-    draw_folds,
-    units,
-)
-from demur.estimators.models import (
-    Model,
-    is_frozen,
-    numbers,
-    probabilities,
-    train,
-)
+from demur.estimators.folds import Seed, cross_fit, draw_folds, units
+from demur.estimators.models import Model, is_frozen, numbers, probabilities, train
 from demur.estimators.rows import ModelInput
 from demur.estimators.splitting import CoverageOptions, Split, WeighableSplit
 from demur.inputs.arrays import ArrayLike, Floats

@@ -10,18 +10,8 @@ import numpy as np
 from demur.base.levels import Level
 from demur.conformal.predictor import Result, SplitPredictor
 from demur.estimators.base import Wrapper
-from demur.estimators.folds import (
-    Seed,
-    draw_holdout,
-    generator,
-    one_of_each,
-    units,
-)
-from demur.estimators.models import (
-    TrainingRows,
-    is_frozen,
-    warn_if_trained,
-)
+from demur.estimators.folds import Seed, draw_holdout, generator, one_of_each, units
+from demur.estimators.models import TrainingRows, is_frozen, warn_if_trained
 from demur.estimators.rows import ModelInput, check_rows, pickable, take_each
 from demur.inputs.arrays import ArrayLike, Integers
 from demur.inputs.factorize import factorize

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.base.errors import InputError
+from demur.base.forks import check_polars_threads
 from demur.base.kernels import kernel
 from demur.inputs.arrays import (
     Array,
@@ -84,6 +85,7 @@ def _not_labels(name: str) -> InputError:
 def _factorize_polars(series: "pl.Series") -> tuple[Codes, list[Hashable]]:
     import polars as pl
 
+    check_polars_threads()
     distinct = series.drop_nulls().unique(maintain_order=True)
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         codes = series.cast(pl.Enum(distinct.cast(pl.String))).to_physical().cast(pl.Int32)

@@ -30,7 +30,8 @@ from demur.inputs.strata import Alpha, Groups, Strata
 from demur.intervals.residuals import UNBOUNDED, band_rounding, fill_bounds, read_scale, tail_scores
 from demur.intervals.result import Intervals, IntervalSummary
 from demur.protocol.guarantee import Basis, Claim
-from demur.shift.check import ReadSignals, ShiftCheck, Signals
+from demur.shift.check import ReadSignals, ShiftCheck
+from demur.shift.harm import LabelledRows, Signals
 
 if TYPE_CHECKING:
     import polars as pl
@@ -162,7 +163,8 @@ class BoxPredictor(SplitPredictor[Boxes]):
         by_segment = Strata(segments=strata.segments)
         self.worst_ranks = Calibration.of(smaller.astype(np.float64), segment, by_segment)
         names = [f"predictions of {target!r}" for target in targets.names.values]
-        self.shift_check = ShiftCheck.of(by_segment, names, _signals(outputs, segment, 1))
+        rows = LabelledRows(_signals(outputs, segment, 1), [smaller])
+        self.shift_check = ShiftCheck.of(by_segment, names, rows)
 
     def predict(
         self,

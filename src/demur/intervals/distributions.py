@@ -6,6 +6,7 @@ question is a look-up in those sorted errors, so no rows × hold-out matrix is e
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any, Literal, cast
 
@@ -44,10 +45,13 @@ from demur.intervals.result import Intervals
 from demur.protocol.guarantee import Guarantee
 from demur.saving.saveable import Saveable
 from demur.shift.check import ShiftCheck
+from demur.shift.harm import coverage_promise
 
 # The groups of a calibration with separate tails. The upper one holds the signed errors.
 LOWER, UPPER = range(2)
 SMOOTHING_STREAM = 13
+# A shift is judged by what it does to the central 90%.
+TAILS = [Fraction(1, 20)] * 2
 Side = Literal["upper", "lower"]
 
 
@@ -134,7 +138,8 @@ class DistributionPredictor(Saveable):
         outputs = self.format.read(predictions, RowInputs(scale=scale, segments=segments))
         (segment, unseen), units = self.calibration.segments_of(outputs), read_scale(outputs)
         read = partial(band_signals, outputs.matrix, units, segment)
-        shift = self.shift_check.screen(read, len(outputs), allow_shift)
+        check = self.shift_check.in_precision(outputs.precision)
+        shift = check.screen(read, len(outputs), allow_shift, partial(coverage_promise, TAILS))
         # Copies, because the answers come later, when the caller's arrays may have changed.
         centres = kernel_form(outputs.matrix.block(slice(None), np.float64).copy())
         if unseen:

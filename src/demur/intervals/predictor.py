@@ -25,6 +25,7 @@ from demur.intervals.residuals import (
 from demur.intervals.result import Intervals
 from demur.protocol.guarantee import Basis, Claim
 from demur.shift.check import ReadSignals, ShiftCheck
+from demur.shift.harm import LabelledRows
 
 TAILS = Groups.named(["lower", "upper"])
 
@@ -84,14 +85,14 @@ class IntervalPredictor(SplitPredictor[Intervals]):
         strata, segment = Strata.of(ONE_GROUP if symmetric else TAILS, segments, len(outputs))
         scores = _scores(tail_scores(outputs.matrix, values, units), strata, segment)
         self.format, self.bounds = outputs.format, checked_bounds(bounds, values)
-        if (mass := outputs.amounts("weights")) is not None:
-            self.calibration = Calibration.of(*scores, strata, np.tile(mass, len(strata.groups)))
-            self.shift_check = None
-            return
-        self.calibration = Calibration.of(*scores, strata)
+        mass, tails = outputs.amounts("weights"), len(strata.groups)
+        self.calibration = Calibration.of(
+            *scores, strata, None if mass is None else np.tile(mass, tails)
+        )
         signals = band_signals(outputs.matrix, units, segment)
         names = ["predictions", "scales" if len(units) else "band widths"][: len(signals.values)]
-        self.shift_check = ShiftCheck.of(Strata(segments=strata.segments), names, signals)
+        rows = LabelledRows(signals, list(scores[0].reshape(tails, -1)))
+        self.shift_check = ShiftCheck.of(Strata(segments=strata.segments), names, rows, None, mass)
 
     @property
     def symmetric(self) -> bool:

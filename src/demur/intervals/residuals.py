@@ -24,7 +24,7 @@ from demur.inputs.arrays import (
     refuse_rows,
 )
 from demur.inputs.outputs import ModelOutputs, RowInputs
-from demur.shift.check import Signals
+from demur.shift.harm import Signals
 
 NO_SCALE = kernel_form(np.empty(0))
 Limits = tuple[float, float]

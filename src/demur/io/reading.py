@@ -11,6 +11,7 @@ import polars as pl
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
+from demur.base.forks import check_polars_threads
 from demur.inputs.arrays import is_a, is_frame
 from demur.io import paths
 from demur.io.delimited import Delimited
@@ -36,6 +37,7 @@ def open_tables(
     tables: Tables, options: ReadOptions | None = None, role: str = "batch"
 ) -> list[Source]:
     """Return the sources, in the order of their rows."""
+    check_polars_threads()
     listed = tables if isinstance(tables, list | tuple) else [tables]
     options = options or ReadOptions()
     sources = [source for table in listed for source in _open(table, options, role)]

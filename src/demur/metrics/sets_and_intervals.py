@@ -76,7 +76,10 @@ def covered(y: ArrayLike, result: Predictions) -> Mask:
             f"A bare mask has the classes 0 to {len(classes) - 1}, and y holds others.",
             "Pass demur.PredictionSets(mask, classes).",
         )
-    return np.asarray(pick(mask, truth) & (truth >= 0))
+    hits = pick(mask, truth)
+    if isinstance(result, PredictionSets) and truth.min(initial=0) < 0:
+        np.copyto(hits, result.other, where=truth < 0)
+    return hits
 
 
 def coverage(

@@ -146,14 +146,17 @@ class OnlineSets(Stream):
 
     def _sets(self, rows: Floats, thresholds: Floats) -> PredictionSets:
         mask = (rows[:, 0] <= thresholds) | (rows[:, 1] > 0)
-        return PredictionSets(mask, self.format.classes.array, guarantee=self.guarantee)
+        other = (thresholds[:, 0] == np.inf) | np.isnan(rows[:, 0, 0])
+        return PredictionSets(
+            mask, self.format.classes.array, other=other, guarantee=self.guarantee
+        )
 
     def _truths(self, y: object) -> list[int | None]:
         codes = self.format.classes.encode(as_column(y), "y").tolist()
         if MISSING in codes:
             raise InputError.about("y", "has no label.", NEVER_COMES, row=codes.index(MISSING))
         if unknown := sum(code < 0 for code in codes):
-            warn(f"The model has no class for {counted(unknown, 'label')}, which no set can hold.")
+            warn(f"The model lacks {counted(unknown, 'label')}, which only a full set holds.")
         return [None if code < 0 else code for code in codes]
 
     def _score(self, row: Floats, truth: int | None) -> tuple[list[float], bool]:

@@ -34,10 +34,11 @@ class Stream(Saveable, Summarised):
     tracker: Tracker
     predicted: int = 0
     covered: int = 0
+    _waiting: OrderedDict[Hashable, tuple[list[float], Floats]]
 
     def _begin(self, tracker: Tracker, delay: int) -> None:
         self.tracker, self.delay = tracker, whole_number(delay, "delay", 0, MAX_WAITING)
-        self._waiting: OrderedDict[Hashable, tuple[list[float], Floats]] = OrderedDict()
+        self._waiting = OrderedDict()
 
     @abstractmethod
     def _truths(self, y: object) -> list[Any]:
@@ -175,7 +176,7 @@ class Stream(Saveable, Summarised):
         if not math.isnan(scores[0]):
             missed = any(map(operator.gt, scores, limits))
             self.tracker.learn(scores, missed)
-            self.covered += always or not (missed or truth is None)
+            self.covered += always or not missed
 
     def _known(self, ids: Ids, rows: int | None) -> list[Hashable]:
         keys = _keys(ids, rows)

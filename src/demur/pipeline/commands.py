@@ -28,7 +28,7 @@ from demur.pipeline.safeguards import check_output
 from demur.saving.saveable import Saveable
 from demur.selection.rule import Rule
 from demur.selection.selector import WholeBatch
-from demur.sets.scores import Method
+from demur.sets.scores import Method, score_for
 
 
 def decide_file(
@@ -39,6 +39,7 @@ def decide_file(
     alpha: Alpha,
     by: By = None,
     refine: bool = False,
+    sampled_by_group: bool = False,
     seed: int | None = None,
     guard: bool = True,
     set_alpha: Level | None = None,
@@ -74,7 +75,7 @@ def decide_file(
             written.
         alpha: The false discovery rate to keep: the share of accepted rows that may be wrong. Or a
             mapping from group to share, in which "*" gives the rest.
-        by, refine, seed: As in `Selector`.
+        by, refine, sampled_by_group, seed: As in `Selector`.
         guard, set_alpha, allow_shift: As in `Selector.decide`.
         set_method: The score of the abstained rows' sets. By default "lac".
         label: The column of the truth. Like the other columns, it is by default found by its usual
@@ -120,8 +121,14 @@ def decide_file(
         problem = "goes with " + option("set_alpha") + ", the level of the abstained rows' sets."
         raise InputError.about("set_method", problem)
     if set_alpha is not None and not is_saved(holdout):
-        set_method = set_method or "lac"
-    settings = {"by": by, "refine": refine or None, "sets": set_method, "seed": seed}
+        set_method = score_for(set_method or "lac", "set_method")
+    settings = {
+        "by": by,
+        "refine": refine or None,
+        "sampled_by_group": sampled_by_group or None,
+        "sets": set_method,
+        "seed": seed,
+    }
     origin = calibrate(demur.Selector, holdout, sources[0], tables, **settings)
     psp = WholeBatch(origin.made.holdout, alpha, guard=guard, set_alpha=set_alpha)
     return run(origin, psp, sources, running)
@@ -135,6 +142,7 @@ def rule_file(
     confidence: Level = 0.9,
     by: By = None,
     refine: bool = False,
+    sampled_by_group: bool = False,
     seed: int | None = None,
     label: str | None = None,
     predicted: str | None = None,
@@ -156,7 +164,7 @@ def rule_file(
             .json.
         output: The .json to save the rule in, if any.
         alpha, confidence: As in `Selector.rule`.
-        by, refine, seed: As in `Selector`.
+        by, refine, sampled_by_group, seed: As in `Selector`.
         label: The column of the truth. Like the other columns, it is by default found by its usual
             name.
         predicted: The column of the model's labels.
@@ -192,7 +200,12 @@ def rule_file(
     tables = TableOptions.among(locals())
     if output is not None and not is_saved(output):
         raise InputError(f"A rule is saved as JSON, so {output} must end in .json.")
-    settings = {"by": by, "refine": refine or None, "seed": seed}
+    settings = {
+        "by": by,
+        "refine": refine or None,
+        "sampled_by_group": sampled_by_group or None,
+        "seed": seed,
+    }
     origin = calibrate(demur.Selector, holdout, None, tables, **settings)
     rule = origin.made.rule(alpha, confidence=confidence)
     rule.model_name = origin.made.model_name
@@ -360,7 +373,14 @@ def sets_file(
     sources = open_batch(batch, holdout, tables)
     settings = {"method": method, "by": by, "weights": class_weights, "seed": seed}
     switches = {"allow_empty": allow_empty or None, "randomize": randomize or None}
-    origin = calibrate(demur.SetPredictor, holdout, sources[0], tables, **settings, **switches)
+    try:
+        origin = calibrate(demur.SetPredictor, holdout, sources[0], tables, **settings, **switches)
+    except InputError as error:
+        if class_weights and error.argument == "weights":
+            error.argument = "class_weights"
+        raise
+    if weight and origin.made.class_weights is not None:
+        raise InputError.about("weight", "is not for a hold-out with a weight for each class.")
     return run(origin, origin.made.at(alpha, confidence), sources, running)
 
 

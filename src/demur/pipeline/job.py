@@ -38,7 +38,7 @@ class Job:
             scores, whole = values[name].to_numpy(), self.columns.whole
             if (above := scores > 2 * whole).any():
                 problem = f"the column {name!r} has {scores[above][0]:g}."
-                hint = f"The hold-out's all lie from 0 to {whole:g}, so it is on another scale. "
+                hint = f"The hold-out's scores lie from 0 to {whole:g}, so that is another scale. "
                 error = ShiftError(problem, hint + ALLOW_SHIFT)
                 error.row = int(above.argmax())
                 raise error

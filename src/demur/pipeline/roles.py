@@ -15,6 +15,10 @@ from demur.inputs.outputs import ROW_INPUTS, RowInputs
 from demur.io.source import Needed
 
 
+def _column_of(row_input: str) -> Any:
+    return property(lambda roles: roles.inputs.get(row_input, [None])[0])
+
+
 @dataclass(frozen=True)
 class ColumnRoles:
     """The columns that a command takes.
@@ -36,9 +40,12 @@ class ColumnRoles:
     whole: float = 1.0
     regression: bool = False
 
+    predicted, segment = _column_of("predicted"), _column_of("segments")
+    scale, weight = _column_of("scale"), _column_of("weights")
+
     @property
-    def predicted(self) -> str | None:
-        return self.inputs.get("predicted", [None])[0]
+    def extra(self) -> tuple[str, ...]:
+        return self.inputs.get("extra", ())
 
     def with_predicted(self, name: str | None) -> "ColumnRoles":
         others = {key: own for key, own in self.inputs.items() if key != "predicted"}

@@ -62,7 +62,7 @@ def decision_content(outcome: Outcome, table: LabelledTable | None) -> Content:
             (limit, f"error limit, {sense}"),
             (f"{len(holdout.score):,}", "labelled rows checked"),
         ],
-        summary.promise,
+        " ".join(filter(None, (summary.promise, summary.bound))),
         summary.shift,
         list(_figures(outcome)) if rows else [],
         _details(outcome),

@@ -21,7 +21,7 @@ from demur.io import paths
 from demur.io.columns import Schema
 from demur.io.header import match_names
 from demur.io.reading import Tables, files_of, open_tables
-from demur.io.source import DecimalMark, Needed, ReadBlock, Source, walk
+from demur.io.source import DecimalMark, Encoding, Needed, ReadBlock, Source, walk
 from demur.io.writing import Writer, write_table, writer_type
 from demur.pipeline.job import PREFIX
 from demur.pipeline.options import ColumnNames, TableOptions
@@ -94,7 +94,7 @@ def merge_file(
     classes: Sequence[Hashable] | None = None,
     positive: Hashable | None = None,
     logits: bool = False,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
 ) -> Merged:
@@ -116,7 +116,7 @@ def merge_file(
         classes: The label of each score column, in order.
         positive: Of two classes, the one whose probability the score is.
         logits: Whether the scores are logits or log-probabilities.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
 

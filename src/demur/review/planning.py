@@ -11,7 +11,7 @@ from demur.base.text import Paragraphs, Summarised
 from demur.base.wording import message, option
 from demur.inputs.strata import Alpha, By
 from demur.io.reading import Tables, open_tables
-from demur.io.source import DecimalMark
+from demur.io.source import DecimalMark, Encoding
 from demur.pipeline.calibrating import HoldOutSource, calibrate
 from demur.pipeline.options import ColumnNames, TableOptions
 from demur.pipeline.safeguards import check_output
@@ -51,12 +51,12 @@ def plan_file(
     label: str | None = None,
     predicted: str | None = None,
     score: ColumnNames = None,
-    classes: Sequence[Hashable] | None = None,
+    classes: Sequence[Hashable] | int | None = None,
     positive: Hashable | None = None,
     logits: bool = False,
     segment: str | None = None,
     extra: ColumnNames = None,
-    encoding: str = "utf-8",
+    encoding: Encoding = "utf-8",
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
     model_name: str | None = None,
@@ -75,12 +75,12 @@ def plan_file(
         predicted: The column of the model's labels.
         score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
             of the one confidence.
-        classes: The label of each score column, in order.
+        classes: The label of each score column, in order. With no table, their number will do.
         positive: Of two classes, the one whose probability the score is.
         logits: Whether the scores are logits or log-probabilities.
         segment: The column of segments. The guarantee then holds in each.
         extra: The columns of more numbers for a refinement to learn from.
-        encoding: That of text files, such as "cp1252".
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
@@ -99,6 +99,7 @@ def plan_file(
         >>> demur.plan_file(batch=batch, sample=30, output="sample.xlsx").sample.rows
         30
     """
+    classes = [classes] if isinstance(classes, int) else classes
     chosen = TableOptions.among(locals())
     if (sample is None) != (output is None) or (sample is not None and batch is None):
         needed = map(option, ("batch", "sample", "output"))
@@ -125,7 +126,7 @@ def plan_file(
         unlabelled = replace(unlabelled, classes=unlabelled.classes.extended(classes or ()))
         classes = unlabelled.classes.values
     elif pilot is None and classes and len(classes) == 1 and str(classes[0]).isdecimal():
-        classes = int(str(classes[0]))  # type: ignore[assignment]
+        classes = int(str(classes[0]))
 
     planned, drawn = None, None
     if alpha is not None:

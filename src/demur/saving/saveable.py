@@ -42,6 +42,12 @@ class Saveable(Public):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return the document, and any attributes that a user or a subclass has added."""
+        kind = getattr(demur, self.kind())
+        own = {*getattr(schemas, self.kind()).__struct_fields__, *dir(kind), *get_type_hints(kind)}
+        return self._document() | {"added": {k: v for k, v in vars(self).items() if k not in own}}
+
+    def _document(self) -> dict[str, Any]:
         columns = self.table_columns and to_state(self.table_columns, schemas.ColumnRoles)
         state = to_state(self, getattr(schemas, self.kind()))
         return {
@@ -54,6 +60,7 @@ class Saveable(Public):
     def __setstate__(self, saved: dict[str, Any]) -> None:
         check_version(saved["version"], "The pickle")
         self._restore(rebuilt(saved["state"], getattr(schemas, self.kind())))
+        vars(self).update(saved.get("added", {}))
         self.model_name = saved["model"]
         self.table_columns = rebuilt(saved["columns"], schemas.ColumnRoles | None)
 
@@ -71,7 +78,7 @@ class Saveable(Public):
             >>> import demur
             >>> demur.IntervalPredictor([0] * 9, range(9)).save("prices.json", model="prices-v7")
         """
-        saved = cast(dict[str, object], to_json(self.__getstate__()))
+        saved = cast(dict[str, object], to_json(self._document()))
         saved["model"] = self.model_name if model is None else str(model)
         document = {"format": FORMAT, "kind": self.kind(), "checksum": _checksum(saved), **saved}
         with replacing(path) as draft:
@@ -115,6 +122,7 @@ def load(path: FilePath, *, model: str | None = None) -> Any:
     if model is not None and model != saved_for:
         owner = "names no model" if saved_for is None else f"belongs to the model {saved_for!r}"
         raise InputError(f"{path} {owner}, but {model!r} was asked for.")
+    document.pop("added", None)
     loaded = saved_class.__new__(saved_class)
     try:
         loaded.__setstate__(version_1.document(document) if version == 1 else document)

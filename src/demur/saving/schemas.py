@@ -62,6 +62,13 @@ class Histograms(Struct):
     counts: Array
 
 
+class LabelledRows(Struct):
+    signals: tuple[list[Array], Array, Array | None]
+    scores: list[Array]
+    truth: Array | None
+    true_stratum: Array | None
+
+
 class ShiftCheck(Struct):
     strata: Strata
     names: tuple[str, ...]
@@ -70,6 +77,8 @@ class ShiftCheck(Struct):
     class_mix: Array
     by_truth: tuple[Array, Array] | None
     open_classes: bool
+    within_groups: bool
+    rows: LabelledRows | None
 
 
 class SetScorer(Struct):
@@ -148,6 +157,7 @@ class HoldOut(Struct):
     refinement: Refinement | None
     set_scorer: SetScorer | None
     set_scores: Array | None
+    sampled_by_group: bool
 
 
 class Selector(Struct):
@@ -178,6 +188,7 @@ class BoxPredictor(DistributionPredictor):
 class SetPredictor(DistributionPredictor):
     scorer: SetScorer
     class_weights: Array | None
+    expects_other: bool
     pooled: Calibration | None = None
 
 

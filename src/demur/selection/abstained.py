@@ -5,7 +5,7 @@ compared with the hold-out rows that would have been abstained had they changed 
 """
 
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,8 +25,8 @@ def abstained_sets(
     outputs: ModelOutputs,
     predicted: Codes,
     bucket: Codes,
-) -> Mask:
-    """Mark each row's predicted label, and the others within its bucket's limit."""
+) -> tuple[Mask, Mask]:
+    """Mark each row's predicted label, the others within its limit, and "some other class"."""
     scorer, scores = holdout.set_scorer, holdout.set_scores
     assert scorer is not None
     assert scores is not None
@@ -41,7 +41,7 @@ def abstained_sets(
         own[np.arange(len(own)), np.maximum(predicted[rows], 0)] = True
 
     map_blocks(fill, *mask.shape)
-    return mask
+    return mask, limits[bucket] == np.inf
 
 
 def _bucket_limits(step_up: StepUp, true_scores: Floats, wrong: Mask, alpha: Fraction) -> Floats:
@@ -54,26 +54,36 @@ def _bucket_limits(step_up: StepUp, true_scores: Floats, wrong: Mask, alpha: Fra
     # gain a batch row, and also lose an error if that hold-out row was wrong.
     after_right = _last_before(step_up.passes(0, 1))
     after_wrong = _last_before(step_up.passes(-1, 1))
-    own_may_pass = step_up.passes(-1, 0)
+    # The row itself then makes a new threshold, just above it.
+    for_wrong, for_right = (step_up.passes(errors, inside=True) for errors in (-1, 0))
 
     order = np.argsort(buckets.of_holdout, kind="stable")
     bucket, true_scores, wrong = buckets.of_holdout[order], true_scores[order], wrong[order]
     ends = np.searchsorted(bucket, buckets.starts[1:])
 
-    @cache
-    def threshold(stratum: int, last_right: int, last_wrong: int) -> float:
+    @lru_cache(4)
+    def abstained(stratum: int, last_right: int, last_wrong: int) -> Floats:
+        """Return the scores of the hold-out rows past these buckets, highest first."""
         first = max(min(last_right, last_wrong) + 1, buckets.starts[stratum])
         own = slice(np.searchsorted(bucket, first), ends[stratum])
-        scores = true_scores[own][bucket[own] > np.where(wrong[own], last_wrong, last_right)]
-        rank = conformal_rank(len(scores), alpha)
-        return float(np.partition(scores, rank - 1)[rank - 1]) if rank <= len(scores) else np.inf
+        is_past = bucket[own] > np.where(wrong[own], last_wrong, last_right)
+        return -np.sort(-true_scores[own][is_past])
+
+    def threshold(scores: Floats, fewest: int | None = None) -> float:
+        """Return the conformal threshold, or a bound on that of any `fewest` or more of them."""
+        rows = len(scores) if fewest is None else fewest
+        place = rows - conformal_rank(rows, alpha)
+        return float(scores[place]) if place >= 0 else np.inf
 
     limits = np.where(step_up.accepts, -np.inf, np.inf)
     for found in np.flatnonzero((~step_up.accepts & (step_up.counts > 0))[:-2]).tolist():
         stratum, last_right = int(buckets.stratum[found]), int(after_right[found])
-        limits[found] = threshold(stratum, last_right, int(after_wrong[found]))
-        if own_may_pass[found]:
-            limits[found] = max(limits[found], threshold(stratum, last_right, found))
+        most = abstained(stratum, last_right, int(after_wrong[found]))
+        limits[found] = threshold(most)
+        if for_right[found]:
+            limits[found] = threshold(most, ends[stratum] - np.searchsorted(bucket, found, "right"))
+        elif for_wrong[found]:
+            limits[found] = max(limits[found], threshold(abstained(stratum, last_right, found)))
     return limits
 
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import mode
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -16,11 +16,14 @@ from demur.inputs.labels import Labels, gather
 from demur.inputs.strata import SET_ASIDE
 from demur.protocol.counts import Counts, Procedure, checked_counts
 from demur.protocol.guarantee import Guarantee
+from demur.selection.batch_bound import most_wrong
+from demur.selection.calibration_set import per_level
 from demur.selection.explanation import Reason, too_few_labels
 from demur.selection.holdout import HoldOut
 from demur.selection.psp import StepUp
 from demur.selection.summary import DecisionSummary, GroupRecord
 from demur.sets.result import PredictionSets
+from demur.shift.harm import Exposure, LabelledRows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,11 +32,12 @@ Pending = TypeVar("Pending")
 
 
 class ByStratum(NamedTuple):
-    """The rows of each stratum, those accepted, and the score that those lie above."""
+    """The rows of each stratum, those accepted, their cut-off, and the hold-out's errors above."""
 
     rows: Integers
     accepted: Integers
     cutoffs: Floats
+    errors: Integers
 
 
 class Selection(Procedure[Pending, "Decisions", DecisionSummary]):
@@ -61,7 +65,14 @@ class Selection(Procedure[Pending, "Decisions", DecisionSummary]):
 
     def judge(self, counts: Counts, allow_shift: bool) -> str | None:
         counts = checked_counts(counts, self.fingerprint)
-        return self.holdout.shift_check(counts.precision).judge(counts.shift, allow_shift)
+        check = self.holdout.shift_check(counts.precision)
+        return check.judge(counts.shift, allow_shift, partial(self._exposure, counts))
+
+    def _exposure(self, counts: Counts, rows: LabelledRows) -> Exposure:
+        (*_, score), stratum, predicted = rows.signals
+        accepted = score > self.by_stratum(counts).cutoffs[stratum]
+        level, wrong = per_level(self.levels)[stratum], np.asarray(predicted != rows.truth)
+        return Exposure(accepted, wrong, level, "of the accepted rows would be wrong")
 
     def summarise(self, counts: Counts, allow_shift: bool) -> DecisionSummary:
         return self.describe(counts, self.judge(counts, allow_shift))
@@ -74,20 +85,24 @@ class Selection(Procedure[Pending, "Decisions", DecisionSummary]):
             notes.insert(0, f"{text}{counted(withheld, 'row')}. {hint}")
         if refinement := holdout.refinement:
             notes.insert(0, refinement.note(len(holdout.score), counts.relabelled))
+        found, sizes = self.by_stratum(counts), holdout.calibration_set().sizes
+        wrong = most_wrong(sizes, found.rows, found.errors, found.accepted)
+        accepted = int(found.accepted.sum())
         return DecisionSummary(
-            groups=[*self._records(counts), *self._unseen_records(counts)],
+            groups=[*self._records(counts, found), *self._unseen_records(counts)],
             guarantee=self.guarantee,
             set_aside=int(counts.totals[SET_ASIDE]),
             holdout_set_aside=holdout.set_aside,
             score_name=holdout.score_name,
+            error_bound=wrong / accepted if accepted else None,
             shift=shift,
             notes=tuple(notes),
             learnt_rows=refinement.learnt_rows if refinement else 0,
             relabelled=counts.relabelled,
         )
 
-    def _records(self, counts: Counts) -> Iterator[GroupRecord]:
-        found, held = self.by_stratum(counts), self.holdout.calibration_set()
+    def _records(self, counts: Counts, found: ByStratum) -> Iterator[GroupRecord]:
+        held = self.holdout.calibration_set()
         # Empty strata are left out, as they can outnumber the rows.
         for each in np.flatnonzero(held.sizes + found.rows).tolist():
             rows, taken = int(found.rows[each]), int(found.accepted[each])
@@ -171,10 +186,7 @@ class Decisions(Summarised):
 
     @cached_property
     def q_value(self) -> Floats:
-        """The smallest alpha that would accept the row in this batch. NaN where `p_value` is.
-
-        It is exact, but alpha is read to 12 digits: round it up to use it as one.
-        """
+        """The smallest alpha that would accept the row in this batch. NaN where `p_value` is."""
         return self.p_value if self.step_up is None else self.step_up.q_values[self.bucket]
 
     @cached_property

@@ -49,6 +49,11 @@ def why_psp_accepts_nothing(step_up: StepUp, stratum: int) -> Reason:
 
     if labels < rows_needed(level):
         why = too_few_labels(labels, rows_needed(level), level)
+    elif step_up.plain_q_values[best] <= float(level) < step_up.shrunk_q_values[best]:
+        why = Reason(
+            f"its {counted(labels, 'hold-out row')} may just have been lucky, since the other "
+            "groups err more at the same scores. More labels there, or fewer groups, would help."
+        )
     elif step_up.plain_q_values[best] <= float(level):
         why = Reason(
             f"the batch has only {counted(rows, 'row')} there, too few to show an error of "

@@ -10,8 +10,9 @@ import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.base.wording import option
+from demur.base.wording import message, option
 from demur.inputs.arrays import ArrayLike, Codes, Floats, Integers, Mask, Precision, round_to
+from demur.inputs.copies import refuse_copies
 from demur.inputs.outputs import BROKEN_TIES, ModelOutputs, OutputFormat
 from demur.inputs.strata import By, Groups, Strata, StratumName
 from demur.protocol.counts import Counts
@@ -21,7 +22,8 @@ from demur.selection.refinement.refinement import Refinement
 from demur.selection.scoring import Scored, score_rows, uses_log_odds
 from demur.sets.scorer import SetScorer
 from demur.sets.scores import Method, score_for
-from demur.shift.check import ShiftCheck, Signals
+from demur.shift.check import ShiftCheck
+from demur.shift.harm import LabelledRows, Signals
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class HoldOut:
     refinement: Refinement | None = None
     set_scorer: SetScorer | None = None
     set_scores: Floats | None = None
+    sampled_by_group: bool = False
 
     @classmethod
     def of(
@@ -81,13 +84,17 @@ class HoldOut:
         form, truth = outputs.format, outputs.true_classes(y)
         groups = Groups.from_by(by, form.classes, keep_rest=form.open_classes)
         strata, segment = Strata.of(groups, outputs.inputs.get("segments"), len(outputs))
+        plain = score_rows(outputs)
+        refuse_copies(np.sort(plain.score))
         refinement, unseen = None, np.ones(len(outputs), bool)
         if refine:
             refinement, unseen = Refinement.learn(outputs, strata, truth, segment, seed)
         elif "extra" in form.inputs:
             hint = "Make one with " + option("refine", True) + "."
-            raise InputError.about("extra", "is for a refinement to learn from.", hint)
-        rows = refinement.score(outputs, segment) if refinement else score_rows(outputs)
+            raise InputError(
+                message("{} is for a refinement to learn from.", option("extra")), hint
+            )
+        rows = refinement.score(outputs, segment) if refinement else plain
         if not (kept := unseen & ~np.isnan(rows.score)).any():
             raise InputError(
                 "No hold-out row has both a score and a predicted label that is one of the "
@@ -106,7 +113,7 @@ class HoldOut:
             return made
         if form.width == 1:
             raise InputError("Sets need a probability for every class, not one confidence a row.")
-        scorer = SetScorer.of(score_for(sets).over(form.classes), allow_empty=True)
+        scorer = SetScorer.of(score_for(sets, "sets").over(form.classes), allow_empty=True)
         scores = scorer.of_truth(outputs, truth, strict=False)[kept]
         return replace(made, set_scorer=scorer, set_scores=scores)
 
@@ -163,10 +170,13 @@ class HoldOut:
         """A refined score can hide a change of scale, so the model's own is compared as well."""
         if (key := (ShiftCheck, precision)) not in self._made:
             own = self.calibration_set(precision).score
-            scores = [own] if self.raw_score is None else [self.raw_score, own]
-            names = ["scores", "refined scores"]
-            signals = Signals(scores, self.stratum, self.predicted)
-            self._made[key] = ShiftCheck.of(self.strata, names[: len(scores)], signals, self.format)
+            scores = [own] if self.raw_score is None else [round_to(self.raw_score, precision), own]
+            rows = LabelledRows(Signals(scores, self.stratum, self.predicted), truth=self.truth)
+            names = ["scores", "refined scores"][: len(scores)]
+            check = ShiftCheck.of(
+                self.strata, names, rows, self.format, None, self.sampled_by_group
+            )
+            self._made[key] = check
         return cast(ShiftCheck, self._made[key])
 
     @cached_property

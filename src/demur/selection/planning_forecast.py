@@ -53,7 +53,8 @@ def share_accepted(
         return float(np.mean(batch.score > cutoffs[batch.stratum]))
     buckets = Buckets(holdout)
     counts = buckets.count(buckets.of(batch.score, batch.stratum))
-    return float(counts[StepUp(buckets, counts, levels, guard=False).accepts].sum() / counts.sum())
+    accepts = StepUp(buckets, counts, levels, guard=True, is_large=True).accepts
+    return float(counts[accepts].sum() / counts.sum())
 
 
 class AcceptanceForecast:

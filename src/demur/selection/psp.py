@@ -13,10 +13,12 @@ from functools import cached_property
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.levels import level_above
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import Codes, Floats, Integers, Mask
 from demur.inputs.factorize import tally
 from demur.inputs.sorted_scores import SortedScores, find_places
+from demur.selection import shrinkage
 from demur.selection.calibration_set import CalibrationSet, per_level
 
 
@@ -76,6 +78,23 @@ class Buckets:
         return np.asarray(np.append(self.wrong.values, -np.inf)[place])
 
     @cached_property
+    def others(self) -> tuple[Integers, Integers]:
+        """The wrong rows, and all the rows, that the other strata have above each floor."""
+
+        def above(rows: Mask | slice) -> Integers:
+            scores = np.sort(self.holdout.score[rows])
+            below = np.searchsorted(scores, self.floors, "right")
+            below[self.starts[1:] - 1] = 0
+            own = self.running_total(self.count(self.of_holdout[rows]))
+            return np.asarray(len(scores) - below - own)
+
+        return above(self.holdout.is_error), above(slice(None))
+
+    @cached_property
+    def strength(self) -> Floats:
+        return shrinkage.strengths(self.holdout.sizes, self.holdout.errors)[self.stratum]
+
+    @cached_property
     def p_values(self) -> Floats:
         """Equation 5 of Sun and Xia, for each bucket."""
         return np.append((1 + self.errors) / (1 + self.wrong.sizes[self.stratum]), [1, np.nan])
@@ -105,6 +124,7 @@ class StepUp:
     """What one whole batch accepts, in each stratum.
 
     `levels` has each one's alpha. A stratum's `withheld` rows count in its m, but in no bucket.
+    The `guard` is against small batches, which `is_large` rules out, and lucky strata.
     """
 
     def __init__(
@@ -114,6 +134,7 @@ class StepUp:
         levels: Sequence[Fraction],
         guard: bool,
         withheld: Integers | int = 0,
+        is_large: bool = False,
     ) -> None:
         self.buckets, self.counts, self.levels, self.guard = buckets, counts, levels, guard
         #: R for each bucket, and m for each stratum.
@@ -122,7 +143,10 @@ class StepUp:
 
         self.alpha = per_level(levels)
         safe = per_level(levels, lambda level: math.ceil(GUARD_BELOW / level))
-        self.guarded: Mask = (self.batch_rows < safe) & (self.batch_rows > 0) & bool(guard)
+        self.guarded: Mask = (
+            (self.batch_rows < safe) & (self.batch_rows > 0) & (guard and not is_large)
+        )
+        self.shrinks = guard and buckets.holdout.strata > 1
 
         passing = np.where(self.passes(), np.arange(len(buckets)), -1)
         #: The last bucket that each stratum accepts, or −1.
@@ -130,8 +154,11 @@ class StepUp:
         up_to_last = np.arange(len(buckets)) <= self.last[buckets.stratum]
         self.accepts: Mask = np.append(up_to_last, [False, False])
 
-    def passes(self, more_errors: int = 0, more_rows: int = 0) -> Mask:
-        """Tell, exactly, which buckets meet the inequality, with V and the R of R / m changed."""
+    def passes(self, more_errors: int = 0, more_rows: int = 0, *, inside: bool = False) -> Mask:
+        """Tell, exactly, which buckets may be the last accepted, with V and the R of R / m changed.
+
+        With `inside`, tell where a threshold within the bucket might pass.
+        """
         stratum = self.buckets.stratum
         errors = 1 + self.buckets.errors + more_errors
         holdout, batch = self.buckets.holdout_rows[stratum], self.batch_rows[stratum]
@@ -140,7 +167,18 @@ class StepUp:
             pooled = self.buckets.holdout_total + self.batch_total
             capped = self._at_most_alpha(errors, 1 + holdout, pooled, holdout + batch)
             passes &= capped | ~self.guarded[stratum]
+        if self.shrinks:
+            passes &= self._shrunk(more_errors, inside) <= self.alpha[stratum]
         return passes
+
+    def _shrunk(self, more_errors: int = 0, inside: bool = False) -> Floats:
+        buckets, (wrong, rows) = self.buckets, self.buckets.others
+        if inside:  # the fewest that can lie above such a threshold
+            wrong = np.where(buckets.errors > 0, np.roll(wrong, 1), 0)
+        holdout, batch = buckets.holdout_rows[buckets.stratum], self.batch_rows[buckets.stratum]
+        own = (buckets.holdout_total + self.batch_total) * holdout / np.maximum(holdout + batch, 1)
+        errors, others = buckets.errors + more_errors, wrong / np.maximum(rows, 1)
+        return shrinkage.lowest_alpha(errors, own, others, buckets.strength)
 
     def _at_most_alpha(
         self, errors: Integers, holdout: Integers, chosen: Integers, rows: Integers
@@ -158,31 +196,44 @@ class StepUp:
 
     @cached_property
     def plain_q_values(self) -> Floats:
-        return self._lowest_alpha(self.batch_total, self.batch_rows[self.buckets.stratum])
+        return self._lowest(self._plain)
+
+    @cached_property
+    def shrunk_q_values(self) -> Floats:
+        """The q-values that a large batch would have."""
+        return self._lowest(self._large) if self.shrinks else self.plain_q_values
 
     @cached_property
     def q_values(self) -> Floats:
-        """The smallest alpha that accepts each bucket."""
-        values = self.plain_q_values
+        """The smallest alpha, of the 12 digits that one is read to, that accepts each bucket."""
+        values = self.shrunk_q_values
         if self.guard:
             stratum = self.buckets.stratum
             holdout, batch = self.buckets.holdout_rows[stratum], self.batch_rows[stratum]
-            pooled = self.buckets.holdout_total + self.batch_total
-            plain = self._ratio(self.batch_total, batch)
-            capped = self._lowest_alpha(pooled, holdout + batch, plain)
-            values = np.minimum(capped, np.maximum(values, GUARD_BELOW / np.maximum(batch, 1)))
+            pooled = self._ratio(self.buckets.holdout_total + self.batch_total, holdout + batch)
+            unguarded = level_above(np.full(len(batch), GUARD_BELOW), np.maximum(batch, 1))
+            capped = self._lowest(np.maximum(pooled, self._large))
+            values = np.minimum(capped, np.maximum(values, unguarded))
         return np.append(values, [1, np.nan])
 
+    @cached_property
+    def _plain(self) -> Floats:
+        return self._ratio(self.batch_total, self.batch_rows[self.buckets.stratum])
+
+    @cached_property
+    def _large(self) -> Floats:
+        return np.maximum(self._plain, level_above(self._shrunk())) if self.shrinks else self._plain
+
     def _ratio(self, chosen: Integers, rows: Integers) -> Floats:
-        """Return (1 + V) / (1 + n) over chosen / rows, rounded once, as alpha itself is."""
+        """Return (1 + V) / (1 + n) over chosen / rows, or 1 where nothing is chosen."""
         holdout = self.buckets.holdout_rows[self.buckets.stratum]
         above, below = (1.0 + self.buckets.errors) * rows, (1.0 + holdout) * chosen
-        return np.asarray(np.divide(above, below, out=np.ones(len(above)), where=chosen > 0))
+        return np.where(chosen > 0, level_above(above, np.maximum(below, 1)), 1)
 
-    def _lowest_alpha(self, chosen: Integers, rows: Integers, at_least: Floats | int = 0) -> Floats:
-        """Return the lowest ratio from each bucket to its stratum's last, in doubling steps."""
-        lowest, step = np.maximum(self._ratio(chosen, rows), at_least), 1
+    def _lowest(self, levels: Floats) -> Floats:
+        """Return the lowest level from each bucket to its stratum's last, in doubling steps."""
+        lowest, step = levels.copy(), 1
         while (same := self.buckets.errors[step:] >= step).any():
             np.minimum(lowest[:-step], np.where(same, lowest[step:], np.inf), out=lowest[:-step])
             step *= 2
-        return np.asarray(lowest)
+        return lowest

@@ -109,6 +109,7 @@ class Rule(Saveable, Summarised):
             f"This rule accepts {share(summary.accepted, summary.rows)} of its "
             f"{counted(summary.rows, 'hold-out row')}, and should accept about as much of new rows."
         )
+        summary = replace(summary, error_bound=None)
         return replace(summary, headline=headline, notes=self.procedure.notes, learnt_rows=0)
 
     def paragraphs(self) -> Paragraphs:
@@ -332,7 +333,10 @@ class FixedCutoffs(Selection[Placed]):
 
     def by_stratum(self, counts: Counts) -> ByStratum:
         both = counts.totals[:UNSEEN].reshape(-1, 2)
-        return ByStratum(both.sum(axis=1), both[:, 1], self._cutoffs[:UNSEEN])
+        held = self.holdout.calibration_set()
+        passed = held.is_error & (held.score > self._cutoffs[held.stratum])
+        errors = tally(held.stratum[passed], held.strata)
+        return ByStratum(both.sum(axis=1), both[:, 1], self._cutoffs[:UNSEEN], errors)
 
     def why_nothing(self, counts: Counts, stratum: int) -> Reason:
         if self._cutoffs[stratum] < np.inf:  # the rows just scored under it

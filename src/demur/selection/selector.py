@@ -58,6 +58,8 @@ class Selector(Saveable):
             second model's scores.
         sets: To give the abstained rows sets of labels, a method of `SetPredictor`, such as "lac".
             The scores must then be probabilities or logits.
+        sampled_by_group: The hold-out has a set number of rows from each group of predicted
+            classes, drawn at random within it. The shift check then ignores the groups' shares.
         seed: Decides every random choice.
 
     Raises:
@@ -89,11 +91,16 @@ class Selector(Saveable):
         refine: bool = False,
         extra: ArrayLike | None = None,
         sets: Method | None = None,
+        sampled_by_group: bool = False,
         seed: int = 0,
     ) -> None:
         inputs = RowInputs(predicted=predicted, segments=segments, extra=extra)
         outputs = ModelOutputs.of_classifier(scores, y, classes, inputs, logits)
-        self.holdout = HoldOut.of(outputs, y, by, refine, sets, checked_seed(seed))
+        if sampled_by_group and (refine or by is None):
+            problem = message("needs {}, and no refinement.", option("by"))
+            raise InputError.about("sampled_by_group", problem)
+        holdout = HoldOut.of(outputs, y, by, refine, sets, checked_seed(seed))
+        self.holdout = replace(holdout, sampled_by_group=bool(sampled_by_group))
 
     @property
     def format(self) -> OutputFormat:
@@ -127,8 +134,9 @@ class Selector(Saveable):
             segments: Shape (rows,). Each row's segment, if the hold-out had them.
             extra: Shape (rows, columns). The extra numbers, if the hold-out had them.
             counts: For a batch too large for memory, the sum of `count` over all its blocks.
-            guard: Be stricter in a stratum with fewer than 10 / alpha rows, where the paper's
-                method can err far above alpha when many batches are pooled. False gives the
+            guard: Be stricter where the paper's method errs far above alpha once batches or strata
+                are pooled: with under 10 / alpha rows, and in a small stratum that was lucky.
+                False gives the
                 paper's.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
             set_alpha: Also give the abstained rows sets. In each stratum, the expected number of
@@ -294,7 +302,9 @@ class WholeBatch(Selection[Ranked]):
         self.fingerprint, self.guard, self.of_sets = holdout.fingerprint, guard, None
         if set_alpha is not None:
             if holdout.set_scorer is None:
-                problem = message("needs a selector that was made with {}.", option("sets", "lac"))
+                problem = message(
+                    "needs a selector that was calibrated with {}.", option("sets", "lac")
+                )
                 raise InputError.about("set_alpha", problem)
             level = exact_level(set_alpha, "set_alpha")
             self.of_sets = Guarantee("abstained", [level], holdout.strata)
@@ -316,8 +326,9 @@ class WholeBatch(Selection[Ranked]):
         step_up, sets = self.step_up(counts), None
         if self.of_sets and block.outputs is not None:
             rows = block.outputs, block.predicted, block.bucket
-            mask = abstained_sets(self.holdout, step_up, self.of_sets.alpha, *rows)
+            mask, other = abstained_sets(self.holdout, step_up, self.of_sets.alpha, *rows)
             sets = PredictionSets(mask, self.holdout.format.classes.array, guarantee=self.of_sets)
+            sets = replace(sets, other=other, expects_other=bool(self.holdout.truth.min() < 0))
         return Decisions(
             accepted=look_up(step_up.accepts, block.bucket),
             score=block.score,
@@ -334,7 +345,9 @@ class WholeBatch(Selection[Ranked]):
         step_up = self.step_up(counts)
         accepted = np.where(step_up.last >= 0, step_up.batch_total[step_up.last], 0)
         cutoffs = np.where(accepted > 0, step_up.buckets.floors[step_up.last], np.inf)
-        return ByStratum(step_up.batch_rows, accepted, cutoffs)
+        return ByStratum(
+            step_up.batch_rows, accepted, cutoffs, step_up.buckets.errors[step_up.last]
+        )
 
     def why_nothing(self, counts: Counts, stratum: int) -> Reason:
         step_up = self.step_up(counts)

@@ -5,9 +5,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import overload
 
-from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share
+from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share, share_above
 from demur.inputs.strata import REST, group_title, segment_title
 from demur.protocol.guarantee import Guarantee
+from demur.selection.batch_bound import CONFIDENCE
 
 MOST_REASONS = 5
 
@@ -42,6 +43,7 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     `set_aside` counts the rows with no score or an unknown predicted label, and `shift` says how
     the batch differs from the hold-out, if it does. A refinement learnt from `learnt_rows` rows of
     the hold-out, and gave `relabelled` rows of the batch another label than the model's.
+    With 90% confidence, at most the share `error_bound` of this batch's accepted rows is wrong.
     """
 
     groups: Sequence[GroupRecord]
@@ -49,6 +51,7 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     set_aside: int
     holdout_set_aside: int
     score_name: str
+    error_bound: float | None = None
     shift: str | None = None
     notes: Sequence[str] = ()
     learnt_rows: int = 0
@@ -58,6 +61,18 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
     @property
     def promise(self) -> str:
         return self.guarantee.sentence
+
+    @property
+    def bound(self) -> str | None:
+        """`error_bound` as a sentence."""
+        if self.error_bound is None:
+            return None
+        verb = "would be" if self.shift else "are"
+        batch = "Were this batch like the hold-out" if self.shift else "In this batch"
+        return (
+            f"{batch}, with {percent(CONFIDENCE)} confidence, at most "
+            f"{share_above(self.error_bound)} of the accepted rows {verb} wrong."
+        )
 
     @property
     def rows(self) -> int:
@@ -98,9 +113,9 @@ class DecisionSummary(Summarised, Sequence[GroupRecord]):
             f"Accepted {self.accepted:,} of {counted(self.rows, 'row')} "
             f"({share(self.accepted, self.rows)}), and left {self.abstained:,} for review."
         )
-        shift = [self.shift] if self.shift else []
+        caveats = filter(None, (self.bound, self.shift))
         details = [*self._reasons(), *self._set_aside(), *self.notes]
-        return [answer, self.promise, *shift, self._table(), *details]
+        return [answer, self.promise, *caveats, self._table(), *details]
 
     def _table(self) -> Table:
         named = ["group", "segment"] if self._has_segments else ["group"]

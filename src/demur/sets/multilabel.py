@@ -109,13 +109,13 @@ class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
 
         true = np.concatenate(map_blocks(true_scores, *truth.shape))
         row, column = np.divmod(np.flatnonzero(truth), len(labels))
-        self.shift_check = likeliest.shift_check(strata, segment)
+        worst = np.full(len(outputs), -np.inf)  # a row with no label misses none
+        np.maximum.at(worst, row, true)
+        self.shift_check = likeliest.shift_check(strata, segment, worst)
         if control == "each":
             stratum = strata.number(column.astype(np.int32), segment[row])
             self.calibration = Calibration.of(true, stratum, strata)
             return
-        worst = np.full(len(outputs), -np.inf)  # a row with no label misses none
-        np.maximum.at(worst, row, true)
         self.calibration = Calibration.of(worst, segment, strata)
         if control == "share":
             counts = np.bincount(row, minlength=len(segment))

@@ -123,7 +123,7 @@ def _by_number(classes: Labels) -> tuple[list[Hashable], list[int]]:
         # The columns' order will not do: a model sorts "high", "low" and "medium" by spelling.
         raise InputError(
             f"The order of the grades {some(classes.values)} is not known.",
-            "List them from lowest to highest: method=demur.sets.Ordinal([…]).",
+            "Name them by numbers or, in Python, list them in order in demur.sets.Ordinal.",
         ) from None
     return [classes.values[column] for column in columns], columns
 

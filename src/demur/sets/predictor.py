@@ -1,6 +1,7 @@
 """Split conformal sets from any classifier's probabilities."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -72,6 +73,7 @@ class SetPredictor(SplitPredictor[PredictionSets]):
     result_type = PredictionSets
     scorer: SetScorer
     class_weights: Floats | None = None
+    expects_other: bool  # whether the hold-out has labels that the model has no column for
 
     def __init__(
         self,
@@ -95,6 +97,7 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         self.scorer = SetScorer.of(score_for(method).over(labels), randomize, seed, allow_empty)
         truth, row_weights = outputs.true_classes(y), outputs.amounts("weights")
         strata, segment = Strata.of(Groups.from_by(by, labels), segments, len(outputs))
+        self.expects_other = bool(truth.min() < 0)
         if isinstance(weights, Mapping):
             # A label that the model lacks has the code −1, and so takes the last weight.
             with_unknown = _class_weights(weights, labels)
@@ -102,12 +105,12 @@ class SetPredictor(SplitPredictor[PredictionSets]):
 
         stratum, likeliest = _true_strata(strata, truth, segment), Likeliest(outputs)
         kept = slice(None) if stratum.min() >= 0 else stratum >= 0
-        true = self.scorer.of_truth(outputs, truth, likeliest)[kept]
-        row_weights = None if row_weights is None else row_weights[kept]
-        self.calibration = Calibration.of(true, stratum[kept], strata, row_weights)
-        self.shift_check = None
-        if weights is None:
-            self.shift_check = likeliest.shift_check(strata, segment, stratum)
+        true = self.scorer.of_truth(outputs, truth, likeliest)
+        kept_weights = None if row_weights is None else row_weights[kept]
+        self.calibration = Calibration.of(true[kept], stratum[kept], strata, kept_weights)
+        if not allow_empty:  # a set then holds the likeliest class, whatever its score
+            true = np.where(likeliest.predicted == truth, -np.inf, true)
+        self.shift_check = likeliest.shift_check(strata, segment, true, truth, stratum, row_weights)
 
     @property
     def classes(self) -> Array:
@@ -239,18 +242,26 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         self, outputs: ModelOutputs, thresholds: Thresholds, stride: int
     ) -> tuple[PredictionSets, ReadSignals]:
         mask, rounding = np.empty((len(outputs), len(self.classes)), bool), self._rounding(outputs)
-        likeliest = Likeliest(outputs, stride)
+        likeliest, candidates = Likeliest(outputs, stride), self._candidates(merged=True)
+        # Some other class scores +∞, in the group "*". If there is none, it has a group of its own.
+        is_rest = candidates.groups == self.calibration.strata.groups.of_labels(0)[-1]
+        other = np.full(len(outputs), self.expects_other and not is_rest.any())
 
         def fill(rows: slice, limits: Floats, choice: Codes) -> int:
             block = self.scorer.block(outputs, rows)
             self.scorer.mark(block, limits, choice, rounding, mask[rows])
             if self.shift_check is not None:  # a block has stand-ins for missing numbers
                 likeliest.note(rows, None if block.unscored else block.values)
+            is_open = (limits[:, is_rest] == np.inf).any(axis=1)
+            if is_open[choice.min(initial=len(is_open)) : choice.max(initial=0) + 1].any():
+                other[rows] = is_open[choice]
+            if block.unscored:
+                other[rows] |= np.isnan(block.top)
             return block.unscored
 
-        candidates = self._candidates(merged=True)
         origin = fill_blocks(fill, outputs, thresholds, candidates, mask.shape[1])
         sets = self.scorer.score.result(mask, self.classes, origin)
+        sets = replace(sets, other=other, expects_other=self.expects_other)
         return sets, partial(likeliest.signals, origin.segment)
 
     def _candidates(self, *, merged: bool) -> CandidateColumns:

@@ -12,7 +12,8 @@ from demur.inputs.arrays import ROUNDING, Codes, Floats, Mask, kernel_form, roun
 from demur.inputs.outputs import BROKEN_TIES, ModelOutputs
 from demur.inputs.strata import Strata
 from demur.inputs.top import find_top
-from demur.shift.check import ShiftCheck, Signals
+from demur.shift.check import ShiftCheck
+from demur.shift.harm import LabelledRows, Signals
 
 # 1 − p is a little under 0 where a model gave a p just above 1.
 LOWEST = -1e-3
@@ -92,12 +93,18 @@ class Likeliest:
         return other.signals(segment, stride)
 
     def shift_check(
-        self, strata: Strata, segment: Codes, stratum: Codes | None = None
+        self,
+        strata: Strata,
+        segment: Codes,
+        scores: Floats,
+        truth: Codes | None = None,
+        stratum: Codes | None = None,
+        weights: Floats | None = None,
     ) -> ShiftCheck:
-        """Return the check against these rows. `stratum` goes by their true labels."""
-        segments, truth = Strata(segments=strata.segments), stratum if strata.is_grouped else None
-        signals, form = self.signals(segment), self.outputs.format
-        return ShiftCheck.of(segments, ["scores"], signals, form, truth)
+        """Return the check against these rows. `scores` and `stratum` go by their true labels."""
+        by_truth, form = stratum if strata.is_grouped else None, self.outputs.format
+        rows = LabelledRows(self.signals(segment), [scores], truth, by_truth)
+        return ShiftCheck.of(Strata(segments=strata.segments), ["scores"], rows, form, weights)
 
 
 def _missing_rows(values: Floats, tolerance: float, first_row: int) -> Mask:

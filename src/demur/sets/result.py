@@ -1,7 +1,7 @@
 """Prediction sets, and their summary."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.base.errors import InputError
+from demur.base.forks import check_polars_threads
 from demur.base.kernels import kernel
-from demur.base.text import counted, share
+from demur.base.text import Paragraphs, counted, share
 from demur.conformal.results import CoverageResult, CoverageSummary, Measures
 from demur.inputs.arrays import Array, Floats, Integers, Mask, kernel_form
 from demur.inputs.labels import Labels, gather
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 class SetSummary(CoverageSummary):
     kind = "sets"
     everything = "a full set"
+    other_cause = "too many of which have a label that the model rules out or lacks"
 
     def measures(self, totals: Floats) -> Measures:
         rows, labels, empty, single, full = map(int, totals)
@@ -55,6 +57,9 @@ class PredictionSets(CoverageResult):
     Args:
         mask: Shape (rows, classes), of bool. `mask[i, j]` says whether row i's set holds class j.
         classes: Shape (classes,). The label of each column.
+        other: Shape (rows,), of bool. Whether the set also holds "some other class": any label
+            that the model has no column for. By default, none does.
+        expects_other: Whether the hold-out had such labels. `to_frame` then has `set_other` too.
 
     Attributes:
         guarantee: What is promised of them, or None for sets built by hand.
@@ -71,12 +76,17 @@ class PredictionSets(CoverageResult):
     summary_type = SetSummary
     mask: Mask
     classes: Array
+    _: KW_ONLY
+    other: Mask = None  # type: ignore[assignment]
+    expects_other: bool = False
 
     def __post_init__(self) -> None:
         is_array = isinstance(self.classes, np.ndarray)
         classes = self.classes if is_array else Labels(self.classes).array
         object.__setattr__(self, "classes", classes)
         object.__setattr__(self, "mask", np.asarray(self.mask, bool))
+        if self.other is None:
+            object.__setattr__(self, "other", np.zeros(len(self.mask), bool))
         if self.mask.shape[1:] != (len(classes),):
             problem = (
                 f"must be rows × {len(classes):,} classes, not of the shape {self.mask.shape}."
@@ -90,6 +100,11 @@ class PredictionSets(CoverageResult):
     def sizes(self) -> Integers:
         """The number of labels in each set."""
         return _sizes(kernel_form(self.mask).view(np.uint8))
+
+    def paragraphs(self) -> Paragraphs:
+        held = counted(int(self.other.sum()), "set holds", "sets hold")
+        note = f'{held} "some other class" too: a label that the model has no column for.'
+        return [*super().paragraphs(), *([note] if self.expects_other else [])]
 
     def _measures(self) -> Sequence[Array]:
         return self.sizes, self.sizes == 0, self.sizes == 1, self.sizes == len(self.classes)
@@ -108,11 +123,13 @@ class PredictionSets(CoverageResult):
         """Return a Polars frame with the columns `set`, a list of labels, and `set_size`."""
         import polars as pl
 
+        check_polars_threads()
         columns, starts = self._members()
         labels = gather(self.classes.tolist(), columns)
         spans = pl.DataFrame({"start": starts[:-1], "set_size": self.sizes})
         whole = pl.lit(labels.implode()).first() if len(self) else pl.lit(labels.implode().clear())
-        return spans.select(set=whole.list.slice("start", "set_size"), set_size="set_size")
+        frame = spans.select(set=whole.list.slice("start", "set_size"), set_size="set_size")
+        return frame.with_columns(set_other=self.other) if self.expects_other else frame
 
 
 @kernel

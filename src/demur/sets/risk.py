@@ -42,6 +42,11 @@ class RiskChoice(Summarised):
     codes: Codes
 
     @property
+    def alpha(self) -> float:
+        """The risk that is kept."""
+        return float(self.guarantee.alpha)
+
+    @property
     def setting(self) -> Any:
         """The one setting, where there are no segments."""
         return self.for_rows(None, rows=1).tolist()[0]

@@ -292,7 +292,7 @@ NAMED = ("lac", "aps", "raps", "saps", "margin", "top_k", "ordinal")
 Method = str | Score | Callable[[Floats], ArrayLike]
 
 
-def score_for(method: Method) -> Score:
+def score_for(method: Method, argument: str = "method") -> Score:
     """Return the score that a name, a score or a function stands for."""
     if isinstance(method, type) and issubclass(method, Score):
         return method()
@@ -302,7 +302,7 @@ def score_for(method: Method) -> Score:
         return OwnScore(cast(Any, method))
     name = str(method).lower().replace("-", "_").replace("topk", "top_k")
     if name not in NAMED:
-        raise InputError.about("method", f"must be one of {some(NAMED, 10)}, not {method!r}.")
+        raise InputError.about(argument, f"must be one of {some(NAMED, 10)}, not {method!r}.")
     return Score.kinds[name]()
 
 

@@ -4,12 +4,10 @@ Every p-value here is an upper bound that holds for exchangeable rows, with ties
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from demur.base.errors import ShiftError
 from demur.base.wording import option
 from demur.inputs.arrays import Array, Floats, Mask
 
@@ -32,23 +30,8 @@ class Finding:
     gap: float
     large: bool
     evidence: str
-    cause: str
-
-
-def verdict(findings: Iterable[Finding], allow_shift: bool) -> str | None:
-    """Raise ShiftError for a large difference, or return a sentence for the summary, if any."""
-    worst = max(findings, key=lambda finding: (finding.large, finding.gap), default=None)
-    if worst is None:
-        return None
-    if not worst.large:
-        return (
-            f"The batch differs slightly from the hold-out: {worst.evidence}. The promise may be "
-            "off by a little."
-        )
-    problem = f"The batch is unlike the hold-out, so the promise may not hold: {worst.evidence}."
-    if not allow_shift:
-        raise ShiftError(problem, f"{worst.cause} " + ALLOW_SHIFT)
-    return f"{problem} {worst.cause}"
+    is_lower: bool = False
+    cause: str = ""
 
 
 def evidence_needed(tests: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +10,9 @@ import numpy as np
 from demur.base.kernels import kernel
 from demur.base.text import share
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
+from demur.inputs.factorize import tally
 from demur.inputs.sorted_scores import SortedScores
-from demur.shift.findings import (
-    LARGE_GAP,
-    RELABEL,
-    Finding,
-    evidence_needed,
-    is_large,
-    shares_differ,
-)
+from demur.shift.findings import LARGE_GAP, Finding, evidence_needed, is_large, shares_differ
 
 FEWEST_ROWS = 5
 FEWEST_ROWS_IN_GROUP = 20
@@ -60,6 +55,38 @@ class Histograms:
         _count_bins(*given, self.row_of_stratum, self.edges, counts)
         return counts
 
+    @cached_property
+    def _usual_sizes(self) -> tuple[float, float]:
+        sizes = np.abs(self.edges[:-1, :-1])
+        return (float(np.median(sizes)) / 20, 4 * float(sizes.max())) if sizes.size else (0, np.inf)
+
+    def count_odd_sizes(self, scores: Floats, stratum: Codes) -> Integers:
+        """Count, for each row of `edges`, the scores that are huge and those that are tiny."""
+        (least, greatest), sizes = self._usual_sizes, np.abs(scores)
+        counts = np.zeros((2, len(self.edges)), np.int64)
+        for own, is_odd in zip(counts, (sizes > greatest, sizes < least), strict=True):
+            if is_odd.any():
+                odd = stratum[is_odd]
+                own += tally(self.row_of_stratum[odd[odd < len(self.row_of_stratum)]], len(own))
+        return counts
+
+    def bins(self, scores: Floats, stratum: Codes) -> Integers:
+        """Return the place of each score's bin among all of `counts`."""
+        row = self.row_of_stratum[stratum]
+        with np.errstate(over="ignore"):
+            values = np.minimum(scores.astype(np.float32), _HIGHEST)
+        return np.asarray(row * BINS + (values[:, None] >= self.edges[row]).sum(axis=1))
+
+    def matching(self, batch: Integers, bins: Integers, weights: Floats) -> Floats:
+        """Return the hold-out's weights, changed to add up to the batch's counts in each bin."""
+        held = np.bincount(bins, weights, batch.size).reshape(batch.shape)
+        # Where the hold-out has no rows, its next lower bin stands in, or else its lowest.
+        nearest = np.maximum.accumulate(np.where(held > 0, np.arange(BINS), 0), axis=1)
+        nearest = np.maximum(nearest, (held > 0).argmax(axis=1, keepdims=True))
+        places = nearest + BINS * np.arange(len(batch))[:, None]
+        wanted = np.bincount(places.ravel(), batch.ravel(), batch.size)
+        return np.asarray(weights * wanted[bins] / np.maximum(held.ravel()[bins], 1e-300))
+
     def findings(
         self, batch: Integers, where: Callable[[int], str], what: str = "scores", among: int = 1
     ) -> list[Finding]:
@@ -86,9 +113,8 @@ class Histograms:
             f"{where(int(np.argmax(self.row_of_stratum == row)))} are under "
             f"{self.edges[row, edge]:.4g}, against {share(held_share[worst], 1)} of the hold-out's"
         )
-        outside = batch[row, [0, -1]].sum() / batch[row].sum()
-        cause = _cause(what, seen_share[worst] > held_share[worst], outside)
-        return [Finding(gap[worst], large[worst], evidence, cause), *found]
+        is_lower = bool(seen_share[worst] > held_share[worst])
+        return [Finding(gap[worst], large[worst], evidence, is_lower), *found]
 
 
 class GroupHistograms(NamedTuple):
@@ -174,21 +200,4 @@ def _common_drift(
         f"across the groups its {what} are {'lower' if lower else 'higher'}, by {share(gap, 1)} "
         "of the rows"
     )
-    return [Finding(gap, gap >= LARGE_GAP, evidence, _cause(what, lower, 0))]
-
-
-def _cause(what: str, lower: bool, outside: float) -> str:
-    surer_of_holdout = bool(lower) and what.endswith("scores")
-    if outside > 0.9:
-        trained = " Or the model was trained on those rows: hold out others."
-        return (
-            f"Nearly all lie outside the hold-out's range, so the {what} are probably on another "
-            "scale (0–100 and 0–1, or logits and probabilities) or from another model: make both "
-            f"in the same way.{trained if surer_of_holdout else ''}"
-        )
-    if surer_of_holdout:
-        return (
-            "The model is surer of the hold-out. It may have been trained on those rows, the "
-            f"hold-out may have been balanced or cleaned, or the data may have changed. {RELABEL}"
-        )
-    return f"The model or the data may have changed, or the hold-out is no random sample. {RELABEL}"
+    return [Finding(gap, gap >= LARGE_GAP, evidence, lower)]

@@ -16,14 +16,14 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
 import demur
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
-from demur.base.public import PUBLIC_NAMES
+from demur.base.public import PUBLIC_NAMES, Public
 from demur.saving.migrations import version_1
 from demur.saving.migrations.version_1 import State
 
@@ -69,11 +69,11 @@ def upgrade(path: FilePath) -> Any:
 
     class Unpickler(NumpyUnpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> object:
-            return (
-                _stand_in(name)
-                if _OLD_MODULE.fullmatch(module)
-                else super().find_class(module, name)
-            )
+            if _OLD_MODULE.fullmatch(module):
+                return _stand_in(name)
+            found = super().find_class(module, name)
+            is_subclass = isinstance(found, type) and issubclass(found, Public)
+            return _upgrading(found) if is_subclass and module != "demur" else found
 
     wanted = inspect.signature(NumpyUnpickler).parameters  # joblib 1.5 added the last
     options = {"ensure_native_byte_order": True} if "ensure_native_byte_order" in wanted else {}
@@ -82,9 +82,12 @@ def upgrade(path: FilePath) -> Any:
         data = next(
             (unpack(data) for start, unpack in _PACKED.items() if data.startswith(start)), data
         )
-        return Unpickler(os.fspath(path), io.BytesIO(data), **options).load()
+        loaded = Unpickler(os.fspath(path), io.BytesIO(data), **options).load()
     except (OSError, EOFError, LookupError, pickle.UnpicklingError, zlib.error) as error:
         raise InputError(f"Cannot read {path} as a pickle: {error!r}.") from error
+    with Path(os.devnull).open("wb") as nowhere:
+        pickle.dump(loaded, nowhere)  # it refuses any record that nothing was made of
+    return loaded
 
 
 class _Record(dict[Any, Any]):
@@ -95,6 +98,9 @@ class _Record(dict[Any, Any]):
 
     def __setstate__(self, state: State) -> None:
         self.update(state)
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise _is_a_result(type(self).__name__)
 
     def expand(self) -> None:
         """Stand for `LinearModel.expand`, which was pickled as a bound method."""
@@ -108,22 +114,29 @@ def _stand_in(name: str) -> object:
         return demur.RenumberedClassifier
     if name not in PUBLIC_NAMES:
         return type(name, (_Record,), {})
-    public = getattr(demur, name)
+    return _upgrading(getattr(demur, name))
+
+
+def _is_a_result(name: str) -> InputError:
+    problem = f"The pickle holds a result, {name}, which cannot be upgraded."
+    return InputError(problem, "Compute it again.")
+
+
+@cache
+def _upgrading(public: type) -> type:
+    """Return a class that becomes a public one, or a user's subclass of it, on taking a state."""
+    name = next(base.__name__ for base in public.__mro__ if base.__name__ in PUBLIC_NAMES)
+    migrate: Callable[[State], State] = _counts if name == "Counts" else _estimator
     if name in version_1.STATES:
         migrate = partial(_calibrated, name)
-    elif name == "Counts":
-        migrate = partial(_counts)
-    elif hasattr(public, "fit"):
-        migrate = partial(_estimator)
-    else:
-        raise InputError(
-            f"The pickle holds a result, {name}, which cannot be upgraded.", "Compute it again."
-        )
+    elif name != "Counts" and not hasattr(public, "fit"):
+        raise _is_a_result(name)
 
     def set_state(made: Any, state: State) -> None:
         # It may already be inside other objects, so it becomes the public class where it stands.
         object.__setattr__(made, "__class__", public)
-        getattr(made, "__setstate__", vars(made).update)(migrate(state))
+        is_present = "_saved" in state or state.keys() >= {"version", "state"}
+        getattr(made, "__setstate__", vars(made).update)(state if is_present else migrate(state))
 
     return type(f"Old{name}", (public,), {"__setstate__": set_state})
 
@@ -131,7 +144,9 @@ def _stand_in(name: str) -> object:
 def _calibrated(kind: str, old: State) -> State:
     state = old["_state"] if "_state" in old else _stream(old)
     own = {"model": old.get("model_name"), "columns": old.get("table_columns")}
-    return version_1.document({"kind": kind, "state": state, **own})
+    known = dir(getattr(demur, kind))
+    added = {name: value for name, value in old.items() if name[0] != "_" and name not in known}
+    return version_1.document({"kind": kind, "state": state, **own}) | {"added": added}
 
 
 def _stream(old: State) -> State:

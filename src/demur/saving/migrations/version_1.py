@@ -105,6 +105,8 @@ def shift_check(old: State | None, segments: State) -> State | None:
         "class_mix": old.get("class_mix", _EMPTY),
         "by_truth": by_group and (by_group["row"], by_group["counts"]),
         "open_classes": False,
+        "within_groups": False,
+        "rows": None,
     }
 
 
@@ -138,6 +140,7 @@ def _holdout(old: State) -> State:
         "refinement": refinement,
         "set_scorer": sets and scorer(sets["score"], sets["probabilities"], allow_empty=True),
         "set_scores": sets and sets["true_scores"],
+        "sampled_by_group": False,
     }
 
 
@@ -154,7 +157,7 @@ def _predictor(old: State, read: Callable[[State, Sequence[str]], State], key: s
 
 def _sets(old: State) -> State:
     own = {"scorer": scorer(old["score"], old["probabilities"], old["allow_empty"])}
-    return _predictor(old, class_format, "probabilities") | own
+    return _predictor(old, class_format, "probabilities") | own | {"expects_other": False}
 
 
 def _multi_label(old: State) -> State:
