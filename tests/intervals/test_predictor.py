@@ -261,12 +261,12 @@ def test_rounding_to_half_precision_is_no_shift():
 
 
 @pytest.mark.filterwarnings("ignore::demur.DemurWarning")
-def test_true_weights_are_not_refused_where_the_hold_out_is_thin():
+def test_rows_heavier_than_the_hold_outs_are_no_shift():
     rng = np.random.default_rng(0)
-    for _ in range(100):
-        old, new = rng.normal(0, 1, 200), rng.normal(3, 1, 500)
-        predictor = IntervalPredictor(
-            old, old + rng.normal(0, np.exp(old)), weights=np.exp(3 * old)
-        )
-        shift = predictor.predict(new, 0.1, weights=np.exp(3 * new)).summary.shift
-        assert "unlike" not in (shift or "")
+    old, new = rng.random(2000), np.append(rng.random(1000), np.full(1000, 1.5))
+    predictor = IntervalPredictor(old, old + rng.normal(0, old**4), weights=np.ones(2000))
+    found = predictor.predict(new, 0.1, weights=np.where(new > 1, 1000, 1))
+    assert found.summary.shift is None
+    assert np.isinf(found.widths[1000:]).all()
+    with pytest.raises(ShiftError):
+        predictor.predict(new, 0.1, weights=np.ones(2000))
