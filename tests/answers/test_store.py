@@ -5,78 +5,114 @@ from contextlib import closing
 import pytest
 
 from demur import InputError
-from demur.answers.store import Answer, AnswerStore
+from demur.answers.store import AnswerStore
+from demur.answers.votes import UNNAMED, Agreement, Answer, agreement, ever_settled
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "answers.db"
+def labels_of(store, row=0):
+    return [answer.label for answer in store.votes()[row].answers]
 
 
-@pytest.fixture
-def store(path):
-    with closing(AnswerStore(path)) as store:
-        store.ask([7, 3, 5])
-        yield store
+def delivered(*deliveries):
+    """Return a store with each delivery of (reviewer, label) pairs, all for row 0."""
+    store = AnswerStore()
+    for delivery in deliveries:
+        store.record([Answer(0, *pair) for pair in delivery])
+    return store
 
 
-def test_rows_are_leased_in_the_order_asked_and_to_one_reviewer_each(store):
-    assert (store.lease("a", 2), store.lease("b", 2), store.lease("c")) == ([7, 3], [5], [])
-    assert store.lease("a", 3) == [7, 3]
+@pytest.mark.parametrize(
+    ("deliveries", "label"),
+    [
+        ([[("a", "x")], [("a", "x")], [("b", "y")]], None),
+        ([[("a", "x"), ("a", "x"), ("b", "y")]], None),
+        ([[("a", "x")], [("b", "y")], [("c", "y")]], "y"),
+        ([[("a", "x")], [("a", "y")], [("a", "x")]], "x"),
+        ([[("a", "x"), ("a", "y")]], None),
+        ([[(UNNAMED, "x"), (UNNAMED, "x"), (UNNAMED, "y")]], "x"),
+        ([[(UNNAMED, "x"), (UNNAMED, "x")], [(UNNAMED, "y")]], "y"),
+        ([[("a", "x"), ("b", "x"), ("c", "y", None, True)]], "y"),
+        ([[("a", "x")], [("a", None, "a note")]], "x"),
+    ],
+)
+def test_answers_settle(deliveries, label):
+    votes = delivered(*deliveries).votes()[0]
+    assert (votes.settled(), votes.is_conflict) == (label, label is None)
 
 
-def test_a_lease_that_ran_out_frees_its_row_and_an_answer_does_not(store):
-    store.lease("a", 3, seconds=0)
-    store.record([Answer(7, "a", "cat"), Answer(3, "a", None, "blurred")])
-    assert store.lease("b", 3) == [3, 5]
+def test_one_answer_against_the_model_waits_for_a_second_opinion():
+    assert delivered([("a", "x")]).votes()[0].settled(doubting="y") is None
+    assert delivered([("a", "x"), ("b", "x")]).votes()[0].settled(doubting="y") == "x"
 
 
-def test_a_second_opinion_comes_from_someone_else(store):
-    store.record([Answer(row, "a", "cat") for row in (7, 3, 5)])
-    store.ask([3], opinions=2)
-    assert (store.lease("a"), store.lease("b", 3), store.lease("c")) == ([], [3], [])
+def test_a_correction_is_remembered_unless_it_was_blind():
+    store = delivered([("a", "x")], [("a", "y")])
+    store.answered()
+    assert list(ever_settled(store.entries(0))) == ["x", "y"]
+    store.record([Answer(0, "a", "z")], blind=True)
+    store.answered()
+    assert list(ever_settled(store.entries(0))) == ["z"]
+    store.record([Answer(0, "a", None)], blind=True)
+    assert labels_of(store) == []
 
 
-def test_the_majority_wins_and_a_tie_is_a_conflict(store):
-    said = {7: ["cat", "dog", "cat"], 3: ["cat", "dog"], 5: [None]}
-    for row, labels in said.items():
-        store.record([Answer(row, str(n), label, "hard") for n, label in enumerate(labels)])
-    votes = store.votes()
-    assert {row: own.majority for row, own in votes.items()} == {7: "cat", 3: None, 5: None}
-    assert votes[7].notes == ("hard",)
+def test_a_repeated_delivery_does_not_undo_a_correction():
+    store = AnswerStore()
+    for label, is_new in (("x", True), ("y", True), ("x", False)):
+        assert store.record([Answer(0, "a", label)], receipt=label) == is_new
+    assert labels_of(store) == ["y"]
 
 
-def test_an_answer_given_twice_counts_once_and_can_be_replaced(store):
-    store.record([Answer(7, "a", 1), Answer(7, "a", 1), Answer(7, "a", 1, "sure")])
-    assert store.votes()[7].labels == {1: 1}
-    store.record([Answer(7, "a", "1")], replacing=True)
-    assert store.votes()[7] == ({"1": 1}, ())
+def test_agreement_is_counted_in_pairs():
+    votes = delivered([("a", "x"), ("b", "x"), ("c", "y")]).votes().values()
+    assert agreement(votes) == {"a": Agreement(1, 2), "b": Agreement(1, 2), "c": Agreement(0, 2)}
 
 
-def test_answers_are_kept_all_or_none(store):
-    with pytest.raises(InputError, match="never asked"):
-        store.record([Answer(7, "a", "cat"), Answer(4, "a", "cat")])
-    assert store.votes() == {}
+def test_a_row_is_in_one_hand_until_it_is_answered_or_abandoned():
+    store, rows = AnswerStore(), [5, 3, 8]
+    assert store.lease("a", rows, 2) == store.lease("a", rows, 2) == [5, 3]
+    assert store.lease("b", rows, 2, seconds=0) == [8]
+    store.record([Answer(5, "a", "x")])
+    assert store.lease("a", rows, 3) == [3, 8]
+    assert store.lease("b", rows, 3) == [5]
 
 
-def test_reviewers_who_work_at_once_never_get_the_same_row(store, path):
-    store.ask(range(100, 160))
-
-    def review(reviewer):
-        done = []
-        with closing(AnswerStore(path)) as own:
-            while rows := own.lease(reviewer, 2):
-                own.record([Answer(row, reviewer, "cat") for row in rows])
-                done += rows
-        return done
+def test_reviewers_who_share_a_file_never_get_the_same_row(tmp_path):
+    def work(name):
+        with closing(AnswerStore(tmp_path / "answers")) as store:
+            while True:
+                with store.transaction():
+                    rows = store.lease(name, sorted({*range(60)} - {*store.answered()}), 3)
+                if not rows:
+                    return
+                store.record([Answer(row, name, "x") for row in rows])
 
     with ThreadPoolExecutor(4) as pool:
-        rows = [row for done in pool.map(review, "abcd") for row in done]
-    assert sorted(rows) == sorted(store.votes()) == [3, 5, 7, *range(100, 160)]
+        list(pool.map(work, "abcd"))
+    assert sorted(AnswerStore(tmp_path / "answers").answered()) == list(range(60))
 
 
-def test_a_newer_store_is_refused(path):
-    with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 99")
-    with pytest.raises(InputError, match="Upgrade demur"):
-        AnswerStore(path)
+def test_a_failed_transaction_keeps_nothing():
+    store = AnswerStore()
+
+    def fail():
+        with store.transaction():
+            store.keep("name", b"value")
+            store.record([Answer(0, "a", "x")])
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert (store.setting("name"), store.votes()) == (None, {})
+
+
+def test_other_files_are_refused_and_left_as_they_were(tmp_path):
+    (text := tmp_path / "text").write_text("id,label\n" * 100)
+    AnswerStore(tmp_path / "newer").close()
+    for name, change in (("other", "CREATE TABLE t (x)"), ("newer", "PRAGMA user_version = 99")):
+        with closing(sqlite3.connect(tmp_path / name)) as database:
+            database.execute(change)
+    for name, cause in (("text", "not a database"), ("other", "did not write"), ("newer", "99")):
+        with pytest.raises(InputError, match=cause):
+            AnswerStore(tmp_path / name)
+    assert text.read_text() == "id,label\n" * 100

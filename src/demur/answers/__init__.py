@@ -1,4 +1,6 @@
-"""The one store of questions for people, and of their answers."""
+"""The one store of people's answers, and how several answers to a row settle."""
 
 # The columns that mark a sheet for reviewers, and a file that their answers were merged into.
 KEY, ANSWER, NOTE, SOURCE = "row_key", "your_label", "your_note", "demur_source"
+#: The answer of a reviewer who looked at a row and could not label it.
+CANNOT_TELL = "cannot tell"

@@ -1,56 +1,32 @@
-"""Which rows need an answer, who has which in hand, and what each reviewer said."""
+"""Every answer that reviewers gave, and who has which row in hand, in one SQLite file."""
 
 import sqlite3
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import repeat
-from typing import NamedTuple
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 
+from demur.answers.votes import Answer, Entry, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 
 VERSION = 1
+APPLICATION_ID = int.from_bytes(b"dmur")
 LEASE_SECONDS = 600.0
+IN_MEMORY = ":memory:"
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS question (turn INTEGER PRIMARY KEY, row INT UNIQUE, opinions INT);
-CREATE TABLE IF NOT EXISTS answer (row INT REFERENCES question (row), reviewer TEXT, label, note);
-CREATE TABLE IF NOT EXISTS lease (row INT, reviewer TEXT, until REAL, PRIMARY KEY (row, reviewer));
-CREATE UNIQUE INDEX IF NOT EXISTS said ON answer (row, reviewer, quote(label), quote(note));
+# Answers are only ever added, so a correction loses nothing and a reader need only read on.
+_TABLES = (
+    "delivery (number INTEGER PRIMARY KEY, receipt TEXT UNIQUE, is_blind INT, time REAL)",
+    "answer (delivery INT, row INT, reviewer TEXT, label, note TEXT, is_ruling INT)",
+    "lease (row INTEGER PRIMARY KEY, reviewer TEXT, until REAL)",
+    "setting (name TEXT PRIMARY KEY, value BLOB)",
+)
+_NEW_ENTRIES = """
+SELECT row, reviewer, label, note, is_ruling, delivery, is_blind, time
+FROM answer JOIN delivery ON delivery = number WHERE answer.rowid > ? ORDER BY answer.rowid
 """
-# A row is free for a reviewer who has not labelled it, while others' labels and leases are too few.
-_FREE = """
-SELECT row FROM question AS asked WHERE opinions > (
-    SELECT count(DISTINCT reviewer) FROM answer WHERE row = asked.row AND label IS NOT NULL
-) + (SELECT count(*) FROM lease WHERE row = asked.row AND reviewer != :reviewer)
-AND NOT EXISTS (
-    SELECT 1 FROM answer WHERE row = asked.row AND reviewer = :reviewer AND label IS NOT NULL
-) ORDER BY row NOT IN (SELECT row FROM lease WHERE reviewer = :reviewer), turn LIMIT :count
-"""
-
-
-class Answer(NamedTuple):
-    """What one reviewer said of one row. With no `label`, it is only a note."""
-
-    row: int
-    reviewer: str
-    label: int | str | None
-    note: str | None = None
-
-
-class Votes(NamedTuple):
-    """A row's answers: how many reviewers gave each label, and their notes."""
-
-    labels: dict[int | str, int]
-    notes: tuple[str, ...] = ()
-
-    @property
-    def majority(self) -> int | str | None:
-        """The label that most gave, or None if there is none or a tie, which is a conflict."""
-        most = max(self.labels.values(), default=0)
-        leaders = [label for label, reviewers in self.labels.items() if reviewers == most]
-        return leaders[0] if len(leaders) == 1 else None
 
 
 class AnswerStore:
@@ -59,64 +35,119 @@ class AnswerStore:
     Several processes or threads may share a file, each through a store of its own.
     """
 
-    def __init__(self, path: FilePath = ":memory:") -> None:
-        self._database = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE")
-        if (version := self._database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
-            self.close()
-            raise InputError(f"{path} has the newer format version {version}.", "Upgrade demur.")
-        self._database.executescript(
-            f"PRAGMA foreign_keys = ON; {_TABLES} PRAGMA user_version = {VERSION}"
-        )
+    def __init__(self, path: FilePath = IN_MEMORY) -> None:
+        self.path = path
+        self._entries: dict[int, list[Entry]] = {}
+        self._answered: list[int] = []  # the row of each entry
+        with self._naming_faults():
+            self._database = sqlite3.connect(
+                path, timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self.close = weakref.finalize(self, self._database.close)
+            self._check_format()
 
-    def close(self) -> None:
-        self._database.close()
+    def _check_format(self) -> None:
+        marks = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
+        application, version, changes = self._database.execute(marks).fetchone()
+        if not changes:
+            with self.transaction() as database:
+                for table in _TABLES:
+                    database.execute(f"CREATE TABLE IF NOT EXISTS {table}")
+                database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                database.execute(f"PRAGMA user_version = {VERSION}")
+        elif application != APPLICATION_ID:
+            raise InputError(f"{self.path} is a database that demur did not write.")
+        elif version > VERSION:
+            problem = f"{self.path} has the newer format version {version}."
+            raise InputError(problem, "Upgrade demur.")
 
-    def ask(self, rows: Iterable[int], opinions: int = 1) -> None:
-        """Queue rows, in this order, until each has a label from this many reviewers."""
-        with self._database as database:
-            database.executemany(
-                "INSERT INTO question (row, opinions) VALUES (?, ?) "
-                "ON CONFLICT (row) DO UPDATE SET opinions = max(opinions, excluded.opinions)",
-                zip(map(int, rows), repeat(opinions)),
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"Cannot keep answers in {self.path}: {error}.") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Keep all that is written in the block, or none of it. Other writers wait."""
+        if self._database.in_transaction:
+            yield self._database
+            return
+        with self._naming_faults(), self._database as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+    def setting(self, name: str) -> bytes | None:
+        """Return what `keep` stored under this name."""
+        with self._naming_faults():
+            query = self._database.execute("SELECT value FROM setting WHERE name = ?", [name])
+            return next((value for (value,) in query.fetchall()), None)
+
+    def keep(self, name: str, value: bytes, *, replacing: bool = False) -> bool:
+        """Store a value beside the answers, unless its name is taken, and tell which."""
+        verb = "REPLACE" if replacing else "INSERT OR IGNORE"
+        with self.transaction() as database:
+            return (
+                database.execute(f"{verb} INTO setting VALUES (?, ?)", [name, value]).rowcount > 0
             )
 
-    def lease(self, reviewer: str, count: int = 1, seconds: float = LEASE_SECONDS) -> list[int]:
-        """Hand out rows that nobody else will get, until they are answered or the time is up.
+    def record(
+        self, answers: Sequence[Answer], *, blind: bool = False, receipt: str | None = None
+    ) -> bool:
+        """Keep all of these answers as one delivery, or none, and tell which.
 
-        Those that the reviewer has in hand come first, so asking again loses none.
+        One whose `receipt` was seen before is a repeat, and must not undo a later correction.
         """
-        with self._database as database:
-            database.execute("DELETE FROM lease WHERE until <= ?", [now := time.time()])
-            free = database.execute(_FREE, {"reviewer": reviewer, "count": count})
-            rows = [row for (row,) in free]
-            held = ((row, reviewer, now + seconds) for row in rows)
-            database.executemany("REPLACE INTO lease VALUES (?, ?, ?)", held)
-        return rows
+        with self.transaction() as database:
+            delivery = "INSERT OR IGNORE INTO delivery VALUES (NULL, ?, ?, ?)"
+            if not (added := database.execute(delivery, [receipt, blind, time.time()])).rowcount:
+                return False
+            entries = ((added.lastrowid, *answer) for answer in answers)
+            database.executemany("INSERT INTO answer VALUES (?, ?, ?, ?, ?, ?)", entries)
+            done = (answer[:2] for answer in answers if answer.label is not None)
+            database.executemany("DELETE FROM lease WHERE (row, reviewer) = (?, ?)", done)
+        return True
 
-    def record(self, answers: Sequence[Answer], *, replacing: bool = False) -> None:
-        """Keep all of these answers, or none. One that is given twice counts once.
+    def answered(self) -> Sequence[int]:
+        """Read on, and return the row of every answer so far, oldest first."""
+        with self._naming_faults():
+            new = self._database.execute(_NEW_ENTRIES, [len(self._answered)]).fetchall()
+        for row, reviewer, label, note, is_ruling, delivery, is_blind, when in new:
+            answer = Answer(row, reviewer, label, note, bool(is_ruling))
+            self._entries.setdefault(row, []).append(Entry(answer, delivery, bool(is_blind), when))
+            self._answered.append(row)
+        return self._answered
 
-        With `replacing`, each takes the place of what its reviewer said of that row before.
-        """
-        try:
-            with self._database as database:
-                for table in ("lease", "answer") if replacing else ("lease",):
-                    done = (answer[:2] for answer in answers)
-                    database.executemany(
-                        f"DELETE FROM {table} WHERE (row, reviewer) = (?, ?)", done
-                    )
-                database.executemany("INSERT OR IGNORE INTO answer VALUES (?, ?, ?, ?)", answers)
-        except sqlite3.IntegrityError:
-            raise InputError("An answer is for a row that was never asked.") from None
+    def entries(self, row: int) -> Sequence[Entry]:
+        """Return a row's entries, as of the last call of `answered`."""
+        return self._entries.get(row, ())
 
     def votes(self) -> dict[int, Votes]:
-        """Return the answers of each row that has any."""
-        labels: dict[int, dict[int | str, int]] = defaultdict(dict)
-        notes: dict[int, tuple[str, ...]] = defaultdict(tuple)
-        voted = "SELECT row, label, count(DISTINCT reviewer) FROM answer WHERE label IS NOT NULL"
-        for row, label, reviewers in self._database.execute(f"{voted} GROUP BY 1, 2"):
-            labels[row][label] = reviewers
-        noted = "SELECT row, note FROM answer WHERE note != '' GROUP BY 1, 2 ORDER BY min(rowid)"
-        for row, note in self._database.execute(noted):
-            notes[row] += (note,)
-        return {row: Votes(labels[row], notes.get(row, ())) for row in [*labels, *notes]}
+        """Return the answers to each row that has any."""
+        self.answered()
+        return {row: Votes.of(entries) for row, entries in self._entries.items()}
+
+    def lease(
+        self, reviewer: str, rows: Iterable[int], count: int = 1, seconds: float = LEASE_SECONDS
+    ) -> list[int]:
+        """Hand out the first of `rows` that nobody else has in hand, nor this reviewer answered.
+
+        They are this reviewer's until they are answered or the time is up. Those in hand come
+        first, so asking again loses none. Work `rows` out inside `transaction`, or another
+        reviewer may answer one in between.
+        """
+        with self.transaction() as database:
+            self.answered()
+            database.execute("DELETE FROM lease WHERE until <= ?", [now := time.time()])
+            holder = dict(database.execute("SELECT row, reviewer FROM lease").fetchall())
+            rows = list(rows)
+            in_hand = (row for row in rows if holder.get(row) == reviewer)
+            free = (row for row in rows if row not in holder and not self._has(row, reviewer))
+            chosen = list(islice(chain(in_hand, free), count))
+            held = ((row, reviewer, now + seconds) for row in chosen)
+            database.executemany("REPLACE INTO lease VALUES (?, ?, ?)", held)
+        return chosen
+
+    def _has(self, row: int, reviewer: str) -> bool:
+        return any(each.reviewer == reviewer for each in Votes.of(self.entries(row)).answers)

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from demur.answers import ANSWER, KEY, NOTE
-from demur.answers.store import Answer, AnswerStore, Votes
+from demur.answers.votes import Answer, Entry, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import counted, some
@@ -187,7 +186,7 @@ class Returns:
         repeated = np.flatnonzero(np.bincount(places)[places] > 1)
         votes = self._votes([self.every[at] for at in repeated], found[repeated].tolist())
         for place, own in zip(np.searchsorted(self.numbers, [*votes]), votes.values(), strict=True):
-            codes[place] = next(iter(own.labels), MISSING)
+            codes[place] = int(own.answers[0].label or 0) if own.answers else MISSING
             notes[place] = "\n".join(own.notes) or None
         return codes, pl.Series(notes.tolist()) if any(notes) else None
 
@@ -197,11 +196,12 @@ class Returns:
             Answer(each.key.row, each.reviewer, None if code == MISSING else code, each.note)
             for each, code in zip(rows, codes, strict=True)
         ]
-        with closing(AnswerStore()) as store:
-            store.ask({answer.row for answer in answers})
-            store.record(answers)
-            votes = store.votes()
-        if disputed := [row for row, own in votes.items() if len(own.labels) > 1]:
+        entries: dict[int, list[Entry]] = {}
+        for answer in answers:
+            entries.setdefault(answer.row, []).append(Entry(answer))
+        votes = {row: Votes.of(own) for row, own in entries.items()}
+        labels = {row: {each.label for each in own.answers} for row, own in votes.items()}
+        if disputed := [row for row, own in labels.items() if len(own) > 1]:
             own = (one for one in self.every if one.key.row == disputed[0])
             rivals = (one for one in own if one.label is not None)
             raise InputError(
