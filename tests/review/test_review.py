@@ -26,9 +26,9 @@ def test_the_workbook_holds_the_abstained_rows_as_text_with_their_likeliest_labe
     drop_down = book["review"].data_validations.dataValidation[0]
     assert (str(drop_down.sqref), drop_down.formula1) == (
         f"A2:A{len(rows) + 1}",
-        "classes!$A$2:$A$5",
+        "classes!$A$2:$A$6",
     )
-    assert [cell.value for cell in book["classes"]["A"][1:]] == CLASSES
+    assert [cell.value for cell in book["classes"]["A"][1:]] == [*CLASSES, "cannot tell"]
     assert book["review"]["A2"].number_format == "@"
 
 
@@ -99,7 +99,8 @@ def test_label_studio_gets_tasks_and_a_configuration_that_fit_each_other(decided
     tasks, view = json.loads(Path("tasks.json").read_bytes()), ElementTree.parse("tasks.xml")
     assert len(tasks) == decided.summary.abstained
     assert {tag.get("value")[1:] for tag in view.iter("Text")} <= set(tasks[0]["data"])
-    assert [tag.get("alias") or tag.get("value") for tag in view.iter("Choice")] == CLASSES
+    offered = [tag.get("alias") or tag.get("value") for tag in view.iter("Choice")]
+    assert offered == [*CLASSES, "cannot tell"]
     assert not any("$" in tag.get("value") for tag in view.iter("Choice"))
     assert tasks[0]["predictions"][0]["result"] == [
         {
@@ -135,7 +136,7 @@ def test_classes_that_xml_cannot_hold_are_chosen_and_come_back_as_they_were(trut
     decide_among(classes)
     demur.review_file("odd.parquet", "tasks.json")
     choices = ElementTree.parse("tasks.xml").iter("Choice")
-    offered = {tag.get("alias") or tag.get("value") for tag in choices}
+    offered = {tag.get("alias") or tag.get("value") for tag in choices} - {"cannot tell"}
     tasks = json.loads(Path("tasks.json").read_bytes())
     assert {task["predictions"][0]["result"][0]["value"]["choices"][0] for task in tasks} == offered
     Path("back.json").write_text(json.dumps([t | {"annotations": t["predictions"]} for t in tasks]))
@@ -155,7 +156,7 @@ def test_what_is_not_the_output_of_a_run_is_refused(decided):
         assert not Path("review.xlsx").exists()
 
     refused("did not write it", "batch.csv")
-    refused("End its name in .xlsx", output="review.csv")
+    refused("End its name in .xlsx", output="review.parquet")
     refused("also an input", output="decisions.csv.demur.json")
     refused("audit must be", audit=-1)
     refused("no column 'nope'", columns=["nope"])

@@ -4,3 +4,12 @@
 KEY, ANSWER, NOTE, SOURCE = "row_key", "your_label", "your_note", "demur_source"
 #: The answer of a reviewer who looked at a row and could not label it.
 CANNOT_TELL = "cannot tell"
+
+
+def is_cannot_tell(value: object) -> bool:
+    """Tell "cannot tell" however it is typed. Look among the classes first: one may be so named.
+
+    >>> is_cannot_tell(" Can't  tell"), is_cannot_tell("cat")
+    (True, False)
+    """
+    return "".join(filter(str.isalnum, str(value))).casefold() in ("cannottell", "canttell")

@@ -54,7 +54,8 @@ RUN = "allow_shift save cluster report"
 ERROR_RATE = "The share of accepted rows that may be wrong, as 2%."
 MISS_RATE = level("The share of rows whose truth may be missed, as 10%.", default=...)
 SET_METHOD = flag("lac (the default), aps, raps, saps, margin or top_k.", metavar="NAME")
-SHEET, OUTPUT = "A workbook (.xlsx), or tasks for Label Studio (.json).", ("--output", "-o")
+SHEET = "A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json)."
+OUTPUT = ("--output", "-o")
 OF_SAMPLE: dict[str, Any] = {"rich_help_panel": "A sample to label"}
 
 _command(

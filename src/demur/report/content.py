@@ -16,6 +16,10 @@ from demur.report.plots.style import SIZE
 # Text stays text, for the browser to set in any script. A fixed salt makes the page repeatable.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "demur"}
 
+TERMS = (
+    "The hold-out is a set of rows whose truth is known, on which the model's answers were "
+    "checked. The batch is the new rows."
+)
 EXPLORATORY = (
     "The promise is for an alpha that was chosen beforehand. Choosing it after looking at this "
     "curve voids the promise, unless fresh labels are then used."
@@ -67,18 +71,23 @@ class Advice:
 
 @dataclass(frozen=True)
 class Content:
-    """`facts` are (number, meaning). `filled` is the share of the bar under the answer."""
+    """`facts` are (number, meaning). `filled` is the share of the bar under the answer.
+
+    `terms` explains the promise's words, under it. `alarms` stand out above everything else.
+    """
 
     kind: str
     answer: str
     facts: Sequence[tuple[str, str]]
     promise: str
-    shift: str | None
-    figures: Sequence[Figure]
-    details: Sequence[str | Table]
-    advice_title: str
-    advice: Sequence[Advice]
-    assumptions: Sequence[tuple[str, str]]
+    shift: str | None = None
+    figures: Sequence[Figure] = ()
+    details: Sequence[str | Table] = ()
+    advice_title: str = ""
+    advice: Sequence[Advice] = ()
+    assumptions: Sequence[tuple[str, str]] = ()
     settings: dict[str, str] = field(default_factory=dict)
     advice_note: str = ""
     filled: float | None = None
+    terms: str = TERMS
+    alarms: Sequence[str] = ()

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib import resources
 
 import jinja2
@@ -18,6 +19,7 @@ from demur.intervals.result import Intervals, IntervalSummary
 from demur.io import paths
 from demur.pipeline.running import FileResult
 from demur.pipeline.safeguards import check_output
+from demur.report.content import Content
 from demur.report.coverage_page import coverage_content
 from demur.report.decision_page import decision_content
 from demur.report.outcome import DecisionResult, Outcome
@@ -70,6 +72,14 @@ def write_page(result: object, path: FilePath, words: Sequence[str], spelling: S
             f"{type(result).__name__} has no page."
         )
     settings = (_inputs(job) if job else {}) | content.settings
+    write_content(replace(content, settings=settings), path, words, spelling)
+
+
+def write_content(
+    content: Content, path: FilePath, words: Sequence[str] = (), spelling: Spelling = in_python
+) -> None:
+    """Write any page, whole or not at all."""
+    check_report_path(path)
     words = [_without_secrets(word) for word in words]
     if len(words) > MOST_WORDS:
         words[MOST_WORDS // 2 : -MOST_WORDS // 2] = ["..."]
@@ -78,11 +88,11 @@ def write_page(result: object, path: FilePath, words: Sequence[str], spelling: S
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["with_code"] = lambda text: _with_code(spelled(text, spelling))
+    environment.filters["spelled"] = lambda text: spelled(text, spelling)
     environment.tests["table"] = lambda part: isinstance(part, Table)
     template = resources.files("demur.report").joinpath("page.html").read_text("utf-8")
     page = environment.from_string(template).render(
         page=content,
-        settings=settings,
         command=shlex.join(words),
         version=demur.__version__,
     )

@@ -18,11 +18,14 @@ from demur.io.reading import files_of
 from demur.io.source import DecimalMark, ReadOptions
 from demur.pipeline.safeguards import check_output
 from demur.review import label_studio
+from demur.review.delimited import write_delimited
 from demur.review.returned import read_returned
 from demur.review.rows import Handout, among, draw, numbered, pick_rows
 from demur.review.sheet import ACCEPTED, SUGGESTION, Sheet, check_sheet_rows, make_sheet
 from demur.review.tables import Run, Unlabelled, empty_truth
-from demur.review.workbook import write_sheet
+from demur.review.workbook import write_workbook
+
+SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +82,7 @@ def review_file(
 
     Args:
         decisions: What `decide_file` or `apply_file` wrote.
-        output: A workbook (.xlsx), or tasks for Label Studio (.json).
+        output: A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json).
         audit: Shuffle in this many accepted rows, drawn at random, and hide all that the model
             said. `merge_file` then measures the error among the accepted rows.
         columns: The batch's columns to show. By default, all but the scores.
@@ -102,7 +105,7 @@ def review_file(
     """
     run = Run(decisions, decimal)
     sidecar = run.sidecar
-    _check_sheet_path(output, run.files)
+    check_sheet_path(output, run.files)
     audited = draw(sidecar.accepted, whole_number(audit, "audit"), checked_seed(seed))
     check_sheet_rows(sidecar.rows - sidecar.accepted + len(audited))
 
@@ -118,7 +121,7 @@ def review_file(
     run.check(rows)
     handout = Handout("r", run.id, len(audited), seed)
     sheet = make_sheet(rows, handout, sidecar.columns, run.classes, columns, blind=audit > 0)
-    _write(sheet, output)
+    write_sheet(sheet, output)
     return Review(os.fspath(output), len(sheet.keys), len(audited), sidecar.accepted, sheet.hidden)
 
 
@@ -126,7 +129,7 @@ def write_sample(
     batch: Unlabelled, output: FilePath, size: int, columns: Sequence[str] | None, seed: int
 ) -> Review:
     """Write a random sample of a batch for people to label, with the model's answers hidden."""
-    _check_sheet_path(output, files_of(batch.sources))
+    check_sheet_path(output, files_of(batch.sources))
     if whole_number(size, "sample", 1) > batch.rows:
         raise InputError(f"The batch has {batch.rows:,} rows, too few for a sample of {size:,}.")
     check_sheet_rows(size)
@@ -135,7 +138,7 @@ def write_sample(
     empty_truth(rows, batch.sources[0].name)  # refuse now, and not after the labelling
     handout = Handout("s", rows.digest, size, seed)
     sheet = make_sheet(rows, handout, batch.columns, batch.classes, columns, blind=True)
-    _write(sheet, output)
+    write_sheet(sheet, output)
     kind = {"is_sample": True, "is_scored": bool(batch.columns.scores)}
     return Review(os.fspath(output), size, size, batch.rows, sheet.hidden, **kind)
 
@@ -144,11 +147,12 @@ def _configuration(tasks: FilePath) -> str:
     return os.fspath(tasks)[: -len(".json")] + ".xml"
 
 
-def _check_sheet_path(output: FilePath, inputs: Sequence[str]) -> None:
-    if not os.fspath(output).lower().endswith((".xlsx", ".json")):
+def check_sheet_path(output: FilePath, inputs: Sequence[FilePath] = ()) -> None:
+    """Refuse a path that names no kind of sheet, or is an input, or may hold someone's work."""
+    if not os.fspath(output).lower().endswith((".xlsx", ".json", *SEPARATORS)):
         raise InputError(
             f"Cannot tell what to write to {output}.",
-            "End its name in .xlsx for a workbook, or in .json for Label Studio.",
+            "End its name in .xlsx for a workbook, in .csv or .tsv, or in .json for Label Studio.",
         )
     check_output(output, inputs)
     if paths.extension(output) == ".json" and paths.is_file(beside := _configuration(output)):
@@ -169,11 +173,14 @@ def _check_sheet_path(output: FilePath, inputs: Sequence[str]) -> None:
         raise InputError(problem, "Choose another name, or delete it.")
 
 
-def _write(sheet: Sheet, output: FilePath) -> None:
+def write_sheet(sheet: Sheet, output: FilePath) -> None:
+    """Write a sheet whole or not at all, to a path that `check_sheet_path` has passed."""
     with paths.drafting(output) as draft:
-        if paths.extension(output) == ".xlsx":
-            write_sheet(draft, sheet)
-            return
-        label_studio.write_tasks(draft, sheet)
-        with paths.drafting(_configuration(output)) as configuration:
-            label_studio.write_configuration(configuration, sheet)
+        if (extension := paths.extension(output)) == ".xlsx":
+            write_workbook(draft, sheet)
+        elif extension in SEPARATORS:
+            write_delimited(draft, sheet, SEPARATORS[extension])
+        else:
+            label_studio.write_tasks(draft, sheet)
+            with paths.drafting(_configuration(output)) as configuration:
+                label_studio.write_configuration(configuration, sheet)

@@ -5,7 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import msgspec
@@ -15,6 +15,10 @@ from demur.base.errors import InputError
 from demur.base.text import some
 from demur.review.sheet import SUGGESTION, Sheet
 
+TYPED, ANNOTATOR, GROUND_TRUTH = "your_new_label", "annotator", "ground_truth"
+# An export as CSV always has these columns, and they replace any of a task's own.
+ALWAYS_EXPORTED = (ANNOTATOR, "annotation_id", "created_at", "updated_at", "lead_time")
+EXPORTED = (*ALWAYS_EXPORTED, "agreement", "history", GROUND_TRUTH)
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CHECKSUM = re.compile(rb"  <!-- checksum \w+ -->\n")
 
@@ -26,13 +30,14 @@ def choice(label: str) -> str:
 
 def _variables(sheet: Sheet) -> list[str]:
     """Name the columns as a configuration can: distinct words of ASCII."""
-    names = [KEY, ANSWER, NOTE]
+    reserved = [KEY, ANSWER, NOTE, TYPED, *EXPORTED]
+    names = reserved.copy()
     for column in (*sheet.own.columns, *sheet.hints.columns):
         name = re.sub(r"\W", "_", column, flags=re.ASCII) or "column"
         while name in names:
             name += "_"
         names.append(name)
-    return names[3:]
+    return names[len(reserved) :]
 
 
 def write_tasks(path: Path, sheet: Sheet) -> None:
@@ -55,7 +60,7 @@ def write_configuration(path: Path, sheet: Sheet) -> None:
         ElementTree.SubElement(view, "Header", value=name, size="5")
         ElementTree.SubElement(view, "Text", name=name, value=f"${name}")
     choices = ElementTree.SubElement(view, "Choices", name=ANSWER, toName=names[0], choice="single")
-    offered = Counter(map(choice, sheet.classes))
+    offered = Counter(map(choice, sheet.choices))
     if alike := [label for label in sheet.classes if offered[choice(label)] > 1]:
         problem = f"The classes {some(alike)} would look alike in Label Studio."
         raise InputError(problem, "Write a workbook (.xlsx) instead.")
@@ -64,6 +69,9 @@ def write_configuration(path: Path, sheet: Sheet) -> None:
         shown = label.replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
         alias = {"alias": label} if shown != label else {}
         ElementTree.SubElement(choices, "Choice", alias, value=shown)
+    if sheet.invites_new_classes:
+        asked = {"placeholder": "A new class" if sheet.classes else "Label", "maxSubmissions": "1"}
+        ElementTree.SubElement(view, "TextArea", asked, name=TYPED, toName=names[0])
     ElementTree.SubElement(view, "TextArea", name=NOTE, toName=names[0], placeholder="Note")
     ElementTree.indent(view)
     path.write_bytes(_with_checksum(ElementTree.tostring(view, encoding="utf-8")))
@@ -81,12 +89,14 @@ def _with_checksum(xml: bytes) -> bytes:
 
 class _Result(msgspec.Struct):
     value: dict[str, Any] = {}
+    from_name: object = None
 
 
 class _Annotation(msgspec.Struct):
     result: list[_Result] = []
     was_cancelled: bool = False
     completed_by: object = None
+    ground_truth: bool | None = None
 
 
 class _Task(msgspec.Struct):
@@ -95,8 +105,24 @@ class _Task(msgspec.Struct):
     id: Any = None
 
 
-def read_export(file: Path, name: str) -> Iterator[tuple[object, object, str | None, str, str]]:
-    """Yield the key, label, note, reviewer and place of each answer, and of each task with none."""
+class Cells(NamedTuple):
+    """What a row of a sheet, or an annotation, came back with."""
+
+    key: object
+    label: object
+    note: str | None
+    reviewer: object
+    is_ruling: bool
+
+
+def annotator(user: object) -> object:
+    """Name a user, who is exported as a number, an email address or a record of both."""
+    user = user.get("email") or user.get("id") if isinstance(user, dict) else user
+    return f"annotator {user}" if str(user).isdecimal() else user
+
+
+def read_export(file: Path, name: str) -> Iterator[tuple[Cells, str]]:
+    """Yield each answer, and each task with none, with its place."""
     try:
         tasks = msgspec.json.decode(file.read_bytes(), type=list[_Task])
     except msgspec.DecodeError as error:
@@ -106,11 +132,14 @@ def read_export(file: Path, name: str) -> Iterator[tuple[object, object, str | N
         done = [each for each in task.annotations if not each.was_cancelled]
         key, place = task.data.get(KEY), f"task {task.id or position}"
         for each in done or [_Annotation()]:
-            note = "\n".join(map(str, _values(each, "text"))) or None
-            for label in _values(each, "choices") or [None]:
-                yield key, label, note, f"{name}, {each.completed_by}", place
+            notes = [result for result in each.result if result.from_name != TYPED]
+            typed = [result for result in each.result if result.from_name == TYPED]
+            note = "\n".join(map(str, _values(notes, "text"))) or None
+            user = annotator(each.completed_by)
+            for label in _values(each.result, "choices") + _values(typed, "text") or [None]:
+                yield Cells(key, label, note, user, bool(each.ground_truth)), place
 
 
-def _values(annotation: _Annotation, kind: str) -> list[object]:
-    found = (result.value.get(kind, []) for result in annotation.result)
+def _values(results: list[_Result], kind: str) -> list[object]:
+    found = (result.value.get(kind, []) for result in results)
     return [one for value in found for one in (value if isinstance(value, list) else [value])]

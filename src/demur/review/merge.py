@@ -144,6 +144,10 @@ def merge_file(
     listed = [reviews] if isinstance(reviews, str | os.PathLike) else reviews
     new: list[Hashable] = [new_labels] if isinstance(new_labels, str) else [*new_labels]
     answers = Returns([file for review in listed for file in read_returned(review, chosen.reading)])
+    for answer in answers.every:
+        if answer.key.handout.kind == "c":
+            problem = f"{answer.place()} is from a campaign's sheet."
+            raise InputError(problem, "Give it to `demur campaign answer`.")
     is_sample = any(answer.key.handout.kind == "s" for answer in answers.every)
     sources = open_tables(table, chosen.reading if is_sample else None)
     inputs: list[FilePath] = [*files_of(sources), *(file.name for file in answers.files)]

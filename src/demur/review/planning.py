@@ -68,7 +68,7 @@ def plan_file(
         alpha, by, confidence, labels, seed: As in `plan`.
         batch: The model's outputs on unlabelled rows. Without a pilot, it gives the classes.
         sample: How many of its rows to write to `output`, with the model's answers hidden.
-        output: A workbook (.xlsx), or tasks for Label Studio (.json).
+        output: A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json).
         columns: The batch's columns to show. By default, all but the model's.
         label: The column of the truth. Like the other columns, it is by default found by its usual
             name.

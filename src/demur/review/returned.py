@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from demur.answers import ANSWER, KEY, NOTE
-from demur.answers.votes import Answer, Entry, Votes
+from demur.answers.votes import UNNAMED, Answer, Entry, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import counted, some
@@ -20,11 +20,13 @@ from demur.inputs.labels import MISSING, UNKNOWN, Labels, is_missing
 from demur.io import paths
 from demur.io.columns import as_text
 from demur.io.header import match_names
-from demur.io.source import Needed, ReadOptions, walk
+from demur.io.source import Needed, ReadOptions, Source, walk
 from demur.pipeline.safeguards import open_sheets
 from demur.review import label_studio
-from demur.review.rows import Key, Picked
-from demur.review.sheet import CANDIDATES, LIKELIEST, headers, label_texts
+from demur.review.delimited import guarded, unguarded
+from demur.review.label_studio import ANNOTATOR, GROUND_TRUTH, TYPED, Cells
+from demur.review.rows import RULING, Key, Picked
+from demur.review.sheet import CANDIDATES, LIKELIEST, REVIEWER, headers, label_texts
 from demur.review.workbook import failed_cells, unread_sheets
 
 MOST_NAMED = 5
@@ -38,6 +40,7 @@ class SheetRow(NamedTuple):
     label: Any
     note: str | None
     reviewer: str
+    is_ruling: bool
     place: Callable[[], str]
 
     def __str__(self) -> str:
@@ -46,11 +49,13 @@ class SheetRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Returned:
-    """One file that came back. `cells` has its other columns as text, a row for each answer."""
+    """One sheet that came back. `cells` has its other columns as text, a row for each answer."""
 
     name: str
+    title: str  # with the sheet's name, if its workbook may have several
     answers: list[SheetRow]
     cells: pl.DataFrame
+    is_export: bool = False  # of Label Studio
     failed: Sequence[str] = ()  # where a row with no label has a formula that gave nothing
     unread: Sequence[str] = ()  # other sheets of its workbook that may hold answers
 
@@ -59,49 +64,75 @@ def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
     """Read workbooks, their sheets saved in another format, or an export of Label Studio."""
     if paths.extension(path) == ".json":
         with paths.local_copy(path) as file:
-            found = list(label_studio.read_export(file, str(path)))
-        answers = [_answer(*row[:4], partial(_place, path, str, row[4])) for row in found]
-        yield Returned(str(path), [answer for answer in answers if answer], pl.DataFrame())
+            found = list(label_studio.read_export(file, name := str(path)))
+        answers = (_answer(cells, partial(_place, path, str, place)) for cells, place in found)
+        yield Returned(name, name, list(filter(None, answers)), pl.DataFrame(), is_export=True)
         return
     sources = open_sheets(path, replace(options, sheet=None))
     for source in sources:
-        is_plain = source.sheet in (None, "review")
-        title = source.name if is_plain else f"{source.name}, sheet {source.sheet!r}"
-        names = match_names([KEY, ANSWER, NOTE], source.head.columns)
-        if lacking := [name for name in (KEY, ANSWER) if name not in names]:
-            writers = command("review") + " or " + command("plan")
-            problem = f"{source.name} has no column {some(lacking)}, so it is not a sheet that "
-            hint = "If the column was deleted or renamed, bring it back."
-            hint += _AS_ONE if len(lacking) == 2 else ""
-            raise InputError(problem + writers + " wrote.", hint)
-        answers, parts, failed, broken = [], [], [], failed_cells(source)
-        for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
-            notes = values[NOTE].cast(pl.String) if NOTE in names else [None] * len(values)
-            rows = enumerate(zip(values[KEY], values[ANSWER], notes, strict=True))
-            place = partial(_place, title, block.place)
-            own = [_answer(*cells, title, partial(place, row)) for row, cells in rows]
-            answers += own
-            if broken:
-                blank = (block.place(row) for row, a in enumerate(own) if a and a.label is None)
-                failed += [f"{title}, cell {broken[at]}" for at in blank if at in broken]
-            kept = block.cells.filter(np.array([each is not None for each in own], bool))
-            parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
-        cells = pl.concat(parts, how="diagonal")
         read = [each.sheet for each in sources if each.name == source.name]
         unread = unread_sheets(source, read) if source.sheet == read[0] else []
-        yield Returned(source.name, [each for each in answers if each], cells, failed, unread)
+        yield replace(_read_sheet(source), unread=unread)
+
+
+def _read_sheet(source: Source) -> Returned:
+    is_plain = source.sheet in (None, "review")
+    title = source.name if is_plain else f"{source.name}, sheet {source.sheet!r}"
+    is_export = set(label_studio.ALWAYS_EXPORTED) <= set(source.head.columns)
+    more = [TYPED, *label_studio.EXPORTED, "id"] if is_export else [REVIEWER]
+    names = match_names([KEY, ANSWER, NOTE, *more], source.head.columns)
+    # An export has a column of answers only if there is one.
+    if lacking := [name for name in ([KEY] if is_export else [KEY, ANSWER]) if name not in names]:
+        writers = command("review") + " or " + command("plan")
+        problem = f"{source.name} has no column {some(lacking)}, so it is not a sheet that "
+        hint = "If the column was deleted or renamed, bring it back."
+        hint += _AS_ONE if len(lacking) == 2 else ""
+        raise InputError(problem + writers + " wrote.", hint)
+    answers, parts, failed, broken = [], [], [], failed_cells(source)
+    for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
+        place = partial(_place, title, block.place)
+        found = ((row, _answer(cells, partial(place, row))) for row, cells in _cells(values))
+        own = [(row, answer) for row, answer in found if answer]
+        answers += [answer for _, answer in own]
+        if broken:
+            blank = (block.place(row) for row, answer in own if answer.label is None)
+            failed += [f"{title}, cell {broken[at]}" for at in blank if at in broken]
+        kept = block.cells[np.array([row for row, _ in own], np.int64)]
+        parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
+    return Returned(
+        source.name, title, answers, pl.concat(parts, how="diagonal"), is_export, failed
+    )
+
+
+def _cells(values: pl.DataFrame) -> Iterator[tuple[int, Cells]]:
+    """Yield what each row holds. One with a class both chosen and typed comes twice."""
+
+    def column(name: str, as_text: bool = False) -> list[Any]:
+        if name not in values:
+            return [None] * len(values)
+        return (values[name].cast(pl.String) if as_text else values[name]).to_list()
+
+    names = column(REVIEWER, True)
+    if ANNOTATOR in values:
+        names = list(map(label_studio.annotator, column(ANNOTATOR, True)))
+    rulings = [cell is not None and cell.lower() == "true" for cell in column(GROUND_TRUTH, True)]
+    rows = zip(column(KEY), column(ANSWER), column(NOTE, True), names, rulings, strict=True)
+    for row, (cells, typed) in enumerate(zip(map(Cells._make, rows), column(TYPED), strict=True)):
+        if typed is not None and not is_missing(typed):
+            yield row, cells._replace(label=typed)
+        yield row, cells
 
 
 def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
     return f"{file}, {word(row)}"
 
 
-def _answer(
-    key_text: Any, label: Any, note: Any, reviewer: str, place: Callable[[], str]
-) -> SheetRow | None:
+def _answer(cells: Cells, place: Callable[[], str]) -> SheetRow | None:
+    key_text, label, note, name, is_ruling = cells
     label, note = None if is_missing(label) else label, None if is_missing(note) else note
     if key := Key.parse(key_text):
-        return SheetRow(key, label, note, reviewer, place)
+        reviewer = UNNAMED if is_missing(name) else " ".join(str(name).split())
+        return SheetRow(key, label, note, reviewer, is_ruling or key.purpose == RULING, place)
     if label is None and note is None:
         return None
     fault = "is empty" if is_missing(key_text) else f"is {key_text!r}, which demur did not write"
@@ -125,6 +156,45 @@ class Returns:
     def numbers(self) -> Integers:
         return np.unique(np.array([answer.key.row for answer in self.every], np.int64))
 
+    @cached_property
+    def copies(self) -> dict[int, int]:
+        """For each file that only repeats another, or is an earlier save of it, that other."""
+        if len(self.files) < 2:
+            return {}
+        keys = [{one.key for one in file.answers} for file in self.files]
+        said = [set(map(_said, file.answers)) - {None} for file in self.files]
+        originals: list[int] = []
+        copies = {}
+        for at in sorted(range(len(said)), key=lambda at: -len(said[at])):
+            same = [other for other in originals if keys[at] == keys[other]]
+            if same := [other for other in same if said[at] and said[at] <= said[other]]:
+                copies[at] = same[0]
+            else:
+                originals.append(at)
+        return copies
+
+    def counted_once(self) -> Iterator[tuple[Returned, SheetRow]]:
+        """Yield every row, without its label where that is a repeat within a file or in a copy."""
+        for at, file in enumerate(self.files):
+            seen = set()
+            for one in file.answers:
+                is_repeat = at in self.copies or (said := _said(one)) in seen
+                yield file, one._replace(label=None) if is_repeat else one
+                seen.add(None if is_repeat else said)
+
+    def answers(self, classes: Sequence[str] = ()) -> list[Answer]:
+        """Return each label and note that came back. A copy of an answer is not another one.
+
+        Labels are text as it was written, but for any escapes in the `classes` that were offered.
+        """
+        meant, names, found = unescaping(classes), dict[str, str](), []
+        for _, one in self.counted_once():
+            if one.label is not None or one.note is not None:
+                label = None if one.label is None else meant.get(text := _text(one.label), text)
+                name = names.setdefault(one.reviewer.casefold(), one.reviewer)
+                found.append(Answer(one.key.row, name, label, one.note, one.is_ruling))
+        return found
+
     def places(self, answers: Sequence[SheetRow]) -> Integers:
         return np.searchsorted(self.numbers, [answer.key.row for answer in answers])
 
@@ -132,8 +202,8 @@ class Returns:
         """Refuse answers that would land on other rows than the reviewers saw."""
         contents = dict(zip(rows.numbers.tolist(), rows.contents, strict=True))
         for answer in self.every:
-            handout, row, _ = answer.key
-            if row not in contents or Key.of(handout, row, contents[row]) != answer.key:
+            handout, row, _, purpose = answer.key
+            if row not in contents or Key.of(handout, row, contents[row], purpose) != answer.key:
                 raise InputError(
                     f"{answer.place()} does not match its row of {table}.",
                     f"Either the sheet is of another run, or its {KEY} was edited, or {table} was "
@@ -147,12 +217,12 @@ class Returns:
         """Yield each column that a file shares with the table: as it came back, and as it was."""
         places, shared = self.places(file.answers), _shared(file, rows)
         others = file.cells.drop(pl.selectors.by_name(shared.values()))
-        renamed = [column.str.strip_chars() for column in others if column.count() == len(column)]
+        renamed = [_bare(column) for column in others if column.count() == len(column)]
         for name in rows.schema if renamed else shared:
-            column = as_text(rows.cells[[name]]).to_series().str.strip_chars()
+            column = _bare(as_text(rows.cells[[name]]).to_series())
             was, whole = column[places], column.implode()
             if name in shared:
-                yield file.cells[shared[name]].str.strip_chars(), was
+                yield _bare(file.cells[shared[name]]), was
             else:  # under a new header, a column is known by its cells
                 yield from ((now, was) for now in renamed if now.is_in(whole).all())
 
@@ -172,9 +242,7 @@ class Returns:
 
     def settle(self, classes: Labels) -> tuple[Codes, pl.Series | None]:
         """Return each row's label, as a position in `classes` or MISSING, and any notes."""
-        texts = label_texts(classes)
-        meant = dict(zip(map(label_studio.choice, texts), texts, strict=True))
-        meant |= {text: text for text in texts}
+        meant = unescaping(label_texts(classes))
         given = [meant.get(x, x) if isinstance(x := one.label, str) else x for one in self.every]
         found = classes.encode(given, ANSWER)
         if len(unknown := np.flatnonzero(found == UNKNOWN)):
@@ -227,7 +295,8 @@ class Returns:
                 )
             hints = match_names([LIKELIEST, CANDIDATES], file.cells.columns)
             known = {*_shared(file, rows).values(), *hints.values()}
-            if added := [one.name for one in file.cells if one.count() and one.name not in known]:
+            added = [one.name for one in file.cells if one.count() and one.name not in known]
+            if added and not file.is_export:  # whose columns have names in ASCII
                 yield f"Not merged: the column {some(added)}, added or renamed in {file.name}."
             blank = np.array([answer.label is None for answer in file.answers], bool)
             for now, was in self._beside(file, rows):
@@ -241,11 +310,34 @@ class Returns:
                     )
 
 
+def unescaping(classes: Sequence[str]) -> dict[str, str]:
+    """Return the class that each text stands for, as Label Studio or a CSV sheet shows it."""
+    shown = map(label_studio.choice, classes), guarded(pl.Series(classes, dtype=pl.String)), classes
+    return {text: meant for texts in shown for text, meant in zip(texts, classes, strict=True)}
+
+
+def _text(label: object) -> str:
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
+
+
+def _said(row: SheetRow) -> object:
+    """Return what an answer and its copies share."""
+    if row.label is None:
+        return None
+    return row.key, _text(row.label).strip(), row.reviewer.casefold(), row.is_ruling
+
+
+def _bare(cells: pl.Series) -> pl.Series:
+    return unguarded(cells).str.strip_chars()
+
+
 def _shared(file: Returned, rows: Picked) -> dict[str, str]:
     """Return the file's header for each of the table's columns that it has."""
     written = headers(list(rows.schema))
-    found = match_names(list(written.values()), file.cells.columns)
-    return {name: found[header] for name, header in written.items() if header in found}
+    bare = unguarded(pl.Series(file.cells.columns, dtype=pl.String))
+    own = dict(zip(bare, file.cells.columns, strict=True))
+    found = match_names(list(written.values()), list(own))
+    return {name: own[found[header]] for name, header in written.items() if header in found}
 
 
 def _mistyped(answers: list[SheetRow], classes: Labels) -> InputError:

@@ -17,7 +17,12 @@ from demur.io.source import Needed, Source, walk
 # Given the needed columns of a block and the number of its first row, tells which rows to take.
 RowChoice = Callable[[pl.DataFrame, int], Mask]
 
-_KEY = re.compile(r"([rs])([0-9a-f]{6})-([0-9]{1,9})-([0-9]{1,19})-([0-9]{1,15})-([0-9a-f]{6})")
+# What a row is handed out again for.
+RULING, OPINION = "ruling", "second"
+_KEY = re.compile(
+    r"([rsc])([0-9a-f]{6})-([0-9]{1,9})-([0-9]{1,19})-([0-9]{1,15})-([0-9a-f]{6})"
+    f"(?:-({RULING}|{OPINION}))?"
+)
 
 
 def among(numbers: Integers, first: int, rows: int) -> Mask:
@@ -80,7 +85,7 @@ def pick_rows(
 
 
 class Handout(NamedTuple):
-    """One handing out of rows: a review of a run ("r"), or a sample of a batch ("s").
+    """One handing out of rows: of a run ("r"), a sample of a batch ("s"), or a campaign ("c").
 
     `drawn` of its rows were drawn at random with `seed`: the audit, or the whole sample.
     """
@@ -94,25 +99,29 @@ class Handout(NamedTuple):
 class Key(NamedTuple):
     """What a sheet's row carries, so that it may be sorted, copied or saved as CSV.
 
-    Nothing in it tells an audit row from the others. `check` ties it to the row's cells.
+    Nothing in it tells an audit row from the others. `check` ties it to the row's cells. A row
+    that goes out again has a `purpose`: a RULING, or a second OPINION.
     """
 
     handout: Handout
     row: int
     check: str
+    purpose: str = ""
 
     @classmethod
-    def of(cls, handout: Handout, row: int, content: str) -> "Key":
-        signed = "\x1f".join(map(str, [*handout, row, content]))
-        return cls(handout, row, hashlib.blake2b(signed.encode(), digest_size=3).hexdigest())
+    def of(cls, handout: Handout, row: int, content: str, purpose: str = "") -> "Key":
+        signed = "\x1f".join(map(str, [*handout, row, content + purpose])).encode()
+        return cls(handout, row, hashlib.blake2b(signed, digest_size=3).hexdigest(), purpose)
 
     @classmethod
     def parse(cls, text: Any) -> "Key | None":
         if not (parts := _KEY.fullmatch(str(text).strip().lower())):
             return None
         handout = Handout(parts[1], parts[2], int(parts[3]), int(parts[4]))
-        return cls(handout, int(parts[5]), parts[6])
+        return cls(handout, int(parts[5]), parts[6], parts[7] or "")
 
     def __str__(self) -> str:
         kind, run, drawn, seed = self.handout
-        return f"{kind}{run}-{drawn}-{seed}-{self.row}-{self.check}"
+        return f"{kind}{run}-{drawn}-{seed}-{self.row}-{self.check}-{self.purpose}".removesuffix(
+            "-"
+        )

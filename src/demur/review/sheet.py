@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from demur.answers import ANSWER, KEY, NOTE
+from demur.answers import ANSWER, CANNOT_TELL, KEY, NOTE, is_cannot_tell
 from demur.base.errors import InputError
 from demur.base.text import some
 from demur.base.wording import option
@@ -25,6 +25,7 @@ from demur.review.rows import Handout, Key, Picked
 
 ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion", "set"))
 LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
+REVIEWER = "reviewer"
 MOST_LIKELIEST = 3
 MOST_ROWS = 1_000_000
 FEWEST_REPEATS = 5  # with fewer, a column may follow the model's labels by chance
@@ -43,6 +44,21 @@ class Sheet:
     classes: list[str]
     hidden: list[str]
 
+    @property
+    def choices(self) -> list[str]:
+        return self.classes + ([] if any(map(is_cannot_tell, self.classes)) else [CANNOT_TELL])
+
+    @property
+    def invites_new_classes(self) -> bool:
+        first = Key.parse(self.keys[0]) if self.keys else None
+        return not self.classes or (first is not None and first.handout.kind == "c")
+
+    def cells(self) -> pl.DataFrame:
+        """Return the table that a reviewer fills in."""
+        blank = pl.repeat(None, len(self.keys), dtype=pl.String, eager=True)
+        keys = pl.Series(KEY, self.keys, pl.String)
+        return pl.DataFrame([blank.alias(ANSWER), *self.own, *self.hints, blank.alias(NOTE), keys])
+
 
 def label_texts(classes: Labels) -> list[str]:
     """Return the classes as the tables spell them."""
@@ -51,7 +67,7 @@ def label_texts(classes: Labels) -> list[str]:
 
 def headers(names: Sequence[str]) -> dict[str, str]:
     """Return each column's header in a sheet, where none may be blank or one of demur's."""
-    ours = match_names([KEY, ANSWER, NOTE], names).values()
+    ours = match_names([KEY, ANSWER, NOTE, REVIEWER], names).values()
     named = {name: name if name.strip() else "(unnamed)" for name in names}
     return named | {name: f"{name} (in the batch)" for name in ours}
 

@@ -28,12 +28,9 @@ CUT = " … [cut here: too long for Excel]"
 NARROWEST, WIDEST = 10, 60
 
 
-def write_sheet(path: Path, sheet: Sheet) -> None:
-    rows = len(sheet.keys)
-    blank = pl.repeat(None, rows, dtype=pl.String, eager=True)
-    keys = pl.Series(KEY, sheet.keys, pl.String)
-    columns = [blank.alias(ANSWER), *sheet.own, *sheet.hints, blank.alias(NOTE), keys]
-    check_size(rows, len(columns))
+def write_workbook(path: Path, sheet: Sheet) -> None:
+    rows, columns = len(sheet.keys), sheet.cells()
+    check_size(rows, columns.width)
     cells = pl.DataFrame({column.name: _fitting(column) for column in columns})
 
     with new_workbook(path) as book:
@@ -45,7 +42,7 @@ def write_sheet(path: Path, sheet: Sheet) -> None:
         page = book.add_worksheet("review")
         to_fill = style(bg_color="#FFF8DC", border=1, border_color="#D9D9D9")
         special = {
-            ANSWER: (_width(pl.Series([ANSWER, *sheet.classes])) + 2, to_fill),
+            ANSWER: (_width(pl.Series([ANSWER, *sheet.choices])) + 2, to_fill),
             NOTE: (24, style()),
             KEY: (32, style(font_color="#808080", font_size=8)),
         }
@@ -62,8 +59,8 @@ def write_sheet(path: Path, sheet: Sheet) -> None:
         page.freeze_panes(1, 1)
         page.autofilter(0, 0, rows, cells.width - 1)
         page.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
-        if rows:
-            _add_drop_down(book, page, rows, sheet.classes)
+        if rows and sheet.classes:
+            _add_drop_down(book, page, rows, sheet.choices)
 
 
 def _add_drop_down(book: Any, page: Any, rows: int, classes: list[str]) -> None:
