@@ -24,6 +24,8 @@ from .intervals.distributions import DistributionPredictor as DistributionPredic
 from .intervals.distributions import Distributions as Distributions
 from .intervals.predictor import IntervalPredictor as IntervalPredictor
 from .intervals.result import Intervals as Intervals
+from .labelling.campaign import Campaign as Campaign
+from .labelling.result import LabelledPool as LabelledPool
 from .online.intervals import OnlineIntervals as OnlineIntervals
 from .online.sets import OnlineSets as OnlineSets
 from .pipeline.commands import apply_file as apply_file

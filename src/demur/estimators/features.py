@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -50,7 +51,7 @@ def _encoded(X: Any) -> tuple[Floats, Any]:
         marks.append(_scaled(X))
     else:
         for column in columns(X):
-            if (values := _as_numbers(column)) is None:
+            if (values := numbers_or_none(column)) is None:
                 texts = ["" if is_missing(cell) else str(cell) for cell in column]
                 marks.append(_terms_of(texts))
             elif (known := np.isfinite(values)).any():
@@ -59,13 +60,14 @@ def _encoded(X: Any) -> tuple[Floats, Any]:
     return table, sparse.csr_array(sparse.hstack(marks))
 
 
-def _as_numbers(column: Array) -> Floats | None:
+def numbers_or_none(column: Array, dtype: DTypeLike = np.float64) -> Floats | None:
+    """Return a column of numbers or times, with NaN for a gap, or None if it holds others."""
     if column.dtype.kind in "mM":
         return np.where(np.isnat(column), np.nan, column.astype(np.int64))
     if column.dtype.kind in "biuf":
-        return column.astype(np.float64)
+        return column.astype(dtype, copy=False)
     cells = [np.nan if is_missing(cell) else cell for cell in column]
-    return np.array(cells, np.float64) if all(isinstance(cell, Real) for cell in cells) else None
+    return np.array(cells, dtype) if all(isinstance(cell, Real) for cell in cells) else None
 
 
 def _terms_of(texts: list[str]) -> Any:

@@ -51,7 +51,7 @@ class Groups:
         names = list(by or {})
         of_class = np.full(len(classes), -1, np.int32)
         for group, (name, members) in enumerate((by or {}).items()):
-            for member in _members(name, members):
+            for member in members_of(name, members):
                 code = classes.code(member)
                 if code < 0:
                     raise InputError(
@@ -107,7 +107,7 @@ class Groups:
         return [chosen[group if group in chosen else REST] for group in range(len(self))]
 
 
-def _members(name: Hashable, members: Any) -> list[Hashable]:
+def members_of(name: Hashable, members: Any) -> list[Hashable]:
     if isinstance(members, str) or not isinstance(members, Iterable):
         return [members]
     if listed := list(members):

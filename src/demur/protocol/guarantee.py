@@ -1,6 +1,6 @@
 """What a result promises, as a record and as a sentence. Every promise is worded here."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -13,11 +13,11 @@ MOST_LEVELS_SHOWN = 5
 
 Claim = Literal[
     "accepted", "abstained", "sets", "intervals", "boxes", "quantiles", "loss", "all", "share",
-    "each",
+    "each", "pool", "recall",
 ]  # fmt: skip
 Basis = Literal[
     "hold-out", "weights", "class weights", "training rows", "grid", "worst case", "uneven folds",
-    "recent errors", "steady stream", "any sequence",
+    "recent errors", "steady stream", "any sequence", "audit", "second opinions",
 ]  # fmt: skip
 Unit = Literal["row", "source", "group", "row of a group"]
 
@@ -77,7 +77,8 @@ class Guarantee:
         claim: What the level bounds. "accepted": the false discovery rate among accepted rows.
             "sets", "intervals", "boxes" and "quantiles": their misses. "abstained": those of the
             abstained rows' sets. "loss": a user's loss. "all", "share" and "each": what
-            multi-label sets miss.
+            multi-label sets miss. "pool": a campaign's wrong labels. "recall": the rows of the
+            class `positive` that it missed.
         levels: Alpha, as a fraction for each group of classes or tail of an interval.
         strata: The groups and segments in each of which it holds.
         confidence: The share of hold-outs for which it holds, or None if it holds on average.
@@ -100,6 +101,7 @@ class Guarantee:
     basis: Basis = "hold-out"
     slack: Fraction | int = 0
     unit: Unit = "row"
+    positive: Hashable = None
 
     @property
     def alpha(self) -> Fraction:
@@ -125,6 +127,8 @@ class Guarantee:
     def _promise(self) -> str:
         if self.claim == "accepted":
             return self._of_decisions()
+        if self.claim in ("pool", "recall"):
+            return self._of_campaign()
         if self.claim == "abstained":
             return (
                 "Each row left for review has a set of labels. Over many hold-outs and batches, at "
@@ -153,6 +157,28 @@ class Guarantee:
         else:
             ending = f" in the long run, however the rows arrive, {sampled}."
         return f"{self.sense.capitalize()}, at most {bound} are wrong{ending}"
+
+    def _of_campaign(self) -> str:
+        levels, strata = self.levels, self.strata
+        if self.claim == "recall":
+            claim = f"at least {percent(1 - self.alpha)} of the rows that your reviewers would "
+            claim += f"have called {self.positive!r} were found"
+        else:
+            bound = (
+                percent(levels[0]) if len(set(levels)) == 1 else "the share alpha (see the table)"
+            )
+            claim = f"at most {bound} of all the labels differ from what your reviewers would have "
+            claim += "answered"
+        kind = "class" if strata.groups.by_class else "group"
+        if strata.is_segmented:
+            claim += ", in every segment"
+        if strata.is_grouped:
+            claim += f", in every {kind} (a row counts in the {kind} that it had before the audit)"
+        if self.basis == "second opinions":
+            claim += (
+                ". An answer here is the majority's, wherever the first differed from the model"
+            )
+        return f"{self.sense.capitalize()}, {claim}."
 
     def _of_coverage(self, where: str) -> str:
         levels, groups = self.levels, self.strata.groups

@@ -1,0 +1,162 @@
+"""The outputs of models that the user has already, each as its likeliest few classes a row."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_softmax
+
+from demur.base.errors import InputError
+from demur.base.threads import map_blocks
+from demur.base.wording import option
+from demur.inputs.arrays import ArrayLike, Codes, Floats, Integers, Matrix
+from demur.inputs.classes import holdout_classes
+from demur.inputs.factorize import factorize
+from demur.inputs.labels import Labels
+
+#: One model's outputs, or those of several by any names.
+Outputs = ArrayLike | Mapping[Any, ArrayLike | None] | None
+
+KEPT_CLASSES = 16
+# Taken for a model that gives labels and no confidence, until answers tell better.
+USUAL_ACCURACY = 0.8
+SMALLEST = 1e-9
+
+
+@dataclass(frozen=True)
+class GivenModel:
+    """Rows × a few classes: their `codes`, the model's own label first, and their `chances`.
+
+    `sureness` is the log-odds of that label, which keeps apart chances that round to 1. A row
+    with no output has chances of 0.
+    """
+
+    codes: Codes
+    chances: Floats
+    sureness: Floats
+
+    def dense(self, rows: Integers, classes: int) -> Floats:
+        """Return rows × classes of chances. What is left over goes evenly to the other classes."""
+        chances, kept = self.chances[rows], self.chances.shape[1]
+        others = np.maximum(1 - chances.sum(axis=1, keepdims=True), 0) / max(1, classes - kept)
+        matrix = np.repeat(np.minimum(others, 0.5 * chances[:, :1]), classes, axis=1)
+        np.put_along_axis(matrix, self.codes[rows], chances, axis=1)
+        return matrix
+
+    def log_odds(self, rows: Integers, label: Codes) -> Floats:
+        """Return how strongly the model backs a label for each row."""
+        is_own = self.codes[rows] == label[:, None]
+        chance = np.clip((self.chances[rows] * is_own).sum(axis=1), SMALLEST, 0.5)
+        other = np.where(
+            is_own.any(axis=1), np.log(chance / (1 - chance)), -np.abs(self.sureness[rows])
+        )
+        return np.where(is_own[:, 0], self.sureness[rows], other)
+
+
+def read_models(
+    scores: Outputs, predicted: Outputs, listed: Labels | None, positive: Hashable | None
+) -> tuple[list[GivenModel], Labels]:
+    """Return each model, and the classes: those `listed`, or else all that the models name."""
+    if isinstance(scores, Mapping) != isinstance(predicted, Mapping) and not (
+        scores is None or predicted is None
+    ):
+        raise InputError("For several models, give both scores and predicted by the models' names.")
+    numbers, labels = (
+        own if isinstance(own, Mapping) else {None: own} for own in (scores, predicted)
+    )
+    pairs = (
+        (numbers.get(name), labels.get(name)) for name in dict.fromkeys(chain(numbers, labels))
+    )
+    models, classes = [], listed or Labels(())
+    for own_scores, own_labels in pairs:
+        matrix = None if own_scores is None else Matrix(own_scores, "scores")
+        if matrix is not None and matrix.width > 1:
+            columns = holdout_classes(
+                matrix, listed.array if listed and not _names(matrix, listed) else None
+            )[0]
+            classes = classes.extended(columns.values) if classes else columns
+            models.append(_of_matrix(matrix, classes.codes(columns.values)))
+        elif own_labels is not None:
+            codes, distinct = factorize(own_labels, "predicted")
+            classes = listed or classes.extended(distinct)
+            models.append(_of_labels(classes.codes(distinct)[codes], matrix))
+        elif matrix is not None:
+            classes = _with_positive(classes, positive)
+            models.append(_of_positive(matrix, classes, positive))
+    return models, classes
+
+
+def _names(matrix: Matrix, listed: Labels | None) -> bool:
+    """Tell whether a frame's columns are named after listed classes, if only some of them."""
+    named = matrix.columns not in (None, list(range(matrix.width)))
+    return bool(named and listed and (listed.codes(matrix.columns or []) >= 0).all())
+
+
+def _of_matrix(matrix: Matrix, codes: Codes) -> GivenModel:
+    """Read probabilities in any unit, or logits if any score is negative."""
+    kept = min(KEPT_CLASSES, matrix.width)
+
+    def read(rows: slice) -> tuple[Codes, Floats, Floats]:
+        block = matrix.block(rows, np.float64)
+        logits = block if is_logits else np.log(np.maximum(block, 1e-300))
+        logits = np.nan_to_num(logits, nan=-1e9, posinf=1e9, neginf=-1e9)
+        top = np.argsort(-logits, axis=1, kind="stable")[:, :kept]
+        chances = np.exp(np.take_along_axis(log_softmax(logits, axis=1), top, axis=1))
+        chances[np.isnan(block).all(axis=1)] = 0
+        rest = np.maximum(chances[:, 1:].sum(axis=1), 1 - chances[:, 0])
+        return codes[top], chances.astype(np.float32), _log_odds(chances[:, 0], rest)
+
+    negative = map_blocks(
+        lambda rows: (matrix.block(rows) < -1e-6).any(), matrix.rows, matrix.width
+    )
+    is_logits = any(negative)
+    parts = zip(*map_blocks(read, matrix.rows, matrix.width), strict=True)
+    return GivenModel(*map(np.concatenate, parts))
+
+
+def _of_labels(codes: Codes, confidence: Matrix | None) -> GivenModel:
+    chance = np.full(len(codes), USUAL_ACCURACY) if confidence is None else _as_chance(confidence)
+    chance = np.where(codes < 0, 0, np.where(np.isnan(chance), 0.5, np.maximum(chance, SMALLEST)))
+    chances = chance.astype(np.float32)[:, None]
+    return GivenModel(np.maximum(codes, 0)[:, None], chances, _log_odds(chance, 1 - chance))
+
+
+def _with_positive(classes: Labels, positive: Hashable | None) -> Labels:
+    if positive is None:
+        raise InputError.about(
+            "scores",
+            "has one number a row, which could be a confidence or a probability.",
+            "For a confidence, pass the labels as " + option("predicted") + ". For the "
+            "probability of one class, name it with " + option("positive") + ".",
+        )
+    return classes if classes else Labels([positive])
+
+
+def _of_positive(matrix: Matrix, classes: Labels, positive: Hashable) -> GivenModel:
+    """The other class is the second to be known, so it need not be named beforehand."""
+    if (code := classes.code(positive)) < 0 or len(classes) > 2:
+        problem = f"{positive!r} must be one of just two classes, for a score to be its chance."
+        raise InputError.about("positive", problem)
+    chance = _as_chance(matrix)
+    is_positive = chance > 0.5
+    codes = np.where(is_positive[:, None], [code, 1 - code], [1 - code, code]).astype(np.int32)
+    pair = np.nan_to_num(np.sort(np.column_stack([chance, 1 - chance]), axis=1)[:, ::-1])
+    least = np.nan_to_num(np.where(is_positive, 1 - chance, chance), nan=1)
+    return GivenModel(codes, pair.astype(np.float32), _log_odds(pair[:, 0], least))
+
+
+def _as_chance(matrix: Matrix) -> Floats:
+    """Read one score a row. No guarantee rests on its unit, so any that rises will do."""
+    score = matrix.block(slice(None), np.float64)[:, 0]
+    finite: Sequence[float] | Floats = score[np.isfinite(score)]
+    low, high = np.min(finite, initial=0), np.max(finite, initial=0)
+    if low >= 0:
+        return np.clip(score / (1 if high < 1.001 else 100 if 10 < high <= 100 else high), 0, 1)
+    return np.asarray(np.exp(np.minimum(score, 0)) if high <= 0 else expit(score))
+
+
+def _log_odds(chance: Floats, rest: Floats) -> Floats:
+    odds = np.maximum(chance, SMALLEST) / np.maximum(rest, SMALLEST)
+    return np.asarray(np.log(odds), np.float32)

@@ -1,0 +1,157 @@
+"""Kernel ridge regression on the classes, tuned by its exact leave-one-out scores.
+
+scikit-learn's has no such scores, and takes distances in double precision at a third of the speed.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import logsumexp
+
+from demur.inputs.arrays import Codes, Floats
+
+MOST_ROWS_TO_TUNE = 900
+MOST_WHITENED_COLUMNS = 64
+ROWS_AT_ONCE = 2048
+PENALTIES = 0.02, 0.2, 1.5
+
+
+class Shape(NamedTuple):
+    """exp(−gamma · distance²), or with a `peak` exp(−gamma · distance)."""
+
+    gamma: float
+    peak: bool = False
+
+    def of(self, squared: Floats) -> Floats:
+        """Turn squared distances into similarities, in place."""
+        if self.peak:
+            np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
+        squared *= np.float32(-self.gamma)
+        return np.exp(squared, out=squared)
+
+
+SHAPES = Shape(0.4), Shape(1.2), Shape(3.5), Shape(0.3, peak=True)
+
+
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """Return them by one product of matrices, with the squared lengths as two more columns."""
+    lengths = [np.einsum("ij,ij->i", own, own)[:, None] for own in (points, centres)]
+    left = np.hstack([points, lengths[0], np.ones_like(lengths[0])])
+    return np.asarray(left @ np.hstack([-2 * centres, np.ones_like(lengths[1]), lengths[1]]).T)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Centres points, and with few columns stretches the directions in which classes are tight."""
+
+    centre: Floats
+    stretch: Floats | None
+
+    @classmethod
+    def of(cls, points: Floats, codes: Codes) -> "Metric":
+        centre, width = points.mean(axis=0), points.shape[1]
+        if width > MOST_WHITENED_COLUMNS:
+            return cls(centre, None)
+        sums = np.zeros((codes.max() + 1, width))
+        np.add.at(sums, codes, points)
+        within = points - sums[codes] / np.bincount(codes)[codes, None]
+        spreads, directions = np.linalg.eigh(within.T @ within)
+        floor = (0.01 + 2 * width / len(points)) * spreads.mean()
+        if not floor > 1e-9:
+            return cls(centre, None)
+        stretch = directions / np.sqrt(np.maximum(spreads, 0) + floor)
+        stretch /= np.sqrt((((points - centre) @ stretch) ** 2).sum(axis=1).mean())
+        return cls(centre, stretch.astype(np.float32))
+
+    def __call__(self, points: Floats) -> Floats:
+        centred = points - self.centre
+        return centred if self.stretch is None else centred @ self.stretch
+
+
+def _inverse_root(matrix: Floats, penalty: float) -> Floats:
+    """Return the inverse of the Cholesky factor of matrix + penalty · I."""
+    own = np.array(matrix.T, np.float64, order="F")
+    own[np.diag_indices_from(own)] += penalty
+    factor, _ = lapack.dpotrf(own, lower=True, overwrite_a=True)
+    return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+
+
+def _solve(similar: Floats, targets: Floats, penalty: float) -> tuple[Floats, Floats]:
+    """Return the weights, and each row's scores as if it had been left out."""
+    root = _inverse_root(similar, penalty)
+    weights = root.T @ (root @ targets)
+    return weights, targets - weights / np.einsum("ij,ij->j", root, root)[:, None]
+
+
+def _log_loss(scores: Floats, codes: Codes) -> float:
+    """Return how badly scores rank the true classes, at the temperature that suits them best."""
+    gaps = (scores - scores[np.arange(len(codes)), codes, None]).astype(np.float32)
+    return min(float(logsumexp(gaps * heat, axis=1).mean()) for heat in (1.5, 3, 5, 8, 12, 20))
+
+
+def tune(
+    views: list[Floats], targets: Floats, codes: Codes, base: Floats
+) -> tuple[int, Shape, float]:
+    """Return the view of the rows, the shape and the penalty that predict left-out rows best.
+
+    `targets` are what is to be added to the scores in `base`.
+    """
+    some = slice(None, None, -(-len(codes) // MOST_ROWS_TO_TUNE))
+    distances = [squared_distances(view[some], view[some]) for view in views]
+
+    def loss(view: int, shape: Shape, penalty: float) -> float:
+        left_out = _solve(shape.of(distances[view].copy()), targets[some], penalty)[1]
+        return _log_loss(base[some] + left_out, codes[some])
+
+    last = len(views) - 1
+    tried = {(last, *own): loss(last, *own) for own in ((s, p) for s in SHAPES for p in PENALTIES)}
+    _, shape, penalty = min(tried, key=tried.__getitem__)
+    tried |= {(view, shape, penalty): loss(view, shape, penalty) for view in range(last)}
+    return min(tried, key=tried.__getitem__)
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    centres: Floats
+    shape: Shape
+    weights: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        points: Floats,
+        targets: Floats,
+        shape: Shape,
+        penalty: float,
+        most_centres: int,
+        checked: int,
+    ) -> tuple["KernelRidge", Floats]:
+        """Return the model, and the leave-one-out scores of the first `checked` rows.
+
+        Beyond `most_centres` rows, the last of them serve as centres for all (Nyström's method).
+        """
+        centres = points[-most_centres:]
+        similar = shape.of(squared_distances(centres, centres))
+        if len(points) <= most_centres:
+            weights, left_out = _solve(similar, targets, penalty)
+            return cls(centres, shape, weights.astype(np.float32)), left_out[:checked]
+        basis = _inverse_root(similar, 0.01).T.astype(np.float32)
+
+        def features(rows: slice) -> Floats:
+            return shape.of(squared_distances(points[rows], centres)) @ basis
+
+        gram, moments = np.zeros((len(centres),) * 2), np.zeros((len(centres), targets.shape[1]))
+        for start in range(0, len(points), 4 * ROWS_AT_ONCE):
+            own = features(rows := slice(start, start + 4 * ROWS_AT_ONCE))
+            gram += own.T @ own
+            moments += own.T @ targets[rows]
+        root = _inverse_root(gram, penalty).astype(np.float32)
+        projected, first = root @ moments, features(slice(checked)) @ root.T
+        leverage = np.minimum(np.einsum("ij,ij->i", first, first), 0.999)[:, None]
+        left_out = (first @ projected - leverage * targets[:checked]) / (1 - leverage)
+        return cls(centres, shape, (basis @ (root.T @ projected)).astype(np.float32)), left_out
+
+    def __call__(self, points: Floats) -> Floats:
+        return np.asarray(self.shape.of(squared_distances(points, self.centres)) @ self.weights)

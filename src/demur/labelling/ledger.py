@@ -1,0 +1,262 @@
+"""A campaign's state: its rounds and answers, and from them which rows need an answer now.
+
+It knows neither the pool's contents nor the learner. Nothing that can be worked out is stored, so a
+correction, or a crash between two steps, needs no repair.
+"""
+
+from collections.abc import Hashable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal, NamedTuple, cast
+
+import numpy as np
+
+from demur.answers import CANNOT_TELL, is_cannot_tell
+from demur.answers.store import AnswerStore
+from demur.answers.votes import Answer, Votes, ever_settled
+from demur.base.errors import InputError
+from demur.inputs.arrays import Codes, Integers, Mask
+from demur.inputs.labels import UNKNOWN, Labels, is_missing
+from demur.labelling import certificate
+from demur.labelling.records import NO_LABEL, Freeze, Name, Round, Setup, as_name, decode, encode
+
+SETUP, CLASSES = "campaign", "classes"
+MOST_CLASSES = 10_000
+
+Phase = Literal["learning", "audit", "review", "done"]
+
+
+class Standing(NamedTuple):
+    """Where one stratum's review stands.
+
+    `wrong` rows of its audit were wrong, of which `wrong_left` are not yet in the order of
+    striking. `struck` is the part of that order which must be answered: all, unless `is_enough`.
+    """
+
+    budget: int
+    allowed: int
+    wrong: int
+    wrong_left: int
+    struck: Integers
+    is_enough: bool
+
+
+class Progress(NamedTuple):
+    """`waiting` rows need an answer now. `needs_round` tells whether they will be too few."""
+
+    phase: Phase
+    waiting: Integers
+    needs_round: bool
+    standings: Sequence[Standing] = ()
+
+
+class Ledger:
+    """The state in a store. `progress` reads what others have written to it since.
+
+    Attributes:
+        label: Each row's settled answer or known label, as a position in `classes`, or NO_LABEL.
+        is_answered: Whether a row has any answer, settled or not.
+    """
+
+    def __init__(self, store: AnswerStore) -> None:
+        if (setup := store.setting(SETUP)) is None:
+            raise InputError(f"{store.path} holds no campaign.")
+        self.store, self.setup = store, decode(setup, Setup)
+        self.target, self.rows = self.setup.target, len(self.setup.known)
+        self.classes = Labels(self.setup.classes)
+        self.rounds: list[Round] = []
+        self.freeze: Freeze | None = None
+        self.label: Codes = self.setup.known.copy()
+        self.is_answered: Mask = np.zeros(self.rows, bool)
+        self._suggested: Codes = np.full(self.rows, NO_LABEL, np.int32)
+        self._was_wrong: Mask = np.zeros(self.rows, bool)
+        self._answers: Codes = np.zeros(self.rows, np.int32)
+        self._read = 0
+        self._progress: Progress | None = None
+        self.progress()
+
+    @cached_property
+    def positive(self) -> int:
+        return self.classes.code(self.target.positive)
+
+    @property
+    def answers(self) -> int:
+        """How many answers stand. A repeat or a correction is not another."""
+        return int(self._answers.sum())
+
+    def likely(self, row: int) -> list[int]:
+        """Return a few classes to offer first for a row that was handed out, if any are known."""
+        for each in self.rounds[::-1]:
+            if each.likely is not None and len(at := np.flatnonzero(each.rows == row)):
+                return list(each.likely[at[0]].tolist())
+        return []
+
+    def shuffled(self, rows: Integers) -> Integers:
+        """Put rows in an order that tells nothing of their risk, and is the same each time."""
+        return rows[np.argsort(self._place[rows])]
+
+    @cached_property
+    def _place(self) -> Integers:
+        return np.random.default_rng([self.target.seed]).permutation(self.rows)
+
+    def handed_out(self, phase: str) -> Integers:
+        """Return the rows of all rounds of a phase, in order."""
+        own = [each.rows for each in self.rounds if each.phase == phase]
+        return np.concatenate([np.empty(0, np.int64), *own])
+
+    def is_error(self, answer: Codes, frozen: Codes) -> Mask:
+        """Tell which answers count against the target, had the frozen label been delivered."""
+        wrong = answer == self.positive if self.target.recall else answer != frozen
+        return np.asarray(wrong)
+
+    def add(self, planned: Round, after: int) -> None:
+        """Hand out a round, unless someone else has added one since there were `after`."""
+        self.store.keep(f"round {after + 1}", encode(planned))
+
+    def record(
+        self,
+        answers: Sequence[Answer],
+        *,
+        typed: bool = False,
+        blind: bool = False,
+        receipt: str | None = None,
+    ) -> bool:
+        """Keep answers whose labels are classes, new ones too, as `AnswerStore.record` does."""
+        with self.store.transaction():
+            self._read_classes()
+            given = list(dict.fromkeys(each.label for each in answers))
+            codes, classes = with_answers(self.classes, self.setup.listed, given, typed)
+            code_of = dict(zip(given, codes, strict=True))
+            coded = [each._replace(label=code_of[each.label]) for each in answers]
+            is_new = self.store.record(coded, blind=blind, receipt=receipt)
+            if is_new and classes is not self.classes:
+                self.store.keep(CLASSES, encode(classes.values), replacing=True)
+        return is_new
+
+    def _read_classes(self) -> None:
+        if stored := self.store.setting(CLASSES):
+            values = decode(stored, list[Name])
+            self.classes = self.classes if len(values) == len(self.classes) else Labels(values)
+
+    def progress(self) -> Progress:
+        """Read on, and return what is to be done."""
+        answered = self.store.answered()
+        changed = set(answered[self._read :])
+        self._read = len(answered)
+        self._read_classes()
+        while stored := self.store.setting(f"round {len(self.rounds) + 1}"):
+            self.rounds.append(added := decode(stored, Round))
+            self._suggested[added.rows], self._progress = added.suggested, None
+            if added.freeze:
+                self.freeze = added.freeze
+                np.copyto(self._suggested, added.freeze.label, where=added.freeze.label >= 0)
+                changed.update(answered)
+            elif self.target.second_opinions:
+                changed.update(added.rows[self.is_answered[added.rows]].tolist())
+        for row in changed:
+            self._settle(row)
+        if changed or self._progress is None:
+            self._progress = self._after_freeze(self.freeze) if self.freeze else self._learning()
+        return self._progress
+
+    def _settle(self, row: int) -> None:
+        entries, suggested = self.store.entries(row), int(self._suggested[row])
+        doubting = suggested if self.target.second_opinions and suggested >= 0 else None
+        votes = Votes.of(entries)
+        settled = votes.settled(doubting) if votes.answers else self.setup.known[row]
+        self.label[row] = NO_LABEL if settled is None else cast(int, settled)
+        self.is_answered[row], self._answers[row] = bool(votes.answers), len(votes.answers)
+        # An error of the audit still counts if someone who could see its effect withdrew it.
+        if self.freeze and len(entries) > 1:
+            history = np.array([*ever_settled(entries, doubting)], np.int32)
+            self._was_wrong[row] = self.is_error(history, self._suggested[row]).any()
+
+    def _learning(self) -> Progress:
+        asked = self.handed_out("learning")
+        return Progress("learning", asked[self.label[asked] < 0], needs_round=True)
+
+    def _after_freeze(self, freeze: Freeze) -> Progress:
+        is_open, audit = self.label < 0, self.handed_out("audit")
+        waiting = [np.flatnonzero(is_open & (freeze.label < 0)), audit[is_open[audit]]]
+        if len(waiting[1]):
+            return Progress("audit", np.concatenate(waiting), needs_round=False)
+        standings = self._standings(freeze, audit, is_open)
+        struck = np.zeros(self.rows, bool)
+        struck[np.concatenate([each.struck for each in standings])] = True
+        order = self.handed_out("review")
+        rows = np.concatenate([*waiting, order[struck[order] & is_open[order]]])
+        needs_round = not all(each.is_enough for each in standings)
+        return Progress(
+            "review" if len(rows) or needs_round else "done", rows, needs_round, standings
+        )
+
+    def _standings(self, freeze: Freeze, audit: Integers, is_open: Mask) -> list[Standing]:
+        def count(rows: Mask | Integers) -> list[int]:
+            return list(np.bincount(freeze.stratum[rows], minlength=len(freeze.strata)).tolist())
+
+        is_wrong = np.zeros(self.rows, bool)
+        is_wrong[audit] = self.is_error(self.label[audit], freeze.label[audit])
+        is_wrong[audit] |= self._was_wrong[audit]
+        wrong, unasked = count(is_wrong), count(is_open & (freeze.label >= 0))
+        found = count(self.label == self.positive) if self.target.recall else []
+        orders = split_by(self.handed_out("review"), freeze.stratum, len(freeze.strata))
+        standings = []
+        for at, (stratum, order) in enumerate(zip(freeze.strata, orders, strict=True)):
+            if recall := self.target.recall:
+                budget = certificate.miss_budget(recall, found[at])
+            else:
+                budget = certificate.error_budget(cast(Fraction, stratum.alpha), stratum.rows)
+            allowed = certificate.allowed_errors(
+                stratum.listed, stratum.audited, budget, stratum.delta, stratum.coin
+            )
+            limits = {"wrong_left": wrong[at], "unasked_left": unasked[at], "allowed": allowed}
+            stop = certificate.rows_to_strike(
+                is_wrong[order], is_open[order], budget=budget, **limits
+            )
+            left = wrong[at] - int(is_wrong[order].sum())
+            standings.append(
+                Standing(budget, allowed, wrong[at], left, order[:stop], stop is not None)
+            )
+        return standings
+
+
+def split_by(rows: Integers, stratum: Codes, strata: int) -> list[Integers]:
+    """Return the rows of each stratum, in their order. `stratum` has that of every row."""
+    own = stratum[rows]
+    ends = np.cumsum(np.bincount(own, minlength=strata))
+    return np.split(rows[np.argsort(own, kind="stable")], ends[:-1])
+
+
+def with_answers(
+    classes: Labels, listed: int, answers: Sequence[Hashable], typed: bool
+) -> tuple[list[int | None], Labels]:
+    """Return the code of each answer, or None if it is blank, and the classes with any new ones.
+
+    "Cat" is the class "cat" if that is among the first `listed`, or if people `typed` the answers.
+    A program's answers are exact, and may be such characters as "a" and "A".
+    """
+    codes: list[int | None] = []
+    for answer in answers:
+        label = answer.strip() if isinstance(answer, str) else answer
+        code = classes.code(label)
+        if is_cannot_tell(label) and not 0 <= code < listed:
+            code = classes.code(label := CANNOT_TELL)
+        elif code >= listed and not typed and _differs_in_case(label, classes, code):
+            code = UNKNOWN
+        if code == UNKNOWN:
+            code, classes = len(classes), Labels([*classes.values, as_name(label, "labels")])
+            check_classes(len(classes))
+        codes.append(None if is_missing(label) else code)
+    return codes, classes
+
+
+def check_classes(classes: int) -> None:
+    if classes > MOST_CLASSES:
+        problem = f"There are over {MOST_CLASSES:,} different labels, which is a campaign's limit."
+        raise InputError(problem, "A label is a class that many rows share, not a free text.")
+
+
+def _differs_in_case(label: Hashable, classes: Labels, code: int) -> bool:
+    own = classes.values[code]
+    both_texts = isinstance(label, str) and isinstance(own, str)
+    return both_texts and label != own and str(label).casefold() == str(own).casefold()

@@ -1,0 +1,119 @@
+"""A user's scikit-learn classifier, as the learner of a campaign."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from demur.base.errors import InputError
+from demur.estimators.models import RenumberedClassifier, is_frozen, probabilities
+from demur.estimators.rows import take
+from demur.inputs.arrays import Array, Floats, Integers
+from demur.labelling.members import Examples, Member
+from demur.labelling.pool import Pool
+from demur.labelling.vectors import Vectors
+
+FOLDS = 3
+# A classifier that cross-validates within needs a few rows of each class.
+FEWEST_ROWS_OF_A_CLASS = 1, 6
+
+
+@dataclass(frozen=True)
+class OwnEstimator:
+    """`takes` is the part of the pool that it gets as it was given, or else it gets numbers."""
+
+    estimator: Any
+    takes: str | None
+
+    @classmethod
+    def of(cls, estimator: Any, pool: Pool) -> "OwnEstimator":
+        if is_frozen(estimator) or not all(
+            hasattr(estimator, name) for name in ("fit", "predict", "get_params")
+        ):
+            hint = "For a model that is trained already, pass its outputs as scores."
+            raise InputError.about(
+                "estimator", "must be a scikit-learn classifier that can be trained.", hint
+            )
+        parts = [name for name in ("texts", "features") if getattr(pool, name) is not None]
+        if not parts:
+            raise InputError.about("estimator", "needs texts or features to learn from.")
+        prepares = any(
+            isinstance(own, Pipeline) for own in (estimator, *estimator.get_params().values())
+        )
+        columns = pool.columns
+        is_plain = (
+            parts == ["features"] and not columns.labels and len(np.shape(pool.features)) == 2
+        )
+        is_plain = is_plain and not any(np.isnan(block).any() for block in columns.blocks())
+        return cls(estimator, parts[0] if len(parts) == 1 and (prepares or is_plain) else None)
+
+    def inputs(self, vectors: Vectors, rows: Integers) -> Any:
+        if self.takes:
+            return take(getattr(vectors.pool, self.takes), rows)
+        encoder = vectors.encoder
+        if not (
+            encoder.has_terms and not encoder.embeds and get_tags(self.estimator).input_tags.sparse
+        ):
+            return vectors.plain(rows) if encoder.has_meaning else vectors.table(rows)
+        return sparse.hstack(
+            [sparse.csr_array(vectors.table(rows)), encoder.terms.sparse(vectors.pool, rows)],
+            format="csr",
+        )
+
+    def fit(self, vectors: Vectors, rows: Integers, labels: Array) -> tuple[Any, Array]:
+        """Return a trained copy, and the labels whose positions it predicts.
+
+        Early rounds hold classes with a row or two, which some classifiers refuse. Those are then
+        left out for now.
+        """
+        own, counts = np.unique(labels, return_inverse=True, return_counts=True)[1:]
+        refusal = None
+        for fewest in FEWEST_ROWS_OF_A_CLASS:
+            kept = counts[own] >= fewest
+            met, numbers = np.unique(labels[kept], return_inverse=True)
+            try:
+                if len(met) > 1:
+                    return clone(self.estimator).fit(self.inputs(vectors, rows[kept]), numbers), met
+            except ValueError as error:
+                refusal = error
+        if refusal is not None and len(met) > 1:
+            raise InputError.about(
+                "estimator", f"cannot be trained on this pool: {refusal}"
+            ) from refusal
+        return DummyClassifier().fit(rows, own), np.unique(labels)
+
+    def trained(self, vectors: Vectors, rows: Integers, labels: Array) -> Any:
+        """Return a copy that predicts the labels themselves, not their positions."""
+        try:
+            return clone(self.estimator).fit(self.inputs(vectors, rows), labels)
+        except ValueError:
+            return RenumberedClassifier(*self.fit(vectors, rows, labels))
+
+    def member(self, vectors: Vectors, examples: Examples) -> Member | None:
+        if not len(examples.rows):
+            return None
+        classes = len(examples.class_codes)
+        left_out = np.zeros((examples.checked, classes), np.float32)
+        fold = np.arange(len(examples.rows)) % FOLDS
+        for own in range(FOLDS) if len(examples.rows) >= FOLDS else ():
+            model = self.fit(vectors, examples.rows[fold != own], examples.columns[fold != own])
+            if len(tested := np.flatnonzero(fold[: examples.checked] == own)):
+                left_out[tested] = self._scores(*model, classes, vectors, examples.rows[tested])
+        model = self.fit(vectors, examples.rows, examples.columns)
+        return Member(partial(self._scores, *model, classes), left_out)
+
+    def _scores(
+        self, model: Any, met: Array, classes: int, vectors: Vectors, rows: Integers
+    ) -> Floats:
+        scores, inputs = np.zeros((len(rows), classes), np.float32), self.inputs(vectors, rows)
+        if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+            scores[:, met] = np.nan_to_num(probabilities(model, inputs, np.arange(len(met))))
+        else:
+            scores[np.arange(len(rows)), met[model.predict(inputs)]] = 1
+        return scores
