@@ -22,3 +22,13 @@ def exact_interval(hits, rows, confidence):
         last_rate(lambda rate: chance(range(hits, rows + 1), rows, rate) < tail),
         last_rate(lambda rate: chance(range(hits + 1), rows, rate) > tail),
     )
+
+
+def most_wrong(accepted, drawn, found, confidence):
+    """Return the most wrong rows with which a draw would not too rarely hold as few as `found`."""
+
+    def draws_with_so_few(wrong):
+        return sum(comb(wrong, k) * comb(accepted - wrong, drawn - k) for k in range(found + 1))
+
+    rarest = (1 - confidence) * comb(accepted, drawn)
+    return max(wrong for wrong in range(accepted + 1) if draws_with_so_few(wrong) > rarest)

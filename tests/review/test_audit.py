@@ -1,7 +1,12 @@
+from fractions import Fraction
+from itertools import combinations, product
+
+import numpy as np
 import pytest
 from scipy.stats import hypergeom
 
-from demur.review.audit import Audit, exact_interval
+from demur.review.audit import Audit, exact_interval, most_wrong, pooled
+from demur.review.rows import Handout
 from tests.reference import audits
 
 
@@ -21,3 +26,36 @@ def test_the_interval_covers_even_if_reviewers_skip_just_the_wrong_rows(skipped)
     for errors in range(accepted + 1):
         chances = hypergeom.pmf(range(drawn + 1), accepted, errors, drawn)
         assert chances[[each.low <= errors / accepted <= each.high for each in found]].sum() >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("accepted", "drawn", "wrong", "blank"),
+    [(1, 1, 0, 0), (50, 50, 7, 0), (300, 40, 0, 0), (300, 40, 3, 2), (700, 9, 4, 5), (90, 1, 0, 0)],
+)
+def test_the_bound_matches_its_definition(accepted, drawn, wrong, blank):
+    audit, unchecked = Audit.of(drawn, drawn - blank, wrong, 0.95), accepted - drawn + blank
+    expected = audits.most_wrong(accepted, drawn, wrong + blank, Fraction(95, 100)) - wrong
+    assert most_wrong(audit, accepted, wrong, unchecked) == min(expected, unchecked)
+
+
+@pytest.mark.parametrize("fate", ["answered", "blank", "deleted"])
+def test_the_bound_holds_over_every_pair_of_audits_whatever_becomes_of_hard_rows(fate):
+    accepted, rows, confidence = 7, np.arange(7), 0.7
+    first, second = Handout("r", "", 3, 0), Handout("r", "", 2, 1)
+    draws = [
+        [np.isin(rows, own) for own in combinations(rows, one.drawn)] for one in (first, second)
+    ]
+    known, worst = {}, 0
+    for errors in range(accepted + 1):
+        is_wrong, failures = rows < errors, []
+        is_lost = (rows < errors // 2 + 1) & (fate != "answered")
+        for one, two in product(*draws):
+            checked, back = (one | two) & ~is_lost, ~is_lost | (fate != "deleted")
+            drawn, wrong = {first: one & back, second: two & back}, checked & is_wrong
+            audit = pooled(drawn, checked, wrong, accepted, confidence)
+            if audit not in known:
+                known[audit] = most_wrong(audit, accepted, audit.wrong, accepted - audit.answered)
+            failures.append(errors - wrong.sum() > known[audit])
+        worst = max(worst, np.mean(failures))
+    assert worst <= 1 - confidence
+    assert worst > 0.15 or fate != "answered"

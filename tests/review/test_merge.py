@@ -59,9 +59,11 @@ def test_an_audit_whose_rows_were_all_deleted_still_counts(rows):
 
 
 def test_an_audit_above_alpha_says_so(rows):
-    assert "above the 10%" not in str(merge(rows))
+    assert not merge(rows).promise_broken
     Path("labels.csv").unlink()
-    assert "above the 10%" in str(merge([row | {"your_label": "007"} for row in rows]))
+    merged = merge([row | {"your_label": "007"} for row in rows])
+    assert merged.to_dict()["promise_broken"]
+    assert merged.paragraphs()[1].startswith("The promise has broken")
 
 
 def test_a_sheet_as_people_save_it_gives_the_same_labels(rows):
@@ -82,12 +84,10 @@ def test_a_mistyped_label_is_named_and_a_new_one_can_be_allowed(rows):
     assert text("labels.csv").filter(id=rows[3]["id"])["demur_final_label"].item() == "<scrpt>"
 
 
-def test_several_reviewers_add_up_unless_they_disagree(rows):
+def test_several_reviewers_add_up(rows):
     files = [save(rows[:80], "one.xlsx"), save(rows[70:], "two.xlsx")]
     merged = demur.merge_file("decisions.csv", files, "both.csv")
     assert (merged.unlabelled, merged.audits[0].answered) == (0, 60)
-    other = "007" if rows[0]["your_label"] != "007" else "=1+1"
-    refused([*rows, rows[0] | {"your_label": other}], rf"disagree.*row 2\).*row {len(rows) + 2}\)")
 
 
 def test_an_answer_that_cannot_be_placed_is_refused(rows):

@@ -146,7 +146,7 @@ _command(
 _command(
     "merge",
     "Join people's answers to the decisions, or make a hold-out of a labelled sample.",
-    f"predicted {CLASS_SCORES} {FILES}",
+    f"predicted {CLASS_SCORES} {FILES} report",
     table=argument("The decisions that were reviewed, or the batch that was sampled."),
     reviews=argument(
         "The workbooks that came back, or exports of Label Studio.",
@@ -160,6 +160,12 @@ _command(
         kind=Texts,
         metavar="LABEL",
     ),
-    confidence=level("That of the audit's interval.", default="95%"),
+    confidence=level("That of the audit's interval, and of the file's bound.", default="95%"),
+    conflicts=flag("Write any tied rows as a sheet, whose answers are rulings.", metavar="FILE"),
+    second_opinions=flag(
+        "Have another reviewer answer wherever one contradicts the model, on this sheet.",
+        metavar="FILE",
+    ),
+    holdout=flag("Add the rows of the run's hold-out, for one deliverable.", metavar="FILE"),
     rest=flag("After a sample, write the batch's other rows.", metavar="FILE"),
 )

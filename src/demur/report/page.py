@@ -22,7 +22,9 @@ from demur.pipeline.safeguards import check_output
 from demur.report.content import Content
 from demur.report.coverage_page import coverage_content
 from demur.report.decision_page import decision_content
+from demur.report.merge_page import merge_content
 from demur.report.outcome import DecisionResult, Outcome
+from demur.review.merged import Merged
 from demur.selection.rule import Rule
 from demur.selection.summary import DecisionSummary
 from demur.sets.result import PredictionSets, SetSummary
@@ -37,13 +39,15 @@ def check_report_path(path: FilePath, others: Iterable[FilePath] = ()) -> None:
     check_output(path, others)
 
 
-def write_report(result: DecisionResult | PredictionSets | Intervals, path: FilePath) -> None:
+def write_report(
+    result: DecisionResult | PredictionSets | Intervals | Merged, path: FilePath
+) -> None:
     """Write a page that gives the answer, the promise, figures, advice and the assumptions.
 
     It needs no network, shows none of the rows' own columns, and does not grow with the batch.
 
     Args:
-        result: Decisions, a rule, sets or intervals, or the result of a job on tables.
+        result: Decisions, a rule, sets or intervals, or the result of a job on tables or a merge.
         path: Where to write it, ending in .html.
 
     Raises:
@@ -64,6 +68,8 @@ def write_page(result: object, path: FilePath, words: Sequence[str], spelling: S
     summary = getattr(result, "summary", None)
     if type(summary) in (SetSummary, IntervalSummary):  # not that of boxes, whose figures differ
         content = coverage_content(result)
+    elif isinstance(result, Merged):
+        content = merge_content(result)
     elif isinstance(summary, DecisionSummary | Rule):
         content = decision_content(Outcome.of(result), job.holdout if job else None)
     else:

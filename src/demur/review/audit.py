@@ -1,12 +1,14 @@
 """The error among accepted rows, as a random sample of them shows it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from demur.base.text import counted, percent, share
-from demur.inputs.arrays import Floats, Integers
+from demur.inputs.arrays import Floats, Integers, Mask
+from demur.review.rows import Handout
 
 
 def exact_interval(
@@ -37,6 +39,7 @@ class Audit:
     low: float
     high: float
     confidence: float
+    seed: int | None = None
 
     @classmethod
     def of(cls, rows: int, answered: int, wrong: int, confidence: float) -> "Audit":
@@ -44,7 +47,7 @@ class Audit:
         error = wrong / answered if answered else None
         return cls(rows, answered, wrong, error, float(low[0]), float(high[1]), confidence)
 
-    def sentences(self, alpha: float) -> str:
+    def sentences(self) -> str:
         if not self.answered:
             return f"Audit: none of its {counted(self.rows, 'row')} is answered."
         text = (
@@ -58,9 +61,62 @@ class Audit:
                 f" That counts {counted(unanswered, 'unanswered audit row')} as right for the low "
                 "end, and as wrong for the high one."
             )
-        if self.low > alpha:
-            text += (
-                f" This is above the {percent(alpha)} aimed at: check that the hold-out is a "
-                "random sample of the same kind of rows, and was labelled by the same standard."
-            )
         return text
+
+
+def pooled(
+    drawn: Mapping[Handout, Mask], checked: Mask, wrong: Mask, accepted: int, confidence: float
+) -> Audit | None:
+    """Return audits of one run as one. Masks are over the rows that came back.
+
+    Independent draws are together a simple random sample, in which a row that was drawn twice
+    counts once. Draws with one seed are not independent, so only the largest of those is taken.
+    """
+    largest = {one.seed: one for one in sorted(drawn, key=lambda one: one.drawn)}.values()
+    if not largest:
+        return None
+    seen = np.logical_or.reduce([drawn[one] for one in largest])
+    # A deleted row may be in another audit too. Counting it as one more can only widen the bounds.
+    deleted = sum(max(one.drawn - int(drawn[one].sum()), 0) for one in largest)
+    rows = min(int(seen.sum()) + deleted, accepted)
+    return Audit.of(rows, int((seen & checked).sum()), int((seen & wrong).sum()), confidence)
+
+
+def most_wrong(audit: Audit, accepted: int, corrected: int, unchecked: int) -> int:
+    """Bound the wrong labels among the `unchecked` rows, at the audit's confidence.
+
+    That is the most wrong `accepted` rows under which so few in the audit would be no surprise,
+    less those that people `corrected`.
+    """
+    from scipy.stats import hypergeom
+
+    found = audit.wrong + audit.rows - audit.answered
+
+    def is_ruled_out(wrong: int) -> bool:
+        return bool(hypergeom.cdf(found, accepted, wrong, audit.rows) <= 1 - audit.confidence)
+
+    most = bisect_left(range(accepted + 1), True, key=is_ruled_out) - 1
+    return min(max(most - corrected, 0), unchecked)
+
+
+@dataclass(frozen=True)
+class NewClasses:
+    """Reviewers gave `labels` that the model lacks to some `rows`, of which some were `accepted`.
+
+    If the hold-out is at hand, it has such labels `in_holdout` times in `holdout_rows`.
+    """
+
+    labels: Sequence[str]
+    rows: int
+    accepted: int
+    in_holdout: int | None = None
+    holdout_rows: int | None = None
+    is_shift: bool = False
+
+    def against(self, found: int, holdout: int, batch: int, confidence: float) -> "NewClasses":
+        """Fisher's one-sided test. Rows that nobody saw count as known, which only raises p."""
+        from scipy.stats import hypergeom
+
+        p_value = hypergeom.cdf(found, holdout + batch, found + self.rows, holdout)
+        is_shift = bool(p_value <= 1 - confidence)
+        return replace(self, in_holdout=found, holdout_rows=holdout, is_shift=is_shift)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,15 +15,14 @@ from demur.base.text import Paragraphs, Summarised, counted, some
 from demur.base.wording import command, message, option
 from demur.inputs.arrays import Mask
 from demur.io import paths
-from demur.io.reading import files_of
 from demur.io.source import DecimalMark, ReadOptions
 from demur.pipeline.safeguards import check_output
 from demur.review import label_studio
 from demur.review.delimited import write_delimited
 from demur.review.returned import read_returned
-from demur.review.rows import Handout, among, draw, numbered, pick_rows
-from demur.review.sheet import ACCEPTED, SUGGESTION, Sheet, check_sheet_rows, make_sheet
-from demur.review.tables import Run, Unlabelled, empty_truth
+from demur.review.rows import Handout, Picked, among, draw, numbered
+from demur.review.sheet import Sheet, check_sheet_rows, make_sheet
+from demur.review.tables import Run, Unlabelled, empty_truth, is_accepted
 from demur.review.workbook import write_workbook
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -104,43 +104,86 @@ def review_file(
         20
     """
     run = Run(decisions, decimal)
-    sidecar = run.sidecar
     check_sheet_path(output, run.files)
-    audited = draw(sidecar.accepted, whole_number(audit, "audit"), checked_seed(seed))
-    check_sheet_rows(sidecar.rows - sidecar.accepted + len(audited))
-
-    def choose(values: pl.DataFrame, _: int) -> Mask:
-        before, accepted = run.accepted_so_far, run.see(values)
-        chosen = ~accepted
-        chosen[accepted] = among(audited, before, int(accepted.sum()))
-        return chosen
-
-    needed = sidecar.columns.needed()
-    needed = replace(needed, labels=[*needed.labels, ACCEPTED, SUGGESTION])
-    rows = pick_rows(run.sources, needed, choose)
-    run.check(rows)
-    handout = Handout("r", run.id, len(audited), seed)
-    sheet = make_sheet(rows, handout, sidecar.columns, run.classes, columns, blind=audit > 0)
+    handout, sheet, _ = review_sheet(run, audit, columns, seed)
     write_sheet(sheet, output)
-    return Review(os.fspath(output), len(sheet.keys), len(audited), sidecar.accepted, sheet.hidden)
+    counts = len(sheet.keys), handout.drawn, run.sidecar.accepted
+    return Review(os.fspath(output), *counts, sheet.hidden)
 
 
 def write_sample(
     batch: Unlabelled, output: FilePath, size: int, columns: Sequence[str] | None, seed: int
 ) -> Review:
     """Write a random sample of a batch for people to label, with the model's answers hidden."""
-    check_sheet_path(output, files_of(batch.sources))
-    if whole_number(size, "sample", 1) > batch.rows:
-        raise InputError(f"The batch has {batch.rows:,} rows, too few for a sample of {size:,}.")
-    check_sheet_rows(size)
-    numbers = draw(batch.rows, size, checked_seed(seed))
-    rows = pick_rows(batch.sources, batch.needed, numbered(numbers), digest=True)
-    empty_truth(rows, batch.sources[0].name)  # refuse now, and not after the labelling
-    handout = Handout("s", rows.digest, size, seed)
-    sheet = make_sheet(rows, handout, batch.columns, batch.classes, columns, blind=True)
+    check_sheet_path(output, batch.files)
+    sheet = sample_sheet(batch, size, columns, seed).sheet
     write_sheet(sheet, output)
     kind = {"is_sample": True, "is_scored": bool(batch.columns.scores)}
     return Review(os.fspath(output), size, size, batch.rows, sheet.hidden, **kind)
+
+
+class Chosen(NamedTuple):
+    """Rows to hand out. The `sheet` has them in the order to ask in, and `rows` in the table's."""
+
+    handout: Handout
+    sheet: Sheet
+    rows: Picked
+
+
+def review_sheet(
+    run: Run,
+    audit: int = 0,
+    columns: Sequence[str] | None = None,
+    seed: int = 0,
+    *,
+    blind: bool = False,
+) -> Chosen:
+    """Choose the abstained rows and an audit. With an audit, the sheet is always blind."""
+    accepted = run.sidecar.accepted
+    handout = Handout("r", run.id, min(whole_number(audit, "audit"), accepted), checked_seed(seed))
+    check_sheet_rows(run.sidecar.rows - accepted + handout.drawn)
+    rows = pick_handout(run, handout)
+    sheet = make_sheet(rows, handout, run.columns, run.classes, columns, blind=blind or audit > 0)
+    return Chosen(handout, sheet, rows)
+
+
+def sample_sheet(
+    batch: Unlabelled, size: int, columns: Sequence[str] | None = None, seed: int = 0
+) -> Chosen:
+    if whole_number(size, "sample", 1) > batch.rows:
+        raise InputError(f"The batch has {batch.rows:,} rows, too few for a sample of {size:,}.")
+    check_sheet_rows(size)
+    rows = batch.pick(numbered(draw(batch.rows, size, checked_seed(seed))))
+    empty_truth(rows, batch.sources[0].name)  # refuse now, and not after the labelling
+    handout = Handout("s", rows.digest, size, seed)
+    sheet = make_sheet(rows, handout, batch.columns, batch.classes, columns, blind=True)
+    return Chosen(handout, sheet, rows)
+
+
+def pick_handout(table: Run | Unlabelled, handout: Handout) -> Picked:
+    """Take the rows of a handout, and refuse a table that it was not made from."""
+    if isinstance(table, Unlabelled):
+        rows = table.pick(numbered(draw(table.rows, handout.drawn, handout.seed)))
+        check_origin(handout, "s", [rows.digest], "The handout", table.sources[0].name)
+        return rows
+    check_origin(handout, "r", [table.id], "The handout", table.name)
+    audited, before = draw(table.sidecar.accepted, handout.drawn, handout.seed), 0
+
+    def choose(values: pl.DataFrame, _: int) -> Mask:
+        nonlocal before
+        chosen = ~(accepted := is_accepted(values))
+        chosen[accepted] = among(audited, before, count := int(accepted.sum()))
+        before += count
+        return chosen
+
+    return table.pick(choose)
+
+
+def check_origin(handout: Handout, kind: str, ids: Sequence[str], what: str, table: str) -> None:
+    if handout.kind != kind or handout.run not in ids:
+        origin = "a sample of another batch" if handout.kind == "s" else "another run"
+        problem = f"{what} is from {origin}, not from {table}."
+        raise InputError(problem, "Merge it with the file that it was made from.")
 
 
 def _configuration(tasks: FilePath) -> str:

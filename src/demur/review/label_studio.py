@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -28,12 +28,21 @@ def choice(label: str) -> str:
     return _NOT_IN_XML.sub(lambda found: found[0].encode("unicode_escape").decode(), label)
 
 
+def _word(column: str) -> str:
+    return re.sub(r"\W", "_", column, flags=re.ASCII) or "column"
+
+
+def is_variable_of(column: str, name: str) -> bool:
+    """Tell whether a task's data has a sheet's column under this name."""
+    return name.startswith(word := _word(column)) and not name.removeprefix(word).strip("_")
+
+
 def _variables(sheet: Sheet) -> list[str]:
     """Name the columns as a configuration can: distinct words of ASCII."""
     reserved = [KEY, ANSWER, NOTE, TYPED, *EXPORTED]
     names = reserved.copy()
     for column in (*sheet.own.columns, *sheet.hints.columns):
-        name = re.sub(r"\W", "_", column, flags=re.ASCII) or "column"
+        name = _word(column)
         while name in names:
             name += "_"
         names.append(name)
@@ -46,7 +55,7 @@ def write_tasks(path: Path, sheet: Sheet) -> None:
     for key, row in zip(sheet.keys, sheet.own.hstack(sheet.hints).iter_rows(), strict=True):
         data = {name: cell or "" for name, cell in zip(names, row, strict=True)} | {KEY: key}
         task: dict[str, Any] = {"data": data}
-        if sheet.hints.width and data[SUGGESTION] in sheet.classes:
+        if SUGGESTION in sheet.hints and data[SUGGESTION] in sheet.classes:
             result = {"from_name": ANSWER, "to_name": names[0], "type": "choices"}
             chosen = result | {"value": {"choices": [choice(data[SUGGESTION])]}}
             task["predictions"] = [{"model_version": "demur", "result": [chosen]}]
@@ -121,8 +130,8 @@ def annotator(user: object) -> object:
     return f"annotator {user}" if str(user).isdecimal() else user
 
 
-def read_export(file: Path, name: str) -> Iterator[tuple[Cells, str]]:
-    """Yield each answer, and each task with none, with its place."""
+def read_export(file: Path, name: str) -> Iterator[tuple[Cells, str, Iterable[str]]]:
+    """Yield each answer, and each task with none, with its place and its data's names."""
     try:
         tasks = msgspec.json.decode(file.read_bytes(), type=list[_Task])
     except msgspec.DecodeError as error:
@@ -137,7 +146,7 @@ def read_export(file: Path, name: str) -> Iterator[tuple[Cells, str]]:
             note = "\n".join(map(str, _values(notes, "text"))) or None
             user = annotator(each.completed_by)
             for label in _values(each.result, "choices") + _values(typed, "text") or [None]:
-                yield Cells(key, label, note, user, bool(each.ground_truth)), place
+                yield Cells(key, label, note, user, bool(each.ground_truth)), place, task.data
 
 
 def _values(results: list[_Result], kind: str) -> list[object]:

@@ -1,6 +1,6 @@
 """Reading what reviewers sent back, and tying each answer to its row."""
 
-import difflib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from demur.answers import ANSWER, KEY, NOTE
-from demur.answers.votes import UNNAMED, Answer, Entry, Votes
+from demur.answers.votes import UNNAMED, Answer
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import counted, some
-from demur.base.wording import command, option
-from demur.inputs.arrays import Codes, Integers
-from demur.inputs.labels import MISSING, UNKNOWN, Labels, is_missing
+from demur.base.wording import command
+from demur.inputs.arrays import Integers
+from demur.inputs.labels import Labels, is_missing
 from demur.io import paths
 from demur.io.columns import as_text
 from demur.io.header import match_names
@@ -25,11 +25,19 @@ from demur.pipeline.safeguards import open_sheets
 from demur.review import label_studio
 from demur.review.delimited import guarded, unguarded
 from demur.review.label_studio import ANNOTATOR, GROUND_TRUTH, TYPED, Cells
-from demur.review.rows import RULING, Key, Picked
-from demur.review.sheet import CANDIDATES, LIKELIEST, REVIEWER, headers, label_texts
+from demur.review.rows import RULING, Handout, Key, Picked
+from demur.review.settling import Given
+from demur.review.sheet import (
+    CANDIDATES,
+    LIKELIEST,
+    NOT_FOR,
+    REVIEWER,
+    WHO_SAID_WHAT,
+    headers,
+    label_texts,
+)
 from demur.review.workbook import failed_cells, unread_sheets
 
-MOST_NAMED = 5
 _AS_ONE = " If it is a part of the batch, name all the parts at once: their folder, or 'p*.csv'."
 
 
@@ -43,9 +51,6 @@ class SheetRow(NamedTuple):
     is_ruling: bool
     place: Callable[[], str]
 
-    def __str__(self) -> str:
-        return f"{self.label!r} ({self.place()})"
-
 
 @dataclass(frozen=True)
 class Returned:
@@ -55,6 +60,7 @@ class Returned:
     title: str  # with the sheet's name, if its workbook may have several
     answers: list[SheetRow]
     cells: pl.DataFrame
+    headers: Sequence[str]
     is_export: bool = False  # of Label Studio
     failed: Sequence[str] = ()  # where a row with no label has a formula that gave nothing
     unread: Sequence[str] = ()  # other sheets of its workbook that may hold answers
@@ -65,8 +71,9 @@ def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
     if paths.extension(path) == ".json":
         with paths.local_copy(path) as file:
             found = list(label_studio.read_export(file, name := str(path)))
-        answers = (_answer(cells, partial(_place, path, str, place)) for cells, place in found)
-        yield Returned(name, name, list(filter(None, answers)), pl.DataFrame(), is_export=True)
+        answers = (_answer(cells, partial(_place, path, str, place)) for cells, place, _ in found)
+        shown = list(found[0][2]) if found else []
+        yield Returned(name, name, list(filter(None, answers)), pl.DataFrame(), shown, True)
         return
     sources = open_sheets(path, replace(options, sheet=None))
     for source in sources:
@@ -99,9 +106,8 @@ def _read_sheet(source: Source) -> Returned:
             failed += [f"{title}, cell {broken[at]}" for at in blank if at in broken]
         kept = block.cells[np.array([row for row, _ in own], np.int64)]
         parts.append(as_text(kept.drop(pl.selectors.by_name(names.values()))))
-    return Returned(
-        source.name, title, answers, pl.concat(parts, how="diagonal"), is_export, failed
-    )
+    cells, shown = pl.concat(parts, how="diagonal"), source.head.columns
+    return Returned(source.name, title, answers, cells, shown, is_export, failed)
 
 
 def _cells(values: pl.DataFrame) -> Iterator[tuple[int, Cells]]:
@@ -127,12 +133,15 @@ def _place(file: FilePath, word: Callable[[Any], str], row: Any) -> str:
     return f"{file}, {word(row)}"
 
 
+def _name(reviewer: object) -> str:
+    return UNNAMED if reviewer is None else " ".join(str(reviewer).split())
+
+
 def _answer(cells: Cells, place: Callable[[], str]) -> SheetRow | None:
     key_text, label, note, name, is_ruling = cells
     label, note = None if is_missing(label) else label, None if is_missing(note) else note
     if key := Key.parse(key_text):
-        reviewer = UNNAMED if is_missing(name) else " ".join(str(name).split())
-        return SheetRow(key, label, note, reviewer, is_ruling or key.purpose == RULING, place)
+        return SheetRow(key, label, note, _name(name), is_ruling or key.purpose == RULING, place)
     if label is None and note is None:
         return None
     fault = "is empty" if is_missing(key_text) else f"is {key_text!r}, which demur did not write"
@@ -173,27 +182,84 @@ class Returns:
                 originals.append(at)
         return copies
 
-    def counted_once(self) -> Iterator[tuple[Returned, SheetRow]]:
-        """Yield every row, without its label where that is a repeat within a file or in a copy."""
+    def _counted_once(self) -> Iterator[tuple[Returned, SheetRow]]:
+        """Yield each row that says something, without its label where that is only a repeat."""
+        may_repeat = len(self.numbers) < len(self.every)
         for at, file in enumerate(self.files):
             seen = set()
             for one in file.answers:
-                is_repeat = at in self.copies or (said := _said(one)) in seen
-                yield file, one._replace(label=None) if is_repeat else one
-                seen.add(None if is_repeat else said)
+                said = _said(one) if may_repeat else None
+                is_repeat = said is not None and (at in self.copies or said in seen)
+                seen.add(said)
+                if one.note is not None or (one.label is not None and not is_repeat):
+                    yield file, one._replace(label=None) if is_repeat else one
 
     def answers(self, classes: Sequence[str] = ()) -> list[Answer]:
         """Return each label and note that came back. A copy of an answer is not another one.
 
         Labels are text as it was written, but for any escapes in the `classes` that were offered.
+        Sheets have no order, so rulings that differ count as ordinary answers.
         """
+        return self._answers([one for _, one in self._counted_once()], classes)
+
+    def _answers(self, rows: Sequence[SheetRow], classes: Sequence[str]) -> list[Answer]:
         meant, names, found = unescaping(classes), dict[str, str](), []
-        for _, one in self.counted_once():
-            if one.label is not None or one.note is not None:
-                label = None if one.label is None else meant.get(text := _text(one.label), text)
-                name = names.setdefault(one.reviewer.casefold(), one.reviewer)
-                found.append(Answer(one.key.row, name, label, one.note, one.is_ruling))
-        return found
+        rulings: dict[int, set[str]] = defaultdict(set)
+        for key, written, note, reviewer, is_ruling, _ in rows:
+            label = None if written is None else meant.get(text := _text(written), text)
+            name = names.setdefault(reviewer.casefold(), reviewer)
+            found.append(Answer(key.row, name, label, note, is_ruling))
+            if is_ruling and label is not None:
+                rulings[key.row].add(label if label in meant else label.strip().casefold())
+        at_odds = {row for row, labels in rulings.items() if len(labels) > 1}
+        return [one._replace(is_ruling=False) if one.row in at_odds else one for one in found]
+
+    def given(self, classes: Labels) -> Given:
+        """Return the answers for a merge, where a reviewer with no name goes by the file's."""
+        kept = list(self._counted_once())
+        rows = [one if one.reviewer else one._replace(reviewer=file.title) for file, one in kept]
+        handed: dict[Handout, list[int]] = defaultdict(list)
+        for one in self.every:
+            handed[one.key.handout].append(one.key.row)
+        return Given(
+            self._answers(rows, label_texts(classes)),
+            {handout: np.unique(own) for handout, own in handed.items()},
+            lambda at: ", ".join(filter(None, [kept[at][1].reviewer, kept[at][1].place()])),
+            lambda row: next(one for one in self.every if one.key.row == row).place(),
+        )
+
+    def shown(self, rows: Picked) -> list[str]:
+        """Return the table's columns that reviewers were shown."""
+
+        def has(file: Returned, header: str) -> bool:
+            if not file.is_export:
+                return False
+            return any(label_studio.is_variable_of(header, name) for name in file.headers)
+
+        shared = {name for file in self.files for name in _shared(file, rows)}
+        return [
+            name
+            for name, header in headers(list(rows.schema)).items()
+            if name in shared or any(has(file, header) for file in self.files)
+        ]
+
+    def without_own_names(self, rows: Picked) -> "Returns":
+        """Forget reviewers who are the table's own column of that name, as 0.1.0 showed it."""
+        if not (own := match_names([REVIEWER], list(rows.schema))):
+            return self
+        cells = as_text(rows.cells[[own[REVIEWER]]]).to_series().to_list()
+        names = dict(zip(rows.numbers.tolist(), map(_name, cells), strict=True))
+
+        def checked(file: Returned) -> Returned:
+            if _shared(file, rows).get(own[REVIEWER]) or file.is_export:
+                return file
+            if 2 * sum(one.reviewer == names[one.key.row] for one in file.answers) < len(
+                file.answers
+            ):
+                return file
+            return replace(file, answers=[one._replace(reviewer=UNNAMED) for one in file.answers])
+
+        return Returns(list(map(checked, self.files)))
 
     def places(self, answers: Sequence[SheetRow]) -> Integers:
         return np.searchsorted(self.numbers, [answer.key.row for answer in answers])
@@ -240,45 +306,6 @@ class Returns:
                     f"the wrong {KEY}. Undo that sort.",
                 )
 
-    def settle(self, classes: Labels) -> tuple[Codes, pl.Series | None]:
-        """Return each row's label, as a position in `classes` or MISSING, and any notes."""
-        meant = unescaping(label_texts(classes))
-        given = [meant.get(x, x) if isinstance(x := one.label, str) else x for one in self.every]
-        found = classes.encode(given, ANSWER)
-        if len(unknown := np.flatnonzero(found == UNKNOWN)):
-            raise _mistyped([self.every[at] for at in unknown], classes)
-        places = self.places(self.every)
-        codes, notes = np.empty(len(self.numbers), np.int32), np.empty(len(self.numbers), object)
-        codes[places], notes[places] = found, [one.note for one in self.every]
-        # Most rows come back once, and need no vote.
-        repeated = np.flatnonzero(np.bincount(places)[places] > 1)
-        votes = self._votes([self.every[at] for at in repeated], found[repeated].tolist())
-        for place, own in zip(np.searchsorted(self.numbers, [*votes]), votes.values(), strict=True):
-            codes[place] = int(own.answers[0].label or 0) if own.answers else MISSING
-            notes[place] = "\n".join(own.notes) or None
-        return codes, pl.Series(notes.tolist()) if any(notes) else None
-
-    def _votes(self, rows: list[SheetRow], codes: list[int]) -> dict[int, Votes]:
-        """Put together the answers to each row, and refuse any that disagree."""
-        answers = [
-            Answer(each.key.row, each.reviewer, None if code == MISSING else code, each.note)
-            for each, code in zip(rows, codes, strict=True)
-        ]
-        entries: dict[int, list[Entry]] = {}
-        for answer in answers:
-            entries.setdefault(answer.row, []).append(Entry(answer))
-        votes = {row: Votes.of(own) for row, own in entries.items()}
-        labels = {row: {each.label for each in own.answers} for row, own in votes.items()}
-        if disputed := [row for row, own in labels.items() if len(own) > 1]:
-            own = (one for one in self.every if one.key.row == disputed[0])
-            rivals = (one for one in own if one.label is not None)
-            raise InputError(
-                f"Reviewers disagree on {counted(len(disputed), 'row')}, such as the one answered "
-                f"{' and '.join(map(str, rivals))}.",
-                "Clear the wrong answers.",
-            )
-        return votes
-
     def strays(self, rows: Picked, classes: Labels) -> Iterator[str]:
         """Word what reviewers wrote elsewhere than where it is read."""
         for file in self.files:
@@ -293,7 +320,7 @@ class Returns:
                     f"Not merged: the sheet {some(file.unread)} of {file.name}. If it holds "
                     f"answers, give it the columns {KEY} and {ANSWER}, and merge again."
                 )
-            hints = match_names([LIKELIEST, CANDIDATES], file.cells.columns)
+            hints = match_names([LIKELIEST, CANDIDATES, WHO_SAID_WHAT, NOT_FOR], file.cells.columns)
             known = {*_shared(file, rows).values(), *hints.values()}
             added = [one.name for one in file.cells if one.count() and one.name not in known]
             if added and not file.is_export:  # whose columns have names in ASCII
@@ -308,6 +335,12 @@ class Returns:
                         f"{now.name!r}, the first in {file.answers[typed[0]].place()}. Move them "
                         f"to {ANSWER}, and merge again."
                     )
+        for copy, original in self.copies.items():
+            yield (
+                f"Counted once: {self.files[copy].title} only repeats "
+                f"{self.files[original].title}. If they are two people's work, give each a column "
+                f"{REVIEWER} with the name."
+            )
 
 
 def unescaping(classes: Sequence[str]) -> dict[str, str]:
@@ -338,16 +371,3 @@ def _shared(file: Returned, rows: Picked) -> dict[str, str]:
     own = dict(zip(bare, file.cells.columns, strict=True))
     found = match_names(list(written.values()), list(own))
     return {name: own[found[header]] for name, header in written.items() if header in found}
-
-
-def _mistyped(answers: list[SheetRow], classes: Labels) -> InputError:
-    first = list({str(answer.label).strip(): answer for answer in answers[::-1]}.items())[::-1]
-    texts, lines = label_texts(classes), []
-    for text, answer in first[:MOST_NAMED]:
-        near = difflib.get_close_matches(text, texts, n=1)
-        lines.append(f"  {answer}" + (f": is {near[0]!r} meant?" if near else ""))
-    if len(first) > MOST_NAMED:
-        lines.append(f"  and {len(first) - MOST_NAMED:,} more")
-    count = counted(len(answers), "answer is", "answers are")
-    hint = "Correct them, or name each class that really is new with " + option("new_labels") + "."
-    return InputError("\n".join([f"{count} not one of the classes:", *lines, ""]), hint)

@@ -59,10 +59,10 @@ class Picked:
     @cached_property
     def contents(self) -> list[str]:
         """Each row's cells as one text."""
-        return [text for part in self._parts if len(part) for text in _contents(part)]
+        return [text for part in self._parts if len(part) for text in contents(part)]
 
 
-def _contents(cells: pl.DataFrame) -> pl.Series:
+def contents(cells: pl.DataFrame) -> pl.Series:
     return as_text(cells).select(pl.concat_str(pl.all(), separator="\x1f", ignore_nulls=True))[:, 0]
 
 
@@ -74,7 +74,7 @@ def pick_rows(
     schema, content = Schema(), hashlib.sha256()
     for _, _, block, values, first in walk(sources, needed):
         if digest and len(values):  # the same, however the rows are cut into blocks and files
-            content.update((_contents(block.cells).str.join("\x1e")[0] + "\x1e").encode())
+            content.update((contents(block.cells).str.join("\x1e")[0] + "\x1e").encode())
         mask = choose(values, first)
         numbers.append(first + np.flatnonzero(mask))
         chosen.append(values.filter(mask))

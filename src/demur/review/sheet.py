@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from demur.base.errors import InputError
 from demur.base.text import some
 from demur.base.wording import option
 from demur.inputs.arrays import Codes
-from demur.inputs.labels import Labels
+from demur.inputs.labels import MISSING, Labels
 from demur.io.columns import as_text
 from demur.io.header import match_names, plain_name
 from demur.pipeline.class_columns import AFFIXES
@@ -25,6 +25,7 @@ from demur.review.rows import Handout, Key, Picked
 
 ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion", "set"))
 LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
+WHO_SAID_WHAT, NOT_FOR = PREFIX + "answers", PREFIX + "not_for"
 REVIEWER = "reviewer"
 MOST_LIKELIEST = 3
 MOST_ROWS = 1_000_000
@@ -52,6 +53,16 @@ class Sheet:
     def invites_new_classes(self) -> bool:
         first = Key.parse(self.keys[0]) if self.keys else None
         return not self.classes or (first is not None and first.handout.kind == "c")
+
+    @property
+    def rows(self) -> list[int]:
+        """The number of each row in its table."""
+        return [key.row for key in map(Key.parse, self.keys) if key]
+
+    def showing(self, names: Sequence[str] | None) -> "Sheet":
+        """Keep just these of the table's columns, if it has any of them."""
+        kept = match_names(list(headers(names or ()).values()), self.own.columns).values()
+        return replace(self, own=self.own.select(pl.selectors.by_name(kept))) if kept else self
 
     def cells(self) -> pl.DataFrame:
         """Return the table that a reviewer fills in."""
@@ -112,6 +123,19 @@ def make_sheet(
     order = np.random.default_rng([handout.seed, 1]).permutation(len(keys))
     hidden = [name for name in hidden if name not in scores]
     return Sheet([keys[row] for row in order], own[order], pl.DataFrame(), texts, hidden)
+
+
+def model_labels(rows: Picked, columns: ColumnRoles, classes: Labels) -> Codes:
+    """Return the label that a second opinion is asked against, or a negative number for none.
+
+    It is the model's own, before any refinement, so that a hold-out and a review have the same.
+    """
+    if columns.predicted:
+        own = match_names([columns.predicted], rows.cells.columns)[columns.predicted]
+        return classes.encode(rows.cells[own], own)
+    scores = columns.matrix(rows.values)
+    top = classes.codes(columns.classes or ())[scores.argmax(axis=1)]
+    return np.where(np.isnan(scores).any(axis=1), MISSING, top)
 
 
 def _chosen(wanted: Sequence[str], names: list[str], barred: list[str]) -> list[str]:

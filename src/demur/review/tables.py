@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -22,14 +22,14 @@ from demur.pipeline.finding import Finder, NoScores, OneScore, add_option
 from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.sidecar import Sidecar, read_sidecar, sidecar_path
-from demur.review.rows import Picked
+from demur.review.rows import Picked, RowChoice, pick_rows
 from demur.review.sheet import ACCEPTED, SUGGESTION
 
 TRUE_LABEL = "true_label"
 
 
 class Run:
-    """A table of decisions and its sidecar. It counts the accepted rows as they are read."""
+    """A table of decisions and its sidecar. Its `classes` are complete after a `pick`."""
 
     def __init__(self, decisions: object, decimal: DecimalMark | None) -> None:
         if not isinstance(decisions, str | os.PathLike):
@@ -47,28 +47,34 @@ class Run:
             )
         self.sidecar: Sidecar = read_sidecar(decisions)
         self.files = [*files_of(self.sources), sidecar_path(decisions)]
-        self.classes, self.accepted_so_far = Labels(self.sidecar.classes), 0
+        self.classes, self.columns = Labels(self.sidecar.classes), self.sidecar.columns
 
     @property
     def id(self) -> str:
         return self.sidecar.fingerprint[:6]
 
-    def see(self, values: pl.DataFrame) -> Mask:
-        """Take note of a block, and return which of its rows are accepted."""
-        accepted = is_accepted(values)
-        self.accepted_so_far += int(accepted.sum())
-        # Given only a label and a confidence, a batch may bring labels that the hold-out lacks.
-        self.classes = self.classes.extended(values[SUGGESTION].unique().to_list())
-        return accepted
+    def pick(self, choose: RowChoice, scores: bool = True) -> Picked:
+        """Take the chosen rows, with their `scores` if need be, and refuse an edited table."""
+        accepted = 0
 
-    def check(self, rows: Picked) -> None:
-        found, recorded = (rows.total, self.accepted_so_far), self.sidecar
+        def seeing(values: pl.DataFrame, first: int) -> Mask:
+            nonlocal accepted
+            accepted += int(is_accepted(values).sum())
+            # Given only a label and a confidence, a batch may bring labels that the hold-out lacks.
+            self.classes = self.classes.extended(values[SUGGESTION].unique().to_list())
+            return choose(values, first)
+
+        needed = self.columns.needed() if scores else Needed()
+        needed = replace(needed, labels=[*needed.labels, ACCEPTED, SUGGESTION])
+        rows = pick_rows(self.sources, needed, seeing)
+        found, recorded = (rows.total, accepted), self.sidecar
         if found != (recorded.rows, recorded.accepted):
             raise InputError(
                 f"{self.name} has {counted(found[0], 'row')} with {found[1]:,} accepted, but its "
                 f"run had {recorded.rows:,} with {recorded.accepted:,}.",
                 f"It was edited, or {self.files[-1]} is of another run. Decide again.",
             )
+        return rows
 
 
 def holds_decisions(sources: Sequence[Source]) -> bool:
@@ -89,6 +95,13 @@ class Unlabelled:
     needed: Needed
     classes: Labels
     rows: int
+
+    @property
+    def files(self) -> list[str]:
+        return files_of(self.sources)
+
+    def pick(self, choose: RowChoice) -> Picked:
+        return pick_rows(self.sources, self.needed, choose, digest=True)
 
     @classmethod
     def read(

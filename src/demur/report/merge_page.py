@@ -1,0 +1,106 @@
+"""The page of a merge: who gave the labels, and how wrong the whole file can be."""
+
+from functools import partial
+
+from matplotlib.axes import Axes
+
+from demur.base.text import counted, percent, share, share_above
+from demur.report import content
+from demur.report.content import Advice, Content, Figure
+from demur.report.plots import style
+from demur.review.audit import Audit
+from demur.review.merged import Merged
+
+TERMS = (
+    "The model labelled the rows that it could be trusted on, and people the others. An audit is a "
+    "random sample of the model's rows, which people labelled too."
+)
+REVIEWERS_ARE_RIGHT = (
+    "The reviewers' answers are the truth.",
+    "A label counts as wrong if they would give another, so their own mistakes are not counted.",
+)
+BLIND_AUDIT = (
+    "The audit was blind, and its size was fixed beforehand.",
+    "Reviewers did not see the model's labels, and no audit was dropped or added for its outcome.",
+)
+WHOLE_FILE = (
+    "The bound is about all the labels together.",
+    "Its confidence is over the audit's random draw. One class may err more than the whole.",
+)
+
+
+def merge_content(merged: Merged) -> Content:
+    disagreement, audit = merged.disagreement, merged.audit
+    to_do = [Advice("Settle rows", text) for text in disagreement.unsettled()]
+    settings = {
+        "Output": merged.output,
+        "Second opinions": "Yes" if merged.second_opinions else "No",
+    }
+    agreed = []
+    if disagreement.agreement is not None:
+        agreed = [(share(disagreement.agreement, 1), "agreement between reviewers")]
+    if merged.alpha is None:
+        return Content(
+            "Hold-out",
+            f"People labelled a random sample of {counted(merged.rows, 'row')}",
+            [(f"{merged.rows:,}", "labelled by people"), *agreed],
+            "",
+            details=merged.details(),
+            assumptions=[content.NEVER_SEEN, content.TRUE_LABELS],
+            settings=settings,
+        )
+    answer = f"{merged.labelled:,} of {counted(merged.rows, 'row')} have a label"
+    facts = [
+        (f"{merged.by_model:,}", "labelled by the model"),
+        (f"{merged.by_person + merged.from_holdout:,}", "labelled by people"),
+    ]
+    figures = [Figure.of("Who gave the labels", "", partial(_sources, merged))]
+    assumptions = [REVIEWERS_ARE_RIGHT, content.RANDOM_SAMPLE, content.NEVER_SEEN]
+    if audit is not None and merged.error_bound is not None:
+        most = share_above(merged.error_bound)
+        answer = f"At most {most} of {counted(merged.labelled, 'label')} are wrong"
+        facts.append((most, f"wrong at most, with {percent(audit.confidence)} confidence"))
+        drawn = partial(_audit, audit, merged.alpha)
+        figures.append(Figure.of("Error among the accepted rows", merged.audited() or "", drawn))
+        assumptions = [REVIEWERS_ARE_RIGHT, BLIND_AUDIT, WHOLE_FILE]
+    return Content(
+        "Final labels",
+        "The run's promise has broken" if merged.promise_broken else answer,
+        [*facts, *agreed],
+        merged.bound() or "",
+        figures=figures,
+        details=merged.details(),
+        advice_title="What is left to do",
+        advice=to_do,
+        assumptions=assumptions,
+        settings=settings | {"Alpha": percent(merged.alpha)},
+        filled=merged.labelled / merged.rows if merged.rows else None,
+        terms=TERMS,
+        alarms=list(merged.alarms()),
+    )
+
+
+def _sources(merged: Merged, ax: Axes) -> None:
+    counts = {
+        "The model": merged.by_model,
+        "Reviewers": merged.by_person,
+        "The hold-out": merged.from_holdout,
+        "No label yet": merged.unlabelled,
+    }
+    counts = {name: count for name, count in counts.items() if count}
+    style.prepared(ax, "rows").barh(range(len(counts)), [*counts.values()], 0.34, color=style.BLUE)
+    figures = [f"{count:,} ({share(count, merged.rows)})" for count in counts.values()]
+    style.name_bars(ax, list(counts), figures)
+
+
+def _audit(audit: Audit, alpha: float, ax: Axes) -> None:
+    style.prepared(ax, "share of the accepted rows that is wrong")
+    sure = f"{percent(audit.confidence)} interval"
+    ax.barh(0, audit.high - audit.low, 0.2, audit.low, color=style.GREY, label=sure)
+    if audit.error is not None:
+        ax.plot(audit.error, 0, "o", color=style.BLUE, label="found", clip_on=False)
+    ax.axvline(alpha, color=style.RED, linestyle="--", linewidth=1.2, label="aimed at")
+    ax.set(xlim=(0, min(1, 1.2 * max(audit.high, alpha))), ylim=(-1, 1), yticks=[])
+    ax.xaxis.set_major_formatter(style.PERCENT)
+    ax.spines["left"].set_visible(False)
+    style.legend(ax)

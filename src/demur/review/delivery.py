@@ -1,0 +1,192 @@
+"""Writing what was settled: the decisions with final labels, or a sample as a hold-out."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from demur.answers import SOURCE
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.text import counted, some
+from demur.base.wording import message, option
+from demur.inputs.labels import MISSING, Labels, gather
+from demur.io import paths
+from demur.io.columns import Schema, has_text, union
+from demur.io.header import match_names
+from demur.io.reading import open_tables
+from demur.io.source import Needed, ReadBlock, Source, walk
+from demur.io.writing import Writer, write_table, writer_type
+from demur.pipeline.finding import Finder
+from demur.pipeline.job import PREFIX
+from demur.pipeline.options import TableOptions
+from demur.pipeline.safeguards import existing_columns, refuse_reviewed
+from demur.review.rows import Picked, contents, numbered, pick_rows
+from demur.review.settling import Settled
+from demur.review.sheet import ACCEPTED, SUGGESTION
+from demur.review.tables import TRUE_LABEL, Run, Unlabelled, empty_truth, is_accepted
+
+FINAL, NOTES, PROTOCOL = (PREFIX + name for name in ("final_label", "note", "protocol"))
+MODEL, PERSON, HOLDOUT = "model", "person", "hold-out"
+DECIDED = Needed(labels=[ACCEPTED, SUGGESTION])
+
+
+@dataclass(frozen=True)
+class HoldOutRows:
+    """A run's hold-out, to be delivered with its decisions. `cells` lack what merge adds."""
+
+    name: str
+    cells: pl.DataFrame
+    labels: pl.Series
+    notes: pl.Series | None
+    second_opinions: bool
+
+    @classmethod
+    def read(cls, sources: Sequence[Source], run: Run) -> "HoldOutRows":
+        refuse_reviewed(sources, None)
+        columns = run.sidecar.columns
+        label = columns.label or Finder(sources[0], TableOptions()).truth()
+        needed = Needed(columns.scores, [label])
+        rows = pick_rows(sources, needed, lambda values, _: np.ones(len(values), bool))
+        own = match_names([label, NOTES, PROTOCOL], rows.cells.columns)
+        return cls(
+            sources[0].name,
+            rows.cells.drop(pl.selectors.by_name(own.values())),
+            rows.values[label],
+            rows.cells[own[NOTES]].cast(pl.String) if NOTES in own else None,
+            PROTOCOL in own and has_text(rows.cells[[own[PROTOCOL]]]),
+        )
+
+    def fitted(self, schema: Schema) -> pl.DataFrame:
+        """Return the cells in the decisions' types where they fit, so that numbers stay numbers."""
+        cells = self.cells
+        for name, own in match_names(list(schema), cells.columns).items():
+            if cells[own].dtype == pl.String and schema[name].is_numeric():
+                numbers = cells[own].cast(schema[name], strict=False)
+                cells = (
+                    cells.with_columns(numbers) if numbers.count() == cells[own].count() else cells
+                )
+        return cells
+
+
+def deliver(
+    run: Run, rows: Picked, settled: Settled, holdout: HoldOutRows | None, output: FilePath
+) -> None:
+    """Write the decisions with their final labels, and after them any rows of the hold-out."""
+    numbers, classes, notes = settled.given.numbers, settled.classes, settled.notes
+    labels, padded = pl.Series(classes.values, strict=False), np.append(settled.codes, -1)
+    if notes is None and holdout and holdout.notes is not None:
+        notes = pl.Series(dtype=pl.String)
+
+    def added(values: pl.DataFrame, first: int) -> pl.DataFrame:
+        # The place of each row among the answers, with one past the last for those with none.
+        place = np.full(len(values), len(numbers))
+        own = slice(*np.searchsorted(numbers, [first, first + len(values)]))
+        place[numbers[own] - first] = np.arange(own.start, own.stop)
+        person, model = padded[place], classes.encode(values[SUGGESTION], SUGGESTION)
+        final = np.where(person >= 0, person, np.where(is_accepted(values), model, -1))
+        source = np.where(person >= 0, 1, np.where(final >= 0, 0, -1))
+        columns = {FINAL: gather(labels, final), SOURCE: gather([MODEL, PERSON], source)}
+        if notes is not None:
+            columns[NOTES] = gather(notes, np.where(place < len(notes), place, -1))
+        return pl.DataFrame(columns)
+
+    def encoded(step: ReadBlock) -> Any:
+        columns = added(step.values, step.first)
+        copied = writer.copies(step.source) and step.block.is_lines
+        if copied and len(lines := step.chunk.lines()) == len(columns):
+            return writer.extend(lines, columns)
+        return writer.encode(step.block.cells, columns)
+
+    def with_holdout(holdout: HoldOutRows) -> Iterator[Any]:
+        shared = match_names(list(rows.schema), held.columns)
+        apart = contents(held.select(pl.selectors.by_name(shared.values())))
+        for step in walk(run.sources, DECIDED):
+            if own := match_names(list(shared), step.block.cells.columns):
+                seen = contents(step.block.cells[[own[name] for name in shared if name in own]])
+                apart = apart.filter(~apart.is_in(seen.implode()))
+            yield encoded(step)
+        if len(held) and not len(apart):
+            problem = f"Every row of {holdout.name} is in {run.name} too, and would come twice."
+            raise InputError(problem, message("Leave out {}.", option("holdout")))
+        codes = classes.encode(holdout.labels, TRUE_LABEL)
+        columns = {FINAL: gather(labels, codes), SOURCE: gather([HOLDOUT], np.minimum(codes, 0))}
+        if notes is not None:
+            blank = notes.clear(len(held))
+            columns[NOTES] = blank if holdout.notes is None else holdout.notes
+        yield writer.encode(held, pl.DataFrame(columns))
+
+    held = holdout.fitted(rows.schema) if holdout else pl.DataFrame()
+    schema, total = union(rows.schema, dict(held.schema)), rows.total + len(held)
+    writer = _writer(output, run.sources, schema, total, added(rows.values.clear(), 0))
+    pieces = with_holdout(holdout) if holdout else map(encoded, walk(run.sources, DECIDED))
+    with paths.drafting(output) as draft:
+        writer.write(draft, pieces)
+
+
+def deliver_sample(
+    batch: Unlabelled,
+    rows: Picked,
+    settled: Settled,
+    second_opinions: bool,
+    output: FilePath,
+    rest: FilePath | None,
+) -> None:
+    cells = rows.cells.drop(pl.selectors.by_name(empty_truth(rows, batch.sources[0].name)))
+    labelled = gather(settled.classes.values, settled.codes).to_frame(TRUE_LABEL)
+    if settled.notes is not None:
+        labelled = labelled.with_columns(settled.notes.alias(NOTES))
+    if second_opinions:
+        labelled = labelled.with_columns(pl.lit("second opinions").alias(PROTOCOL))
+    writer = _writer(output, batch.sources, dict(cells.schema), len(cells), labelled)
+    with paths.drafting(output) as draft:
+        writer.write(draft, [writer.encode(cells, labelled)])
+        if rest is not None:
+            blocks, sampled = walk(batch.sources, batch.needed), numbered(rows.numbers)
+            others = (one.block.cells.filter(~sampled(one.values, one.first)) for one in blocks)
+            write_table(rest, batch.sources[0], rows.schema, rows.total - len(cells), others)
+
+
+def refuse_loss(path: FilePath, settled: Settled | None = None, is_sample: bool = False) -> None:
+    """Refuse to replace a person's label in an earlier output, unless it is among the answers."""
+    names = existing_columns(path, [FINAL, SOURCE, TRUE_LABEL])
+    if (label := FINAL if FINAL in names else TRUE_LABEL) not in names:
+        return
+    classes, given, lost = Labels(()), set[tuple[int, int]](), 0
+    if settled is not None:
+        rows = settled.said.rows if is_sample else settled.given.numbers[settled.said.rows]
+        classes = settled.classes
+        given = set(zip(rows.tolist(), settled.said.codes.tolist(), strict=True))
+    for *_, values, first in walk(open_tables(path), Needed(labels=names), every_cell=False):
+        before = classes.encode(values[label], label)
+        by_person = before != MISSING
+        if SOURCE in names:
+            kept_elsewhere = values[SOURCE].cast(pl.String).is_in([MODEL, HOLDOUT]).fill_null(False)
+            by_person &= ~kept_elsewhere.to_numpy()
+        held = zip(
+            (first + np.flatnonzero(by_person)).tolist(), before[by_person].tolist(), strict=True
+        )
+        lost += sum(one not in given for one in held)
+    if lost:
+        raise InputError(
+            f"{path} holds {counted(lost, 'label')} from people that this merge would lose or "
+            "change.",
+            "Give the earlier sheets too, or choose another name.",
+        )
+
+
+def _writer(
+    path: FilePath, sources: Sequence[Source], schema: Schema, rows: int, added: pl.DataFrame
+) -> Writer:
+    if taken := match_names(added.columns, list(schema)):
+        raise InputError(
+            f"{sources[0].name} already has a column {some(taken.values())}, which merge adds.",
+            "Give the file that the sheets were made from, and all of the sheets at once.",
+        )
+    writer = writer_type(path)(os.fspath(path), sources[0])
+    writer.schema, writer.added = schema, dict(added.schema)
+    writer.check_size(rows)
+    return writer

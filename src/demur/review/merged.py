@@ -1,0 +1,176 @@
+"""What a merge came to: who labelled what, how wrong that can be, and whether the promise held."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+
+from demur.base.text import Paragraphs, Summarised, counted, percent, share, share_above, some
+from demur.base.wording import command, message, option
+from demur.review.audit import Audit, NewClasses
+from demur.review.unsettled import Disagreement
+
+_ONE_PROTOCOL = (
+    "With second opinions, an answer against the model counts only once another reviewer has "
+    "answered too. The promise is then about the answers of that protocol, which lean towards the "
+    "model. "
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Merged(Summarised):
+    """Who gave the labels of `output`, and what the audits found.
+
+    Attributes:
+        audits: Each audit by itself. `audit` has them pooled.
+        rest: The file of the rows outside a sample.
+        warnings: What was not merged.
+        accepted: The rows that the run accepted. People `corrected` the label of some.
+        most_wrong: At the audit's confidence, a bound on the wrong labels in `output`.
+    """
+
+    output: str
+    rows: int
+    by_model: int
+    by_person: int
+    unlabelled: int
+    audits: Sequence[Audit] = ()
+    alpha: float | None = None
+    rest: str | None = None
+    warnings: Sequence[str] = ()
+    from_holdout: int = 0
+    accepted: int = 0
+    corrected: int = 0
+    audit: Audit | None = None
+    most_wrong: int | None = None
+    new_classes: NewClasses | None = None
+    second_opinions: bool = False
+    disagreement: Disagreement = field(default_factory=Disagreement)
+
+    @property
+    def labelled(self) -> int:
+        return self.rows - self.unlabelled
+
+    @property
+    def error_bound(self) -> float | None:
+        """`most_wrong` as a share of all the labels."""
+        return None if self.most_wrong is None else self.most_wrong / max(self.labelled, 1)
+
+    @property
+    def promise_broken(self) -> bool:
+        """Whether the answers show too many errors, or a batch that is unlike the hold-out."""
+        return self._too_wrong or (self.new_classes is not None and self.new_classes.is_shift)
+
+    @property
+    def _too_wrong(self) -> bool:
+        if self.audit is None or self.alpha is None:
+            return False
+        return max(self.audit.low, self.corrected / self.accepted) > self.alpha
+
+    def to_dict(self) -> dict[str, object]:
+        judged = {"error_bound": self.error_bound, "promise_broken": self.promise_broken}
+        return asdict(self) | judged
+
+    def paragraphs(self) -> Paragraphs:
+        details: Paragraphs = [*self.disagreement.unsettled(), *self.details()]
+        if self.alpha is None:
+            rest = f"Wrote {self.rest}: the batch without those rows, to decide."
+            hint = "Take those rows out of the batch before you decide it: "
+            hint += option("rest", "FILE") + " does."
+            wrote = f"Wrote {self.output}: a hold-out of {counted(self.rows, 'labelled row')}."
+            return [wrote, rest if self.rest else hint, *details]
+        answer = (
+            f"Of {counted(self.rows, 'row')}, the model labelled {self.by_model:,} "
+            f"({share(self.by_model, self.rows)}) and people {self.by_person:,}."
+        )
+        if self.from_holdout:
+            answer += f" The hold-out gave {self.from_holdout:,}."
+        if self.unlabelled:
+            answer += f" {counted(self.unlabelled, 'row has', 'rows have')} no label yet."
+        found = filter(None, [*self.alarms(), self.audited(), self.bound()])
+        return [answer, *found, *details, f"Wrote {self.output}"]
+
+    def audited(self) -> str | None:
+        if self.audit is None:
+            return None
+        text, seeds = self.audit.sentences(), {audit.seed for audit in self.audits}
+        if len(seeds) > 1:
+            text += f" It pools {len(seeds):,} audits, and holds if none was added for the outcome"
+            text += " of another."
+        if len(seeds) < len(self.audits):
+            alike = " Of audits with one seed only the largest counts, as their draws are related: "
+            text += message(alike + "give each its own {}.", option("seed"))
+        return text
+
+    def bound(self) -> str | None:
+        """Word how many of all the labels can be wrong."""
+        if self.alpha is None or not self.labelled:
+            return None
+        labels = f"the {counted(self.labelled, 'label')} in {self.output}"
+        if not self.by_model:
+            return f"People gave all of {labels}."
+        truth = "That takes the reviewers' answers as the truth."
+        if self.audit is None or self.error_bound is None:
+            allowed = share(self.alpha * self.accepted, self.labelled)
+            text = (
+                f"No audit measured the error. If {percent(self.alpha)} of the accepted rows are "
+                f"wrong, as the run aims at, so are {allowed} of {labels}. {truth} "
+            )
+            return text + message(
+                "For a bound, give {} {}.", command("review"), option("audit", 300)
+            )
+        return (
+            f"With {percent(self.audit.confidence)} confidence, at most {self.most_wrong:,} of "
+            f"{labels} are wrong ({share_above(self.error_bound)}). {truth}"
+        )
+
+    def alarms(self) -> Iterator[str]:
+        """Word what shows, or may show, that the promise has broken."""
+        again = "label a fresh random sample of this batch, and decide again."
+        if self._too_wrong and self.alpha is not None:
+            yield (
+                "The promise has broken for this batch: the audit puts the error among the "
+                f"accepted rows above the {percent(self.alpha)} aimed at. The hold-out may be of "
+                "other rows or labelled by another standard, or a small batch may be unlucky. "
+                f"Before you rely on the model's labels, {again}"
+            )
+        if (new := self.new_classes) is None:
+            return
+        batch = self.rows - self.from_holdout
+        found = (
+            f"reviewers gave {new.rows:,} of the batch's {batch:,} rows a class that the model "
+            f"lacks ({some(new.labels)})"
+        )
+        hidden = "The model is wrong on every such row that it accepted"
+        hidden += f", and the audit met {new.accepted:,}." if new.accepted else "."
+        if new.holdout_rows is None:
+            yield (
+                f"The promise has broken, unless the hold-out had such rows about as often: {found}"
+                f". {hidden} If it did not, {again} "
+                + message("{} compares the two.", option("holdout", "FILE"))
+            )
+        elif new.is_shift:
+            had = f"{new.in_holdout:,} of its {new.holdout_rows:,} rows"
+            yield (
+                f"The promise has broken, as the batch is unlike the hold-out: {found}, and the "
+                f"hold-out has that in {had}. {hidden} Before you rely on its labels, {again}"
+            )
+
+    def details(self) -> Paragraphs:
+        parts = self.disagreement.paragraphs()
+        if (new := self.new_classes) and new.holdout_rows is not None and not new.is_shift:
+            parts.append(
+                f"Reviewers gave {counted(new.rows, 'row')} a class that the model lacks "
+                f"({some(new.labels)}), and the hold-out has {new.in_holdout:,} such in "
+                f"{new.holdout_rows:,}. That does not show the batch to be unlike it."
+            )
+        if unsure := self.disagreement.cannot_tell:
+            parts.append(
+                f"The label of {counted(unsure, 'row')} is 'cannot tell'. Against the model, that "
+                "counts as an error."
+            )
+        if self.second_opinions and self.alpha is None:
+            same = "Merge the review of this hold-out's decisions with {} too."
+            parts.append(message(_ONE_PROTOCOL + same, option("second_opinions")))
+        elif self.second_opinions:
+            same = "The run's alpha holds for them only if its hold-out was labelled that way too."
+            parts.append(_ONE_PROTOCOL + same)
+        return [*parts, *self.warnings]

@@ -1,0 +1,232 @@
+"""One merge, whether its answers came back in sheets or were kept in a store."""
+
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from demur.answers import is_cannot_tell
+from demur.answers.votes import Answer, Votes
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.levels import Level, exact_level
+from demur.base.text import counted
+from demur.base.wording import command, message, option
+from demur.inputs.arrays import Mask
+from demur.io import paths
+from demur.io.reading import files_of
+from demur.io.source import Source
+from demur.io.writing import writer_type
+from demur.pipeline.safeguards import check_output
+from demur.review.audit import Audit, NewClasses, most_wrong, pooled
+from demur.review.delivery import HoldOutRows, deliver, deliver_sample, refuse_loss
+from demur.review.handout import check_sheet_path, pick_handout, write_sheet
+from demur.review.merged import Merged
+from demur.review.rows import OPINION, RULING, Handout, Picked
+from demur.review.settling import Given, Settled, settle
+from demur.review.sheet import SUGGESTION, Sheet, make_sheet, model_labels
+from demur.review.tables import Run, Unlabelled, is_accepted
+from demur.review.unsettled import Disagreement, sheet_again
+
+_EVERY_ROW = "Every sampled row needs a label: leaving out the hard ones would break the guarantee."
+
+
+@dataclass(frozen=True)
+class Merge:
+    """How to merge, and what to write. `opinions` is the sheet for `second_opinions`.
+
+    `columns` are those of the sheets, and `inputs` the files that the answers came from.
+    """
+
+    output: FilePath
+    new_labels: Sequence[Hashable] = ()
+    confidence: Level = 0.95
+    rest: FilePath | None = None
+    holdout: Sequence[Source] = ()
+    second_opinions: bool = False
+    conflicts: FilePath | None = None
+    opinions: FilePath | None = None
+    columns: Sequence[str] | None = None
+    inputs: Sequence[FilePath] = ()
+
+    def of_votes(
+        self, table: Run | Unlabelled, handout: Handout, votes: Mapping[int, Votes]
+    ) -> Merged:
+        """Merge the answers to one handout, by the number of their row. Labels are text.
+
+        Raises:
+            InputError: As `merge_file` does, or if a row was not of that handout.
+        """
+        self.check(table)
+        rows = pick_handout(table, handout)
+        if strays := votes.keys() - set(rows.numbers.tolist()):
+            problem = f"Row {min(strays) + 1:,} has an answer, but was not handed out."
+            raise InputError(problem, "Use the size and the seed that the rows were drawn with.")
+        answers = [
+            answer._replace(row=row, label=None if answer.label is None else str(answer.label))
+            for row, own in votes.items()
+            for answer in (*(Answer(row, "", None, note) for note in own.notes), *own.answers)
+        ]
+
+        def row_place(row: int) -> str:
+            return f"row {row + 1:,}"
+
+        def place(at: int) -> str:
+            return ", ".join(filter(None, [answers[at].reviewer, row_place(answers[at].row)]))
+
+        return self.of(table, rows, Given(answers, {handout: rows.numbers}, place, row_place))
+
+    def check(self, table: Run | Unlabelled) -> None:
+        """Refuse now what would fail after a long pass, or destroy someone's work."""
+        exact_level(self.confidence, "confidence")
+        if isinstance(table, Run) and self.rest is not None:
+            problem: str = message(
+                "is for a sample that {} drew, and this is a review.", command("plan")
+            )
+            raise InputError.about("rest", problem)
+        if isinstance(table, Unlabelled) and self.holdout:
+            raise InputError.about("holdout", "is for a review, and this is a sample.")
+        if self.second_opinions and not (table.columns.scores or table.columns.predicted):
+            problem = (
+                "are asked where an answer contradicts the model, and the batch is not scored."
+            )
+            raise InputError.about("second_opinions", problem)
+        taken = self._inputs(table)
+        # The same command may be run again with the filled sheets, if it then has none to write.
+        returned = set(map(paths.identity, self.inputs))
+        for path in filter(None, (self.output, self.rest)):
+            check_output(path, taken)
+            writer_type(path)
+            taken.append(path)
+        for path in filter(None, (self.conflicts, self.opinions)):
+            if paths.identity(path) not in returned:
+                check_sheet_path(path, taken)
+            taken.append(path)
+
+    def _inputs(self, table: Run | Unlabelled) -> list[FilePath]:
+        return [*table.files, *files_of(self.holdout), *self.inputs]
+
+    def of(self, table: Run | Unlabelled, rows: Picked, given: Given) -> Merged:
+        """Merge, after `check`. `rows` are those of `given`."""
+        holdout = self._holdout(table) if isinstance(table, Run) and self.holdout else None
+        classes = table.classes.extended(self.new_labels)
+        if holdout:
+            found = holdout.labels.unique(maintain_order=True).to_list()
+            classes = classes.extended(found)
+        doubting = model_labels(rows, table.columns, classes) if self.second_opinions else None
+        settled = settle(given, classes, doubting)
+        if isinstance(table, Unlabelled):
+            _check_complete(settled)
+        refuse_loss(self.output, settled, is_sample=isinstance(table, Unlabelled))
+        sheets = self._sheets(table, rows, settled)
+        if isinstance(table, Run):
+            deliver(table, rows, settled, holdout, self.output)
+            merged = self._of_review(table, rows, settled, holdout)
+        else:
+            rest, size = self.rest and os.fspath(self.rest), len(rows.numbers)
+            merged = Merged(os.fspath(self.output), size, 0, size, 0, rest=rest or None)
+            if (settled.codes >= 0).all():
+                if self.rest is not None:
+                    refuse_loss(self.rest)
+                deliver_sample(table, rows, settled, self.second_opinions, self.output, self.rest)
+        for path, sheet in sheets.values():
+            write_sheet(sheet, path)
+        written = {purpose: path for purpose, (path, _) in sheets.items()}
+        left = replace(
+            Disagreement.of(settled), conflicts=written.get(RULING), opinions=written.get(OPINION)
+        )
+        if isinstance(table, Unlabelled) and (steps := list(left.unsettled())):
+            problem = f"{self.output} is not written yet, as a hold-out needs every row settled."
+            raise InputError(problem, message(" ".join(["{}"] * len(steps)), *steps))
+        return replace(merged, second_opinions=self.second_opinions, disagreement=left)
+
+    def _holdout(self, run: Run) -> HoldOutRows:
+        holdout = HoldOutRows.read(self.holdout, run)
+        if holdout.second_opinions and not self.second_opinions:
+            raise InputError(
+                f"{holdout.name} was labelled with second opinions, so the promise is about those.",
+                message("Add {}.", option("second_opinions", "FILE")),
+            )
+        return holdout
+
+    def _sheets(
+        self, table: Run | Unlabelled, rows: Picked, settled: Settled
+    ) -> dict[str, tuple[str, Sheet]]:
+        """Return the path and the sheet for each purpose that has rows."""
+        asked = (RULING, self.conflicts, settled.tied), (OPINION, self.opinions, settled.doubted)
+        wanted = {purpose: os.fspath(path) for purpose, path, own in asked if path and own.any()}
+        if not wanted:
+            return {}
+        for path in wanted.values():
+            check_sheet_path(path, self._inputs(table))
+        # Among a few rows, a column that gives the model away could not be known.
+        handout, classes = next(iter(settled.given.handed)), settled.classes
+        whole = make_sheet(rows, handout, table.columns, classes, None, blind=True)
+        whole = whole.showing(self.columns)
+        return {key: (path, sheet_again(whole, rows, settled, key)) for key, path in wanted.items()}
+
+    def _of_review(
+        self, run: Run, rows: Picked, settled: Settled, holdout: HoldOutRows | None
+    ) -> Merged:
+        codes, given, total = settled.codes, settled.given, run.sidecar.accepted
+        confidence, accepted = (
+            float(exact_level(self.confidence, "confidence")),
+            is_accepted(rows.values),
+        )
+        checked = accepted & (codes >= 0)
+        wrong = checked & (codes != settled.classes.encode(rows.values[SUGGESTION], SUGGESTION))
+        drawn = {one: given.among(one) & accepted for one in given.handed if one.drawn}
+        audits: list[Audit] = []
+        for handout, own in drawn.items():
+            if audit := pooled({handout: own}, checked, wrong, total, confidence):
+                audits.append(replace(audit, seed=handout.seed))
+        audit = pooled(drawn, checked, wrong, total, confidence)
+        by_model, by_person = total - int(checked.sum()), int((codes >= 0).sum())
+        corrected, held = int(wrong.sum()), holdout.labels if holdout else None
+        return Merged(
+            os.fspath(self.output),
+            rows.total + (0 if held is None else len(held)),
+            by_model,
+            by_person,
+            rows.total - by_model - by_person,
+            audits,
+            run.sidecar.alpha,
+            from_holdout=0 if held is None else len(held),
+            accepted=total,
+            corrected=corrected,
+            audit=audit,
+            most_wrong=most_wrong(audit, total, corrected, by_model) if audit else None,
+            new_classes=_new_classes(run, settled, accepted, held, confidence),
+        )
+
+
+def _new_classes(
+    run: Run, settled: Settled, accepted: Mask, holdout: pl.Series | None, confidence: float
+) -> NewClasses | None:
+    values = settled.classes.values
+    new = [
+        code for code in range(len(run.classes), len(values)) if not is_cannot_tell(values[code])
+    ]
+    if not (is_new := np.isin(settled.codes, new)).any():
+        return None
+    labels = [str(values[code]) for code in np.unique(settled.codes[is_new])]
+    found = NewClasses(labels, int(is_new.sum()), int((is_new & accepted).sum()))
+    if holdout is None:
+        return found
+    held = np.isin(settled.classes.encode(holdout, holdout.name), new)
+    return found.against(int(held.sum()), len(held), run.sidecar.rows, confidence)
+
+
+def _check_complete(settled: Settled) -> None:
+    given = settled.given
+    if (blank := (settled.codes < 0) & ~settled.tied & ~settled.doubted).any():
+        count = counted(int(blank.sum()), "row has", "rows have")
+        first = given.row_place(int(given.numbers[blank][0]))
+        hint = _EVERY_ROW + " If nobody knows it, the answer is 'cannot tell'."
+        raise InputError(f"{count} no label, the first in {first}.", hint)
+    for handout, own in given.handed.items():
+        if len(own) < handout.drawn:
+            problem = f"Only {len(own):,} of a sample's {handout.drawn:,} rows came back."
+            raise InputError(problem, _EVERY_ROW)
