@@ -81,7 +81,7 @@ def test_a_new_class_breaks_the_promise_if_the_hold_out_shows_it(decided, truth,
     rows = audited(truth, 0)
     rows = [row | {"your_label": "refund"} for row in rows[:new]] + rows[new:]
     (alarm,) = merge(rows, new_labels=["refund"]).alarms()
-    assert alarm.startswith("The promise has broken, unless the hold-out")
+    assert "about as often, the promise has broken" in alarm
     merged = merge(rows, new_labels=["refund"], holdout="holdout.csv")
     assert (merged.promise_broken, len(list(merged.alarms()))) == (is_broken, is_broken)
     assert (merged.new_classes.rows, merged.new_classes.in_holdout) == (new, 0)

@@ -107,7 +107,8 @@ class Merged(Summarised):
         labels = f"the {counted(self.labelled, 'label')} in {self.output}"
         if not self.by_model:
             return f"People gave all of {labels}."
-        truth = "That takes the reviewers' answers as the truth."
+        after = ", after second opinions," if self.second_opinions else ""
+        truth = f"That takes the reviewers' answers{after} as the truth."
         if self.audit is None or self.error_bound is None:
             allowed = share(self.alpha * self.accepted, self.labelled)
             text = (
@@ -143,8 +144,8 @@ class Merged(Summarised):
         hidden += f", and the audit met {new.accepted:,}." if new.accepted else "."
         if new.holdout_rows is None:
             yield (
-                f"The promise has broken, unless the hold-out had such rows about as often: {found}"
-                f". {hidden} If it did not, {again} "
+                f"A new class: {found}. {hidden} Unless the hold-out had such rows about as often, "
+                f"the promise has broken: {again} "
                 + message("{} compares the two.", option("holdout", "FILE"))
             )
         elif new.is_shift:

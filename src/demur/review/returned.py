@@ -1,7 +1,7 @@
 """Reading what reviewers sent back, and tying each answer to its row."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -200,29 +200,17 @@ class Returns:
         Labels are text as it was written, but for any escapes in the `classes` that were offered.
         Sheets have no order, so rulings that differ count as ordinary answers.
         """
-        return self._answers([one for _, one in self._counted_once()], classes)
-
-    def _answers(self, rows: Sequence[SheetRow], classes: Sequence[str]) -> list[Answer]:
-        meant, names, found = unescaping(classes), dict[str, str](), []
-        rulings: dict[int, set[str]] = defaultdict(set)
-        for key, written, note, reviewer, is_ruling, _ in rows:
-            label = None if written is None else meant.get(text := _text(written), text)
-            name = names.setdefault(reviewer.casefold(), reviewer)
-            found.append(Answer(key.row, name, label, note, is_ruling))
-            if is_ruling and label is not None:
-                rulings[key.row].add(label if label in meant else label.strip().casefold())
-        at_odds = {row for row, labels in rulings.items() if len(labels) > 1}
-        return [one._replace(is_ruling=False) if one.row in at_odds else one for one in found]
+        return _answers(((one, one.reviewer) for _, one in self._counted_once()), classes)
 
     def given(self, classes: Labels) -> Given:
         """Return the answers for a merge, where a reviewer with no name goes by the file's."""
         kept = list(self._counted_once())
-        rows = [one if one.reviewer else one._replace(reviewer=file.title) for file, one in kept]
+        named = ((one, one.reviewer or file.title) for file, one in kept)
         handed: dict[Handout, list[int]] = defaultdict(list)
         for one in self.every:
             handed[one.key.handout].append(one.key.row)
         return Given(
-            self._answers(rows, label_texts(classes)),
+            _answers(named, label_texts(classes)),
             {handout: np.unique(own) for handout, own in handed.items()},
             lambda at: ", ".join(filter(None, [kept[at][1].reviewer, kept[at][1].place()])),
             lambda row: next(one for one in self.every if one.key.row == row).place(),
@@ -343,7 +331,20 @@ class Returns:
             )
 
 
-def unescaping(classes: Sequence[str]) -> dict[str, str]:
+def _answers(rows: Iterable[tuple[SheetRow, str]], classes: Sequence[str]) -> list[Answer]:
+    meant, names, found = _unescaping(classes), dict[str, str](), []
+    rulings: dict[int, set[str]] = defaultdict(set)
+    for (key, written, note, _, is_ruling, _), reviewer in rows:
+        label = None if written is None else meant.get(text := _text(written), text)
+        name = names.setdefault(reviewer.casefold(), reviewer)
+        found.append(Answer(key.row, name, label, note, is_ruling))
+        if is_ruling and label is not None:
+            rulings[key.row].add(label if label in meant else label.strip().casefold())
+    at_odds = {row for row, labels in rulings.items() if len(labels) > 1}
+    return [one._replace(is_ruling=False) if one.row in at_odds else one for one in found]
+
+
+def _unescaping(classes: Sequence[str]) -> dict[str, str]:
     """Return the class that each text stands for, as Label Studio or a CSV sheet shows it."""
     shown = map(label_studio.choice, classes), guarded(pl.Series(classes, dtype=pl.String)), classes
     return {text: meant for texts in shown for text, meant in zip(texts, classes, strict=True)}

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +96,11 @@ class Handout(NamedTuple):
     seed: int
 
 
+@lru_cache  # a sheet's rows share one
+def _handout(kind: str, run: str, drawn: str, seed: str) -> Handout:
+    return Handout(kind, run, int(drawn), int(seed))
+
+
 class Key(NamedTuple):
     """What a sheet's row carries, so that it may be sorted, copied or saved as CSV.
 
@@ -117,8 +122,7 @@ class Key(NamedTuple):
     def parse(cls, text: Any) -> "Key | None":
         if not (parts := _KEY.fullmatch(str(text).strip().lower())):
             return None
-        handout = Handout(parts[1], parts[2], int(parts[3]), int(parts[4]))
-        return cls(handout, int(parts[5]), parts[6], parts[7] or "")
+        return cls(_handout(*parts.group(1, 2, 3, 4)), int(parts[5]), parts[6], parts[7] or "")
 
     def __str__(self) -> str:
         kind, run, drawn, seed = self.handout
