@@ -238,6 +238,21 @@ def test_label_studios_own_columns_are_not_taken_for_the_users(truth, columns):
     )
 
 
+def test_an_export_is_known_by_its_retyped_headers_and_a_batch_from_one_is_not(truth):
+    theirs = dict.fromkeys(
+        ["annotator", "annotation_id", "created_at", "updated_at", "lead_time"], 1.0
+    )
+    text("batch.csv").with_columns(**theirs).write_csv("batch.csv")
+    demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
+    demur.review_file("decisions.csv", "review.xlsx")
+    row = answered(truth)[0]
+    export = {name.upper(): cell for name, cell in theirs.items()}
+    export |= {name: row[name] for name in ("row_key", "your_label")}
+    merged = merge(save([row], "a.xlsx"), save([export], "b.xlsx"))
+    assert [one.name for one in merged.disagreement.reviewers] == ["a.xlsx", "annotator 1"]
+    assert not merged.warnings
+
+
 def test_label_studios_ground_truth_rules(decided):
     demur.review_file("decisions.csv", "tasks.json")
     task = json.loads(Path("tasks.json").read_bytes())[0]

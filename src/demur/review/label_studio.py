@@ -127,7 +127,8 @@ class Cells(NamedTuple):
 def annotator(user: object) -> object:
     """Name a user, who is exported as a number, an email address or a record of both."""
     user = user.get("email") or user.get("id") if isinstance(user, dict) else user
-    return f"annotator {user}" if str(user).isdecimal() else user
+    number = re.fullmatch(r"\s*(\d+)(\.0)?\s*", str(user))
+    return f"annotator {number[1]}" if number else user
 
 
 def read_export(file: Path, name: str) -> Iterator[tuple[Cells, str, Iterable[str]]]:

@@ -85,7 +85,8 @@ def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
 def _read_sheet(source: Source) -> Returned:
     is_plain = source.sheet in (None, "review")
     title = source.name if is_plain else f"{source.name}, sheet {source.sheet!r}"
-    is_export = set(label_studio.ALWAYS_EXPORTED) <= set(source.head.columns)
+    exported = match_names(label_studio.ALWAYS_EXPORTED, source.head.columns)
+    is_export = len(exported) == len(label_studio.ALWAYS_EXPORTED)
     more = [TYPED, *label_studio.EXPORTED, "id"] if is_export else [REVIEWER]
     names = match_names([KEY, ANSWER, NOTE, *more], source.head.columns)
     # An export has a column of answers only if there is one.

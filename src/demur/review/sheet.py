@@ -78,7 +78,8 @@ def label_texts(classes: Labels) -> list[str]:
 
 def headers(names: Sequence[str]) -> dict[str, str]:
     """Return each column's header in a sheet, where none may be blank or one of demur's."""
-    ours = match_names([KEY, ANSWER, NOTE, REVIEWER], names).values()
+    # With the last, a batch that came out of Label Studio would pass for its export of answers.
+    ours = match_names([KEY, ANSWER, NOTE, REVIEWER, "annotation_id"], names).values()
     named = {name: name if name.strip() else "(unnamed)" for name in names}
     return named | {name: f"{name} (in the batch)" for name in ours}
 
