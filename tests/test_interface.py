@@ -90,7 +90,8 @@ def test_only_a_models_own_arguments_are_taken_unnamed(own):
 def test_a_command_has_a_flag_for_each_keyword_of_its_function(name):
     flags = set(inspect.signature(COMMANDS[name]).parameters) - {"as_json", "report", "group"}
     flags = {"bounds" if flag in ("lowest", "highest") else flag for flag in flags}
-    assert flags == set(inspect.signature(getattr(demur, f"{name}_file")).parameters) - {"progress"}
+    keywords = inspect.signature(getattr(demur, f"{name}_file")).parameters
+    assert flags == set(keywords) - {"progress", "report"}
 
 
 def test_a_type_checker_finds_a_mistyped_keyword(tmp_path):

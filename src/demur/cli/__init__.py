@@ -6,6 +6,7 @@ import sys
 import typer
 
 import demur
+from demur.cli import campaign
 from demur.cli.commands import COMMANDS
 
 app = typer.Typer(
@@ -15,8 +16,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+campaign_app = typer.Typer(no_args_is_help=True, help=campaign.HELP)
+app.add_typer(campaign_app, name="campaign")
 for _name, _command in COMMANDS.items():
-    app.command(_name)(_command)
+    _group = campaign_app if _name.startswith(campaign.PREFIX) else app
+    _group.command(_name.removeprefix(campaign.PREFIX))(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -29,7 +33,7 @@ def _print_version(wanted: bool) -> None:
 def _demur(
     _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
 ) -> None:
-    """Accept the predictions that can be trusted, and abstain on the rest, with a guarantee.
+    """Label a pool with few answers, or accept only the sure predictions, with a guarantee.
 
     Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the batch is unlike the hold-out.
     """
@@ -39,7 +43,10 @@ def main() -> None:
     # A short run is mostly start-up: Typer's work on the other commands, and the collector's
     # on the imports, would add a third to it.
     named = [info for info in app.registered_commands if [info.name] == sys.argv[1:2]]
-    app.registered_commands = named or app.registered_commands
+    if named:
+        app.registered_commands, app.registered_groups = named, []
+    elif sys.argv[1:2] == ["campaign"]:
+        app.registered_commands = []
     gc.set_threshold(200_000)
     try:
         # Expanded, a hold-out's pattern would spill into the batch. demur expands its own.

@@ -33,6 +33,9 @@ FLAGS = {
     "new_labels": "--new-label",
     "symmetric": "--asymmetric",
     "bounds": "--min or --max",
+    "texts": "--text",
+    "scores": "--score",
+    "segments": "--segment",
 }
 # Text from a file must not steer the terminal.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -40,7 +43,9 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 def run(name: str, flags: dict[str, Any]) -> None:
     """Call a command's function with the flags that were given, and print its result."""
-    as_json, report = flags.pop("as_json", False), flags.pop("report", None)
+    as_json = flags.pop("as_json", False)
+    # A campaign's page needs more than its result, so those functions write their own.
+    report = None if name.startswith("campaign") else flags.pop("report", None)
     keywords = _keywords(flags)
     watched = "cluster" in flags and sys.stderr.isatty()
     with reporting_faults(), progress_bar() if watched else nullcontext() as progress:
@@ -67,7 +72,9 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     given: dict[str, Any] = flags | {"class_weights": class_weights(flags.get("class_weights"))}
     if (bounds := (given.pop("lowest", None), given.pop("highest", None))) != (None, None):
         given["bounds"] = bounds
-    if (group := given.pop("group", None)) and given["alpha"]:
+    if (group := given.pop("group", None)) and given.get("recall"):
+        raise typer.BadParameter("A recall is of one class. Leave it out.", param_hint="--group")
+    if group and given["alpha"]:
         grouped = grouping(given["alpha"], given.get("by"), group)
         given |= {key: grouped[key] for key in grouped.keys() & flags.keys()}
     return {key: value for key, value in given.items() if value is not None}
@@ -76,7 +83,7 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
 def as_flag(term: Term) -> str:
     """Spell an option, an argument or a command as it is typed."""
     if term.kind == "command":
-        return f"demur {term.name}"
+        return f"demur {term.name.replace('_', ' ')}"
     flag = f"--{term.name.replace('_', '-')}"
     if term.value is None or isinstance(term.value, bool) or term.name == "sets":
         return FLAGS.get(term.name, flag)

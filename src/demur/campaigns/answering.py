@@ -1,0 +1,297 @@
+"""Taking answers in, and telling where a campaign stands. Neither needs the pool or a model."""
+
+import difflib
+import os
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from demur.answers import CANNOT_TELL, KEY, is_cannot_tell
+from demur.answers.votes import UNNAMED, Answer, Votes, agreement
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.text import Paragraphs, Summarised, counted, some
+from demur.base.wording import command, message, option
+from demur.campaigns.sheets import ENCODING, receipt, shown_rows
+from demur.campaigns.state import Recipe, opened_ledger
+from demur.inputs.labels import UNKNOWN, Labels
+from demur.io.source import Encoding, ReadOptions
+from demur.labelling.ledger import Ledger, with_answers
+from demur.labelling.records import encode
+from demur.labelling.summary import CampaignSummary
+from demur.review.returned import Returned, Returns, SheetRow, read_returned
+from demur.review.rows import Key, Picked
+from demur.review.sheet import label_texts
+from demur.review.unsettled import Disagreement, Reviewer
+
+LEAST_LIKENESS = 0.8
+MOST_NAMED = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Answered(Summarised):
+    """What some sheets brought, and how many rows are still `waiting`.
+
+    Attributes:
+        new: The answers to rows that their reviewer had not answered.
+        changed: Those that correct their reviewer's earlier one.
+        repeated: Those that the campaign had already.
+        outdated: Those that were corrected since they were first given, and so were not taken.
+        blank: The rows of the sheets with no answer.
+        unsettled: The waiting rows that have an answer, and need another reviewer's.
+        warnings: What was written elsewhere than where it is read.
+    """
+
+    new: int
+    changed: int
+    repeated: int
+    outdated: int
+    blank: int
+    new_classes: Sequence[Hashable]
+    waiting: int
+    unsettled: int
+    done: bool
+    warnings: Sequence[str] = ()
+
+    def to_dict(self) -> dict[str, object]:
+        return asdict(self)
+
+    def paragraphs(self) -> Paragraphs:
+        text = f"Took {counted(self.new, 'new answer')}."
+        if self.changed:
+            text += (
+                f" {counted(self.changed, 'earlier answer was', 'earlier answers were')} changed."
+            )
+        if self.repeated:
+            text += f" {self.repeated:,} had been taken already."
+        if self.blank:
+            text += f" {counted(self.blank, 'row is', 'rows are')} blank."
+        if self.new_classes:
+            noun = "class" if len(self.new_classes) == 1 else "classes"
+            text += f" New {noun}: {some(self.new_classes, 100)}."
+        parts: Paragraphs = [text, *self.warnings]
+        if self.outdated:
+            old = counted(self.outdated, "old answer that was", "old answers that were")
+            hint = message("To go back to the old, add {}.", option("revert", True))
+            parts.append(f"Not taken: {old} corrected since. " + hint)
+        if self.done:
+            return [
+                *parts,
+                message("It is done. {} writes the labels.", command("campaign_export")),
+            ]
+        then = message("{} writes the next rows.", command("campaign_next"))
+        if self.waiting:
+            other = f", {self.unsettled:,} of them from another reviewer" if self.unsettled else ""
+            need = counted(self.waiting, "row needs", "rows need")
+            then = f"{need} an answer{other}. " + then
+        return [*parts, then]
+
+
+def campaign_answer_file(
+    state: FilePath,
+    sheets: FilePath | Sequence[FilePath],
+    *,
+    reviewer: str | None = None,
+    new_labels: Sequence[Hashable] = (),
+    revert: bool = False,
+    encoding: Encoding = "utf-8",
+) -> Answered:
+    """Keep the answers of some sheets: in any order, in parts or twice.
+
+    A reviewer's later answer to a row corrects the earlier one. Answers with no name count as one
+    reviewer's, unless they come together or their row was handed out for another opinion.
+
+    Args:
+        state: The campaign's file.
+        sheets: What `campaign_next_file` wrote, filled in, or exports of Label Studio.
+        reviewer: Who answered, where a sheet has no column "reviewer".
+        new_labels: New classes to take, although they look like misspellings of listed ones.
+        revert: Take an answer even if it was given before, and has been corrected since.
+        encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
+
+    Returns:
+        How many answers were `new`, `changed` or `blank`, and any `new_classes`.
+
+    Raises:
+        InputError: If a sheet is of another campaign, its keys were moved, or it misspells a listed
+            class. Nothing is kept then.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> pl.DataFrame({"size": [row / 8 for row in range(400)]}).write_csv("pool.csv")
+        >>> _ = demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05)
+        >>> _ = demur.campaign_next_file("job.demur", "round.csv")
+        >>> filled = pl.read_csv("round.csv").head(3).with_columns(your_label=pl.lit("small"))
+        >>> filled.write_csv("round.csv")
+        >>> demur.campaign_answer_file("job.demur", "round.csv").new
+        3
+    """
+    with opened_ledger(state) as ledger:
+        store, recipe = ledger.store, Recipe.of(ledger.store)
+        listed = [sheets] if isinstance(sheets, str | os.PathLike) else sheets
+        files = [file for each in listed for file in read_returned(each, ReadOptions(encoding))]
+        returns = Returns([_named(file, reviewer) for file in files])
+        shown = shown_rows(store, returns.numbers)
+        _check_keys(returns, shown, recipe.id, state)
+        with store.transaction():
+            ledger.progress()
+            before = ledger.classes
+            given = returns.answers(label_texts(before))
+            if recipe.classes or any(model.classes for model in recipe.roles.models):
+                meant = [new_labels] if isinstance(new_labels, str) else new_labels
+                _check_spelling(given, returns, ledger, before.extended([*meant]))
+            kept, counts = _sifted(given, ledger, revert)
+            if kept:
+                ledger.record(kept, typed=True)
+            for own in filter(None, map(receipt, files)):
+                store.keep(own, b"")
+            encodings = [encoding] if isinstance(encoding, str) else [*encoding]
+            store.keep(ENCODING, encode(encodings), replacing=True)
+        progress = ledger.progress()
+        return Answered(
+            **{kind: counts[kind] for kind in ("new", "changed", "repeated", "outdated")},
+            blank=len(returns.numbers) - len({one.row for one in given if one.label is not None}),
+            new_classes=[c for c in ledger.classes.values[len(before) :] if not is_cannot_tell(c)],
+            waiting=len(progress.waiting),
+            unsettled=int(ledger.is_answered[progress.waiting].sum()),
+            done=progress.phase == "done",
+            warnings=list(returns.strays(shown, ledger.classes)),
+        )
+
+
+def _named(file: Returned, reviewer: str | None) -> Returned:
+    def name(one: SheetRow) -> str:
+        before = one.key.handout.drawn
+        unnamed = f"opinion {before + 1}" if before else UNNAMED
+        return one.reviewer or " ".join((reviewer or "").split()) or unnamed
+
+    return replace(file, answers=[one._replace(reviewer=name(one)) for one in file.answers])
+
+
+def _check_keys(returns: Returns, shown: Picked, campaign: str, state: FilePath) -> None:
+    contents = dict(zip(shown.numbers.tolist(), shown.contents, strict=True))
+    for one in returns.every:
+        handout, row, _, purpose = one.key
+        if handout.kind != "c":
+            hint = message("Give it to {}.", command("merge"))
+            raise InputError(f"{one.place()} is from a review or a sample, not a campaign.", hint)
+        if handout.run != campaign:
+            problem = f"{one.place()} is from another campaign than {state}."
+            raise InputError(problem, "Give it to the campaign that wrote it.")
+        if row not in contents or Key.of(handout, row, contents[row], purpose) != one.key:
+            problem = f"{one.place()} has a {KEY} that {state} did not hand out."
+            edited = "If the key was edited, copy it back from the sheet as it first was."
+            raise InputError(problem, edited + " If that file is an old copy, use the newest.")
+    returns.check_rows(shown, os.fspath(state))
+
+
+def _meant(text: str, listed: Sequence[str]) -> str | None:
+    """Return the class that a text misspells. With other digits, as in "type 4", it is no slip."""
+    own, digits = text.strip().casefold(), re.findall(r"\d+", text)
+    names = {name.casefold(): name for name in listed if re.findall(r"\d+", name) == digits}
+    near = difflib.get_close_matches(own, names, 1, LEAST_LIKENESS)
+    near += [name for name in names if sorted(name) == sorted(own)]
+    return names[near[0]] if near else None
+
+
+def _check_spelling(given: list[Answer], returns: Returns, ledger: Ledger, taken: Labels) -> None:
+    listed = [*label_texts(ledger.classes)[: ledger.setup.listed], CANNOT_TELL]
+    first = {str(one.label): one.row for one in given[::-1] if one.label is not None}
+    new = [text for text in first if taken.code(text) == UNKNOWN and not is_cannot_tell(text)]
+    if not (slips := {text: meant for text in new[::-1] if (meant := _meant(text, listed))}):
+        return
+    places = {one.key.row: one.place for one in returns.every if one.label is not None}
+    lines = [f"  {t!r} ({places[first[t]]()}): is {meant!r} meant?" for t, meant in slips.items()]
+    count = counted(len(slips), "answer looks", "answers look")
+    problem = "\n".join(
+        [f"{count} like a misspelt class, so nothing was kept:", *lines[:MOST_NAMED], ""]
+    )
+    hint = "Correct the sheet, or name each class that really is new with {}."
+    raise InputError(problem, message(hint, option("new_labels")))
+
+
+def _sifted(given: list[Answer], ledger: Ledger, revert: bool) -> tuple[list[Answer], Counter[str]]:
+    """Leave out what was given before. It goes answer by answer, since an old sheet may grow."""
+    labels = [*dict.fromkeys(one.label for one in given)]
+    codes = with_answers(ledger.classes, ledger.setup.listed, labels, typed=True)[0]
+    code_of, kept, counts = dict(zip(labels, codes, strict=True)), [], Counter[str]()
+    everyone = (one.reviewer for own in ledger.store.votes().values() for one in own.answers)
+    names = {name.casefold(): name for name in everyone}
+    for one in given:
+        name, entries = (
+            names.get(one.reviewer.casefold(), one.reviewer),
+            ledger.store.entries(one.row),
+        )
+        votes, said = Votes.of(entries), (name, code_of[one.label], one.is_ruling)
+        standing = {(own.reviewer, own.label, own.is_ruling) for own in votes.answers}
+        earlier = {(own.reviewer, own.label, own.is_ruling) for own, *_ in entries}
+        kind = "changed" if any(own.reviewer == name for own in votes.answers) else "new"
+        if one.label is None:
+            kind = "note"
+        elif said in standing:
+            kind = "repeated"
+        elif said in earlier and not revert:
+            kind = "outdated"
+        counts[kind] += 1
+        label = one.label if kind in ("new", "changed") else None
+        note = None if one.note in votes.notes else one.note
+        if label is not None or note is not None:
+            kept.append(one._replace(reviewer=name, label=label, note=note))
+    return kept, counts
+
+
+@dataclass(frozen=True, repr=False)
+class CampaignStatus(Summarised):
+    """The campaign's `summary`, its `classes`, and how its `reviewers` agree with each other."""
+
+    summary: CampaignSummary
+    classes: Sequence[Hashable]
+    reviewers: Disagreement
+
+    def to_dict(self) -> dict[str, object]:
+        own = asdict(self.reviewers)
+        agreed = {key: own[key] for key in ("agreement", "shared", "disputed", "ties", "reviewers")}
+        return self.summary.to_dict() | {"classes": [*self.classes]} | agreed
+
+    def paragraphs(self) -> Paragraphs:
+        parts = [*self.summary.paragraphs(), *self.reviewers.paragraphs()]
+        if ties := self.reviewers.ties:
+            parts.append(f"They are tied on {counted(ties, 'row')}, which will be asked again.")
+        return parts
+
+
+def campaign_status_file(state: FilePath) -> CampaignStatus:
+    """Tell the labels spent, the phase, and about how many are still needed.
+
+    Args:
+        state: The campaign's file, also one that `Campaign` keeps at its `path`.
+
+    Returns:
+        The campaign's `summary`, and how its `reviewers` agree where several answered a row.
+
+    Raises:
+        InputError: If there is no such campaign.
+
+    Examples:
+        >>> import demur, polars as pl
+        >>> pl.DataFrame({"size": [row / 8 for row in range(400)]}).write_csv("pool.csv")
+        >>> _ = demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05)
+        >>> demur.campaign_status_file("job.demur").summary.phase
+        'learning'
+    """
+    with opened_ledger(state) as ledger:
+        summary, votes = CampaignSummary.of(ledger), list(ledger.store.votes().values())
+    # Whoever rules has seen the other answers, so a ruling shows nothing of agreement.
+    free = [Votes([one for one in own.answers if not one.is_ruling]) for own in votes]
+    shared = [own for own in free if len(own.answers) > 1]
+    pairs, given = agreement(shared), Counter(one.reviewer for own in votes for one in own.answers)
+    compared = sum(each.compared for each in pairs.values())
+    reviewers = Disagreement(
+        shared=len(shared),
+        disputed=sum(len({one.label for one in own.answers}) > 1 for own in shared),
+        agreement=sum(each.agreed for each in pairs.values()) / compared if compared else None,
+        reviewers=[Reviewer(name, given[name], *pairs[name]) for name in sorted(pairs)],
+        ties=sum(own.is_conflict for own in votes),
+    )
+    return CampaignStatus(summary, ledger.classes.values, reviewers)

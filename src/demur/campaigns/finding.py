@@ -1,0 +1,233 @@
+"""Finding what to learn from in a pool, and what reviewers may see of it.
+
+A wrong guess costs labels and never the certificate. But a reviewer who sees a model's answer may
+copy it, and a learner that sees the truth, or an id that follows it, makes a rehearsal look cheap.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from demur.answers import SOURCE
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.base.wording import message, option
+from demur.campaigns import cells
+from demur.campaigns.models import ModelFinder
+from demur.campaigns.roles import PoolRoles, Reason
+from demur.campaigns.table import PoolTable
+from demur.inputs.labels import Labels
+from demur.io.frames import Frame
+from demur.io.header import match_names, plain_name
+from demur.pipeline.class_columns import AFFIXES
+from demur.pipeline.finding import CONFIDENCE, TRUTH, Finder
+from demur.pipeline.job import PREFIX
+from demur.pipeline.options import ColumnNames, TableOptions
+
+# These match a name's words, with one space between them.
+_TEXT = re.compile(
+    r"(.* )?(text|message|sentence|body|content|review|comment|title|abstract|question|query"
+    r"|description|tweet|document|utterance|subject|headline|prompt)s?( \d+)?"
+)
+_ID = re.compile(
+    r"(.* )?(id|uuid|guid|index|idx|key|url|path|file|filename)|row( number| no)?|unnamed.*|"
+)
+_LABELS = re.compile(
+    r"(.* )?(labels?|truth|gold)( .*)?|(class|category|target) (id|name|idx|index)"
+)
+_MODELS = re.compile(
+    r"(.* )?(pred|preds|predicted|predictions?|confidence|logits?|logprobs?|probas?|probs?"
+    r"|probability|probabilities|llm|gpt.*|suggested|suggestion)( .*)?"
+)
+FEWEST_COLUMNS_OF_AN_EMBEDDING = 32
+FEWEST_WORDS_OF_PROSE = 3
+MOST_CATEGORIES = 32
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced)).casefold()
+
+
+class PoolFinder:
+    """Gives a pool's columns their roles. `named` has the user's options, by their keywords."""
+
+    def __init__(self, table: PoolTable, named: Mapping[str, Any]) -> None:
+        self.table, self.named = table, named
+        if found := match_names([SOURCE], table.cells.columns):
+            problem = f"{table.name} has a column {found[SOURCE]!r}, so demur labelled it already."
+            raise InputError(problem, "Give the rows as they were before.")
+        options = TableOptions(classes=named.get("classes"), positive=named.get("positive"))
+        self.finder = Finder(Frame(table.name, table.reading, table.cells), options)
+        self._roles: dict[str, str] = {}
+        self._guessed: set[str] = set()  # what only a pattern named
+        self._classes = Labels(())
+        self._answers: list[pl.Series] = []
+
+    def _each(self, role: str, among: Sequence[str]) -> list[list[str]]:
+        """Return the columns of each value of an option: a name, a pattern, or a list of those."""
+
+        def matching(text: str) -> list[str]:
+            if found := match_names([text], self.table.cells.columns):
+                return [found[text]]
+            if "," in text:
+                return [name for part in text.split(",") for name in matching(part.strip())]
+            pattern = re.compile(".*".join(map(re.escape, text.split("*"))), re.IGNORECASE)
+            if not (names := [name for name in among if pattern.fullmatch(name.strip())]):
+                raise self.finder.fault(f"has no column {text!r}, which " + option(role) + " names")
+            self._guessed.update(names)
+            return names
+
+        value: ColumnNames = self.named.get(role)
+        return [
+            matching(text) for text in ([value] if isinstance(value, str) else value or ()) if text
+        ]
+
+    def _take(self, role: str) -> list[list[str]]:
+        found = self._each(role, self.finder.free)
+        for name in (name for names in found for name in names):
+            if (first := self._roles.setdefault(name, role)) != role:
+                twice = message("by both {} and {}.", option(first), option(role))
+                raise InputError(f"The column {name!r} is named " + twice)
+        self.finder.free = [name for name in self.finder.free if name not in self._roles]
+        return found
+
+    def _all(self, role: str) -> list[str]:
+        return [*dict.fromkeys(name for names in self._take(role) for name in names)]
+
+    def _one(self, role: str, names: Sequence[str]) -> str | None:
+        if len(names) > 1:
+            raise InputError.about(role, f"takes one column, not {some(names)}.")
+        return next(iter(names), None)
+
+    def truth(self) -> str:
+        """Take a rehearsal's answers out of the pool. Call it first."""
+        label = self._one("label", self._all("label")) or self.finder.truth()
+        self._roles[label] = "label"
+        self._answers.append(self.table.texts(label))
+        return label
+
+    def roles(self) -> PoolRoles:
+        table, finder = self.table, self.finder
+        known = self._one("known", self._all("known"))
+        segment = self._one(
+            "segment", [n for own in self._each("segment", finder.free) for n in own]
+        )
+        if self._roles.get(segment or "") == "label":
+            raise InputError.about("segment", "must not be the column of the answers.")
+        predicted, scores, text = self._all("predicted"), self._take("score"), self._all("text")
+        self._guessed.clear()
+        features = self._all("features")
+        finder.free += [name for name in features if name in self._guessed]
+
+        labels: list[Hashable] = [*(finder.options.classes or ())]
+        labels += table.texts(known).drop_nulls().unique().sort().to_list() if known else []
+        search = ModelFinder(table, finder, labels)
+        models = search.find(scores, predicted)
+        outputs = [name for one in models for name in one.names]
+        self._classes = Labels.found_in([*search.labels, *(c for m in models for c in m.classes)])
+        self._answers += [table.texts(one.predicted) for one in models if one.predicted]
+
+        free = [name for name in table.cells.columns if name in {*finder.free}]
+        unused = {name: reason for name in free if (reason := self._doubt(name))}
+        is_open = self.named.get("text") is None and self.named.get("features") is None
+        if is_open:
+            text = [name for name in free if name not in unused and self._is_text(name)]
+            features = [name for name in free if name not in text]
+        features = [name for name in features if name not in unused and name not in outputs]
+        others = [name for name in free if name not in {*text, *features, *unused, segment}]
+        unused |= dict.fromkeys(others, "other")
+        unused.pop(segment or "", None)
+        if not (text or features or models):
+            hint = message("Name columns with {} or {}.", option("text"), option("features"))
+            raise finder.fault("has no column that is plainly one to learn from", hint)
+
+        lists = {name: cells.vectors(table.cells[name]) for name in features}
+        vectors = {name: own.shape[1] for name, own in lists.items() if own is not None}
+        numbers = [name for name in features if table.numbers(name) is not None]
+        categories = [name for name in features if name not in {*numbers, *vectors}]
+        barred = [*outputs, *(n for n, role in self._roles.items() if role in ("known", "label"))]
+        hidden = {*barred, *(name for name, reason in unused.items() if reason == "labels")}
+        shown = self._chosen(barred) or self._readable(hidden)
+        return PoolRoles(text, numbers, categories, vectors, models, known, segment, shown, unused)
+
+    def _chosen(self, barred: Sequence[str]) -> list[str]:
+        among = [name for name in self.table.cells.columns if name not in barred]
+        chosen = [name for names in self._each("columns", among) for name in names]
+        if telling := [name for name in chosen if name in barred]:
+            problem = f"names {some(telling)}, whose labels or scores would sway the reviewer."
+            raise InputError.about("columns", problem, "Leave that out.")
+        return [*dict.fromkeys(chosen)]
+
+    def _readable(self, hidden: set[str]) -> list[str]:
+        """Return the other columns, but for embeddings."""
+        table = self.table.cells
+        stems = {name: re.sub(r"\d+", "0", name) for name in table.columns if name not in hidden}
+        sizes = Counter(stems.values())
+        names = [n for n, stem in stems.items() if sizes[stem] < FEWEST_COLUMNS_OF_AN_EMBEDDING]
+        return [name for name in names if cells.vectors(cells.sample(table[name])) is None]
+
+    def _is_text(self, name: str) -> bool:
+        column = self.table.cells[name]
+        if self.table.numbers(name) is not None or column.dtype.is_temporal():
+            return False
+        if cells.vectors(own := cells.sample(column)) is not None:
+            return False
+        if not len(distinct := cells.texts(own).drop_nulls().unique()):
+            return False
+        # Some scripts have no spaces.
+        words = distinct.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\S*\pL\S*")
+        is_varied = len(distinct) > min(MOST_CATEGORIES, len(own) / 2)
+        is_prose = words.sum() >= FEWEST_WORDS_OF_PROSE * len(distinct)
+        return bool(_TEXT.fullmatch(_words(name))) or (is_varied and is_prose)
+
+    def _doubt(self, name: str) -> Reason | None:
+        """Tell why a column is not learnt from unless the user names it."""
+        column, words = self.table.cells[name], _words(name)
+        if name.casefold().startswith(PREFIX) or _MODELS.fullmatch(words):
+            return "labels"
+        values = self.table.numbers(name)
+        if values is not None and cells.has_fractions(values):
+            parts = filter(None, (affix.fullmatch(name) for affix in AFFIXES))
+            is_score = len(self._classes) and re.fullmatch(CONFIDENCE[0], plain_name(name))
+            return (
+                "labels" if is_score or any(self._classes.code(p[2]) >= 0 for p in parts) else None
+            )
+        if cells.vectors(cells.sample(column)) is not None:
+            return None
+        own = self.table.texts(name) if values is None else values
+        if not (filled := own.count()):
+            return "other"
+        distinct = own.drop_nulls().unique()
+        is_named = _LABELS.fullmatch(words) or re.fullmatch("|".join(TRUTH), plain_name(name))
+        if is_named or self._holds_labels(own, distinct):
+            return "labels"
+        if _ID.fullmatch(words):
+            return "id"
+        if values is None:
+            is_unique = len(distinct) > max(0.9 * filled, MOST_CATEGORIES)
+            return "id" if is_unique and not self._is_text(name) else None
+        if len(distinct) < max(len(own), 3):
+            return None
+        is_dense = (values - values.min() < 2 * len(values)).all()
+        return "id" if is_dense or values.is_sorted() or len(values) > 1000 else None
+
+    def _holds_labels(self, own: pl.Series, distinct: pl.Series) -> bool:
+        """Tell whether a column holds the classes, or a model's labels under other names."""
+        if not 1 < len(distinct) <= len(own) / 4:
+            return False
+        for answers in self._answers:
+            if (
+                answers.n_unique()
+                == own.n_unique()
+                == pl.DataFrame({"a": own, "b": answers}).n_unique()
+            ):
+                return True
+        if own.dtype != pl.String or len(distinct) > 2 * len(self._classes):
+            return False
+        # Many a feature is yes or no, as the classes may be.
+        named = distinct.filter(~distinct.str.contains(r"^(?i:yes|no|y|n|true|false|\d+)$"))
+        return bool(2 * (self._classes.codes(named.to_list()) >= 0).sum() > len(distinct))

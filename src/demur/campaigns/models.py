@@ -1,0 +1,120 @@
+"""Finding the outputs of models that a pool holds already."""
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from demur.base.errors import InputError
+from demur.base.text import counted, some
+from demur.base.wording import message, option
+from demur.campaigns.roles import ModelColumns
+from demur.campaigns.table import PoolTable
+from demur.inputs.labels import Labels
+from demur.io.header import plain_name
+from demur.pipeline.class_columns import AFFIXES, find_class_columns, name_classes
+from demur.pipeline.finding import CONFIDENCE, PREDICTED, Finder
+
+# A plain "score" may well be a feature, such as a review's stars.
+_CHANCE = r".*(conf|prob).*"
+
+
+class ModelFinder:
+    """Takes its columns out of those that are free in `finder`."""
+
+    def __init__(self, table: PoolTable, finder: Finder, labels: Sequence[Hashable]) -> None:
+        self.table, self.finder, self.labels = table, finder, list(labels)
+
+    def find(self, scores: list[list[str]], predicted: list[str]) -> list[ModelColumns]:
+        """`scores` has the columns of each value that the user gave, and `predicted` theirs."""
+        if len(predicted) > 1 and [len(each) for each in scores] == [len(predicted)]:
+            scores = [[name] for name in scores[0]]
+        lone = [each[0] for each in scores if len(each) == 1]
+        matrices = [each for each in scores if len(each) > 1]
+        if len(lone) > 1 and len(predicted) < 2:
+            lone, matrices = [], [*matrices, lone]
+        if lone and predicted and len(lone) != len(predicted):
+            problem = f"names {counted(len(lone), 'confidence')} for {len(predicted)} models."
+            hint = message("Give one for each column of {}, in order.", option("predicted"))
+            raise InputError.about("score", problem, hint)
+        if not predicted and not (lone and self._is_chance(lone[0])):
+            predicted = self._usual_label()
+        for name in predicted:
+            self.labels += self.table.texts(name).drop_nulls().unique().sort().to_list()
+        if not scores and len(predicted) < 2:
+            matrices = self._usual_matrices()
+            lone = [] if matrices else self._usual_score(bool(predicted))
+        if lone and not predicted and self.finder.options.positive is None:
+            ways = "If it is the probability of one class, add {}. If it is a confidence, add {}."
+            hint = message(ways, option("positive", "CLASS"), option("predicted", "COLUMN"))
+            raise self.finder.fault(f"has one score a row, {lone[0]!r}", hint)
+        models = [self._matrix(each) for each in matrices]
+        if not predicted:
+            return models + [ModelColumns([name]) for name in lone]
+        if len(models) == len(predicted) == 1 and not lone:  # the label only repeats the scores
+            self.finder.free += predicted
+            return models
+        return models + [ModelColumns(lone[at : at + 1], one) for at, one in enumerate(predicted)]
+
+    def _is_chance(self, name: str) -> bool:
+        """Tell whether a score that the user named is that of the positive class."""
+        is_confidence = "conf" in plain_name(name)
+        return self.finder.options.positive is not None and not is_confidence
+
+    def _named(self, pattern: str) -> list[str]:
+        return [name for name in self.finder.free if re.fullmatch(pattern, plain_name(name))]
+
+    def _take(self, names: list[str]) -> list[str]:
+        self.finder.free = [name for name in self.finder.free if name not in names]
+        return names
+
+    def _has_fractions(self, name: str) -> bool:
+        return (values := self.table.numbers(name)) is not None and (values % 1 != 0).any()
+
+    def _usual_label(self) -> list[str]:
+        named = self._named(PREDICTED[0])
+        return self._take([name for name in named if not self._has_fractions(name)][:1])
+
+    def _usual_score(self, has_label: bool) -> list[str]:
+        if not has_label and self.finder.options.positive is None:
+            return []
+        named = self._named(CONFIDENCE[0] if has_label else f"{CONFIDENCE[0]}|{PREDICTED[0]}")
+        numeric = [name for name in named if self.table.numbers(name) is not None]
+        clear = [name for name in numeric if re.fullmatch(_CHANCE, plain_name(name))]
+        found = clear or [name for name in numeric if self._has_fractions(name)]
+        return self._take(found) if len(found) == 1 else []
+
+    def _usual_matrices(self) -> list[list[str]]:
+        finder, reserved = self.finder, self._named(f"{PREDICTED[0]}|{CONFIDENCE[0]}")
+        reserved = [name for name in reserved if not re.search(r"[\W_]a$", name)]
+        unlisted = replace(finder.options, classes=None)
+        with suppress(InputError):  # nothing rests on the scores, so they need not add up
+            found = find_class_columns(
+                finder.source, finder.free, {*reserved}, self.labels, unlisted
+            )
+            if found and any(map(self._has_fractions, found.scores)):
+                return [self._take(list(found.scores))]
+        families = defaultdict(list)
+        for name in finder.free:
+            parts = next(filter(None, (affix.fullmatch(name) for affix in AFFIXES)), None)
+            if parts and re.search("prob|logit", f"{parts[1]}{parts[3]}".casefold()):
+                families[parts[1], parts[3]].append(name)
+        own = [one for one in families.values() if len(one) > 1]
+        return [self._take(one) for one in own if any(map(self._has_fractions, one))]
+
+    def _matrix(self, scores: list[str]) -> ModelColumns:
+        """Columns that are named after listed classes go by those names, and others by order."""
+        source, options = self.finder.source, self.finder.options
+        unlisted, listed = replace(options, classes=None), Labels(options.classes or ())
+        try:
+            classes = name_classes(source, scores, self.labels, unlisted).classes or ()
+        except InputError:
+            if not listed:
+                raise
+            classes = ()
+        if listed and not (classes and (listed.codes(classes) >= 0).all()):
+            classes = name_classes(source, scores, self.labels, options).classes or ()
+        if len(names := [*dict.fromkeys(map(str, classes))]) < len(scores):
+            raise self.finder.fault(f"has several scores of one class among {some(scores)}")
+        return ModelColumns(scores, None, names)

@@ -1,0 +1,141 @@
+"""What each column of a pool is taken for, and those columns as a campaign's arguments."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from demur.base.errors import InputError
+from demur.base.text import Paragraphs, some
+from demur.base.wording import message, option
+from demur.campaigns import cells
+from demur.campaigns.table import PoolTable
+from demur.inputs.arrays import Floats
+
+Reason = Literal["labels", "id", "other"]
+
+
+class ModelColumns(msgspec.Struct, frozen=True):
+    """One model's outputs: a score for each of `classes`, or else its label, one score, or both."""
+
+    scores: list[str] = []
+    predicted: str | None = None
+    classes: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        return [*filter(None, [self.predicted]), *self.scores]
+
+
+class PoolRoles(msgspec.Struct, frozen=True):
+    """The features are `numbers`, `categories`, and `vectors`, each with its length.
+
+    `shown` are the columns that reviewers see, and `unused` says why some are not learnt from.
+    """
+
+    text: list[str]
+    numbers: list[str]
+    categories: list[str]
+    vectors: dict[str, int]
+    models: list[ModelColumns]
+    known: str | None
+    segment: str | None
+    shown: list[str]
+    unused: dict[str, Reason]
+
+    @property
+    def features(self) -> list[str]:
+        return [*self.numbers, *self.categories, *self.vectors]
+
+    @property
+    def learnt(self) -> list[str]:
+        return [*self.text, *self.features, *(name for one in self.models for name in one.names)]
+
+    def learning(self, table: PoolTable) -> dict[str, Any]:
+        """Return the arguments that a campaign, and later its model, learn from."""
+        parts: dict[str, Any] = {"features": self._features(table)}
+        if self.text:
+            joined = pl.concat_str(map(table.texts, self.text), separator="\n", ignore_nulls=True)
+            parts["texts"] = pl.select(joined).to_series().to_list()
+        if models := dict(enumerate(self.models)):
+            parts["scores"] = {at: _scores(table, one) for at, one in models.items()}
+            parts["predicted"] = {
+                at: table.texts(one.predicted) for at, one in models.items() if one.predicted
+            }
+        return parts
+
+    def arguments(self, table: PoolTable) -> dict[str, Any]:
+        beside = {"known": self.known, "segments": self.segment}
+        return self.learning(table) | {key: table.texts(n) for key, n in beside.items() if n}
+
+    def _features(self, table: PoolTable) -> Floats | pl.DataFrame | None:
+        parts = [_vectors(table, name, width) for name, width in self.vectors.items()]
+        if self.numbers:
+            columns = [_numbers(table, name).cast(pl.Float32) for name in self.numbers]
+            parts.append(pl.DataFrame(columns).to_numpy(order="c"))
+        matrix = np.hstack(parts) if len(parts) > 1 else next(iter(parts), None)
+        if not self.categories:
+            return matrix
+        named = {f"category {at}": table.texts(name) for at, name in enumerate(self.categories)}
+        return pl.DataFrame(named).hstack(
+            [] if matrix is None else pl.from_numpy(matrix, orient="row")
+        )
+
+    def _taken(self, positive: object) -> Iterator[tuple[Sequence[str | None], str]]:
+        yield self.text, "the text"
+        for names, kind in ((self.numbers, "number"), (self.categories, "category")):
+            many = f"{len(names):,} features ({kind.replace('y', 'ie')}s)"
+            yield names, many if len(names) > 1 else f"a feature (a {kind})"
+        yield from (([name], f"a vector of {width:,}") for name, width in self.vectors.items())
+        for one in self.models:
+            yield [one.predicted], "a model's label"
+            role = "its confidence" if one.predicted else f"the probability of {positive!r}"
+            yield one.scores, f"a model's scores of {some(one.classes, 3)}" if one.classes else role
+        yield [self.known], "the labels that exist already"
+        yield [self.segment], "the segment"
+
+    def taken(self, positive: object) -> str:
+        """Word what was taken for what."""
+        parts = self._taken(positive)
+        return "; ".join(f"{some(names, 3)} as {role}" for names, role in parts if any(names)) + "."
+
+    def paragraphs(self, positive: object) -> Paragraphs:
+        def unused(reason: Reason) -> str:
+            return some(name for name, own in self.unused.items() if own == reason)
+
+        text = f"Columns taken: {self.taken(positive)}"
+        if names := unused("id"):
+            text += f" Not learnt from, as an id or a row number: {names}."
+        if names := unused("other"):
+            text += f" Not used: {names}."
+        if not (names := unused("labels")):
+            return [text]
+        ways = "Name people's labels with {}, a model's with {}, and any other column with {}."
+        hint = message(ways, option("known"), option("predicted"), option("features"))
+        return [text, f"Left out, as it looks like labels or a model's output: {names}. " + hint]
+
+
+def _numbers(table: PoolTable, name: str) -> pl.Series:
+    if (values := table.numbers(name)) is not None:
+        return values
+    if table.texts(name).count():
+        found = some(table.texts(name).drop_nulls(), 3)
+        problem = f"the column {name!r} must hold numbers, not {found:.80}."
+        raise InputError(problem, source=table.name)
+    return table.texts(name).cast(pl.Float64)
+
+
+def _vectors(table: PoolTable, name: str, width: int) -> Floats:
+    if (matrix := cells.vectors(table.cells[name])) is None or matrix.shape[1] != width:
+        problem = f"the column {name!r} must hold a list of {width:,} numbers in each row."
+        raise InputError(problem, source=table.name)
+    return matrix
+
+
+def _scores(table: PoolTable, model: ModelColumns) -> pl.DataFrame | Floats | None:
+    columns = [_numbers(table, name).cast(pl.Float32) for name in model.scores]
+    if model.classes:
+        return pl.DataFrame(dict(zip(model.classes, columns, strict=True)))
+    return columns[0].to_numpy() if columns else None
