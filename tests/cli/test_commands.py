@@ -218,7 +218,7 @@ def test_help_imports_nothing_heavy():
     code = "import sys, demur.cli; print({'numpy', 'polars', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
     for name in COMMANDS:
-        assert "Usage" in demur(f"{name} --help").stdout
+        assert "Usage" in demur(f"{name.replace('_', ' ')} --help").stdout
 
 
 @pytest.mark.skipif(os.name != "posix", reason="signals")
