@@ -65,6 +65,7 @@ class PoolFinder:
         self._roles: dict[str, str] = {}
         self._guessed: set[str] = set()  # what only a pattern named
         self._classes = Labels(())
+        self._segment: str | None = None
         self._answers: list[pl.Series] = []
 
     def _each(self, role: str, among: Sequence[str]) -> list[list[str]]:
@@ -116,7 +117,8 @@ class PoolFinder:
         segment = self._one(
             "segment", [n for own in self._each("segment", finder.free) for n in own]
         )
-        if self._roles.get(segment or "") == "label":
+        self._segment = segment
+        if segment is not None and self._roles.get(segment) == "label":
             raise InputError.about("segment", "must not be the column of the answers.")
         predicted, scores, text = self._all("predicted"), self._take("score"), self._all("text")
         self._guessed.clear()
@@ -137,12 +139,15 @@ class PoolFinder:
         if is_open:
             text = [name for name in free if name not in unused and self._is_text(name)]
             features = [name for name in free if name not in text]
+            unused |= dict.fromkeys(self._unnamed_truth(text, features, unused), "labels")
         features = [name for name in features if name not in unused and name not in outputs]
         others = [name for name in free if name not in {*text, *features, *unused, segment}]
         unused |= dict.fromkeys(others, "other")
-        unused.pop(segment or "", None)
+        if segment is not None:
+            unused.pop(segment, None)
         if not (text or features or models):
-            hint = message("Name columns with {} or {}.", option("text"), option("features"))
+            ways = (option(name) for name in ("text", "features", "predicted", "score"))
+            hint = message("Name columns with {} or {}, or a model's with {} or {}.", *ways)
             raise finder.fault("has no column that is plainly one to learn from", hint)
 
         lists = {name: cells.vectors(table.cells[name]) for name in features}
@@ -153,6 +158,21 @@ class PoolFinder:
         hidden = {*barred, *(name for name, reason in unused.items() if reason == "labels")}
         shown = self._chosen(barred) or self._readable(hidden)
         return PoolRoles(text, numbers, categories, vectors, models, known, segment, shown, unused)
+
+    def _unnamed_truth(
+        self, text: list[str], features: list[str], unused: Mapping[str, Reason]
+    ) -> list[str]:
+        """Return a lone category at one end of the others: that is where a truth is kept."""
+        table, kept = self.table, [name for name in features if name not in unused]
+        learnt = [name for name in table.cells.columns if name in {*text, *kept}]
+        is_placed = any(role in ("label", "known") for role in self._roles.values())
+        if is_placed or "labels" in unused.values() or len(learnt) < 2:
+            return []
+        words = [name for name in kept if table.numbers(name) is None]
+        words = [name for name in words if cells.vectors(cells.sample(table.cells[name])) is None]
+        is_lone = len(words) == 1 and words[0] in (learnt[0], learnt[-1])
+        is_lone = is_lone and words[0] != self._segment and table.texts(words[0]).n_unique() > 1
+        return words if is_lone else []
 
     def _chosen(self, barred: Sequence[str]) -> list[str]:
         among = [name for name in self.table.cells.columns if name not in barred]
@@ -226,8 +246,21 @@ class PoolFinder:
                 == pl.DataFrame({"a": own, "b": answers}).n_unique()
             ):
                 return True
+            is_model = (
+                self._roles.get(answers.name) != "label" and len(distinct) <= answers.n_unique()
+            )
+            if is_model and _follows(cells.texts(own), answers):
+                return True
         if own.dtype != pl.String or len(distinct) > 2 * len(self._classes):
             return False
         # Many a feature is yes or no, as the classes may be.
         named = distinct.filter(~distinct.str.contains(r"^(?i:yes|no|y|n|true|false|\d+)$"))
         return bool(2 * (self._classes.codes(named.to_list()) >= 0).sum() > len(distinct))
+
+
+def _follows(own: pl.Series, answers: pl.Series) -> bool:
+    """Tell whether a column equals some labels in far more rows than by chance."""
+    filled = own.drop_nulls()
+    chance = sum((filled == value).sum() * (answers == value).sum() for value in filled.unique())
+    chance /= len(filled) * len(answers)
+    return bool((own == answers).sum() / len(filled) > (1 + chance) / 2)

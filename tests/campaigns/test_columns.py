@@ -1,0 +1,148 @@
+"""What a pool's columns are taken for, and what reviewers see of them."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import demur
+from tests.campaigns.pools import (
+    CLASSES,
+    CODES,
+    POOL,
+    ROWS,
+    SAID,
+    SCORES,
+    SURE,
+    TEXTS,
+    TRUTH,
+    data,
+    exported,
+    read,
+    run,
+    start,
+)
+
+RANDOM = np.random.default_rng(2)
+VECTORS = RANDOM.normal(size=(ROWS, 40)).astype(np.float32)
+
+
+def columns(pool, flags=""):
+    pool.write_csv("pool.csv")
+    return data(f"start pool.csv -o job.demur --alpha 5% {flags}")["columns"]
+
+
+def arguments():
+    opened = demur.open_campaign("job.demur")
+    return opened.recipe.roles.arguments(opened.table)
+
+
+def test_with_no_flag_ids_and_labels_are_neither_learnt_from_nor_labels_shown():
+    pool = POOL.with_columns(
+        pl.Series("", range(1, ROWS + 1)),
+        ticket=pl.Series([f"T{row * 7919 % 1009}" for row in range(ROWS)]),
+        serial=RANDOM.permutation(ROWS) + 5000,
+        y=RANDOM.normal(size=ROWS),
+        remark=pl.Series(TEXTS),
+        channel=RANDOM.choice(["mail", "phone"], ROWS),
+        category=TRUTH,
+        intent=TRUTH,
+        labelId=CODES,
+        predicted=SAID,
+        confidence=SURE,
+        code=np.unique(SAID, return_inverse=True)[1],
+    )
+    found = columns(pool.select("", pl.exclude("")))
+    assert (found["text"], found["categories"]) == (["remark"], ["channel"])
+    assert found["numbers"] == ["x_a", "x_b", "y"]
+    assert found["models"] == [{"scores": ["confidence"], "predicted": "predicted", "classes": []}]
+    assert found["unused"] == dict.fromkeys(["", "id", "ticket", "serial"], "id") | dict.fromkeys(
+        ["category", "intent", "labelId", "code"], "labels"
+    )
+    run("next job.demur -o round.csv")
+    shown = ["(unnamed)", "id", "x_a", "x_b", "ticket", "serial", "y", "remark", "channel"]
+    assert list(read("round.csv")[0]) == ["your_label", *shown, "your_note", "row_key"]
+
+
+def test_a_lone_category_at_the_end_is_doubted_unless_it_is_named():
+    POOL.with_columns(kind=TRUTH).write_csv("pool.csv")
+    assert "looks like labels or a model's output: 'kind'" in start()
+    line = "start pool.csv -o other.demur --alpha 5% --features '*,kind'"
+    found = data(line)["columns"]
+    assert (found["numbers"], found["categories"]) == (["x_a", "x_b"], ["kind"])
+
+
+def test_text_cells_become_numbers_with_gaps_and_vectors():
+    ages = ["?", "", "NA", "1,5", *map(str, RANDOM.integers(90, size=ROWS - 4))]
+    lists = [None, *(str(row.tolist()) for row in VECTORS[1:])]
+    pool = POOL.select("id", age=pl.Series(ages), embedding=pl.Series(lists))
+    found = columns(pool)
+    assert (found["vectors"], found["shown"]) == ({"embedding": 40}, ["id", "age"])
+    features = arguments()["features"]
+    np.testing.assert_array_equal(features[:, :40], [[np.nan] * 40, *VECTORS[1:]])
+    np.testing.assert_array_equal(features[:4, 40], [np.nan, np.nan, np.nan, 1.5])
+
+
+@pytest.mark.parametrize("kind", ["list", "array", "wide"])
+def test_an_embedding_is_learnt_from_and_not_shown(kind):
+    vectors = np.tile(VECTORS, 3)
+    pool = pl.DataFrame({"e": vectors.tolist() if kind == "list" else vectors})
+    if kind == "wide":
+        pl.DataFrame(vectors).write_csv(name := "pool.csv")
+    else:
+        pool.write_parquet(name := "pool.parquet")
+    run(f"start {name} -o job.demur --alpha 5%")
+    np.testing.assert_array_equal(arguments()["features"], vectors)
+    run("next job.demur -o round.csv")
+    assert list(read("round.csv")[0]) == ["your_label", "row", "your_note", "row_key"]
+
+
+def test_several_texts_are_joined_and_only_chosen_columns_shown():
+    pool = POOL.with_columns(head=pl.lit("Hi"), rest=pl.Series([None, *TEXTS[1:]]), predicted=SAID)
+    pool.write_csv("pool.csv")
+    assert "sway" in run("start pool.csv -o job.demur --alpha 5% --columns id,predicted", 2)
+    found = columns(pool, "--text head,rest --columns rest,id")
+    assert (found["numbers"], found["shown"]) == ([], ["rest", "id"])
+    assert arguments()["texts"][:2] == ["Hi", f"Hi\n{TEXTS[1]}"]
+    assert demur.open_campaign("job.demur").text == "rest"
+
+
+LOGITS = {f"logit_{name}": np.log(SCORES[f"prob_{name}"]) for name in CLASSES}
+NUMBERED = {f"s{at}": own for at, own in enumerate(SCORES.values())}
+TWO = {"a": SAID, "b": SAID, "sure_a": SURE, "sure_b": SURE}
+
+
+@pytest.mark.parametrize(
+    ("outputs", "flags", "models"),
+    [
+        (SCORES, "", 1),
+        (SCORES | {"prediction": SAID}, "--classes returns,delivery,billing,fraud", 1),
+        (LOGITS, "", 1),
+        (SCORES | LOGITS, "--score 'prob_*' --score 'logit_*'", 2),
+        (NUMBERED, "--score s0 --score s1 --score s2 --classes billing,delivery,returns", 1),
+        ({"predicted": SAID}, "", 1),
+        ({"answer": SAID, "confidence": 100 * SURE}, "--predicted answer", 1),
+        (TWO, "--predicted a,b --score 'sure_*'", 2),
+        (TWO, "--predicted a --score sure_a --predicted b --score sure_b", 2),
+    ],
+)
+def test_a_models_outputs_give_its_labels_and_are_never_shown(outputs, flags, models):
+    found = columns(POOL.select("id", **outputs), flags)
+    assert (len(found["models"]), found["shown"]) == (models, ["id"])
+    assert exported()["demur_final_label"].to_list() == SAID.tolist()
+
+
+def test_a_lone_score_needs_its_class():
+    pool = POOL.select("id", score=SCORES["prob_returns"])
+    pool.write_csv("pool.csv")
+    assert "--positive" in run("start pool.csv -o job.demur --alpha 5% --score score", 2)
+    columns(pool, "--positive returns --classes other,returns")
+    said = exported()["demur_final_label"] == "returns"
+    assert said.to_list() == (pool["score"] > 0.5).to_list()
+
+
+def test_known_labels_are_answers_and_are_not_shown():
+    known = pl.when(pl.col("id") < 40).then(pl.Series(CODES).cast(float))
+    assert columns(POOL.with_columns(done=known), "--known done")["shown"] == POOL.columns
+    people = exported().filter(demur_source="person")
+    assert people["demur_final_label"].to_list() == list(map(str, CODES[:40]))
+    assert "labelled it already" in run("start labels.csv -o other.demur --alpha 5%", 2)
