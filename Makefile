@@ -43,8 +43,9 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv-bench/has-peers
+bench: .venv-bench/has-peers $(VENV)/has-dev
 	for name in $(BENCHMARKS); do .venv-bench/bin/python -m benchmarks.$$name || exit; done
+	$(BIN)/python -m benchmarks.page
 
 .venv-bench/has-peers: pyproject.toml $(wildcard benchmarks/requirements*.txt)
 	$(PYTHON) -m venv .venv-bench

@@ -8,6 +8,7 @@ import typer
 import demur
 from demur.cli import campaign
 from demur.cli.commands import COMMANDS
+from demur.cli.serve import serve
 
 app = typer.Typer(
     name="demur",
@@ -21,6 +22,7 @@ app.add_typer(campaign_app, name="campaign")
 for _name, _command in COMMANDS.items():
     _group = campaign_app if _name.startswith(campaign.PREFIX) else app
     _group.command(_name.removeprefix(campaign.PREFIX))(_command)
+app.command()(serve)
 
 
 def _print_version(wanted: bool) -> None:

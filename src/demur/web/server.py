@@ -1,0 +1,89 @@
+"""Listening for the page's requests."""
+
+import ipaddress
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+import uvicorn
+
+from demur.base.errors import InputError
+from demur.base.wording import Spelling, in_python, message, option
+from demur.web.app import make_app
+from demur.web.desk import Desk
+from demur.web.guard import ANY_ADDRESS
+
+LOOPBACK = "127.0.0.1"
+PORT = "page port"
+SHUTDOWN_SECONDS = 3
+
+
+class Server:
+    """It listens from the start, so that its links work before `run` has been called.
+
+    `names` are further host names to answer to, as behind a proxy.
+    """
+
+    def __init__(
+        self,
+        desk: Desk,
+        host: str = LOOPBACK,
+        port: int | None = None,
+        names: Sequence[str] = (),
+        spelling: Spelling = in_python,
+    ) -> None:
+        self.desk, host = desk, host.strip("[]")
+        self._socket = _listen(desk, host, port)
+        bound, port = self._socket.getsockname()[:2]
+        desk.job.store.keep(PORT, b"%d" % port, replacing=True)
+        hosts, own = [host, bound, "localhost", LOOPBACK, "::1", *names], host
+        if ipaddress.ip_address(bound).is_unspecified:
+            host, own = socket.gethostname(), "localhost"
+            hosts += [host, f"{host}.local", ANY_ADDRESS]
+        self.is_private = ipaddress.ip_address(bound).is_loopback
+        self.lead_link = f"{_address(own, port)}{desk.lead_token}/"
+        self.reviewers_link = f"{_address(host, port)}{desk.reviewers_token}/"
+        app = make_app(desk, hosts, None if own == host else self.reviewers_link, spelling)
+        # A log of requests would hold the tokens.
+        config = uvicorn.Config(
+            app,
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Serve until `stop`, or until a signal, which is then raised again."""
+        self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def _address(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def _listen(desk: Desk, host: str, port: int | None) -> socket.socket:
+    """Without a port, take last time's if it is free, so that open pages and links carry on."""
+
+    def on(port: int) -> socket.socket:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listening = socket.create_server((host, port), family=family)
+        # Or a reply's body would wait 40 ms for the acknowledgement of its headers.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        return listening
+
+    if port is None and (before := desk.job.store.setting(PORT)):
+        with suppress(OSError):
+            return on(int(before))
+    try:
+        return on(port or 0)
+    except OSError as error:
+        where = f"{host}, port {port}" if port else host
+        hint = message("Choose another {} or {}.", option("host"), option("port"))
+        raise InputError(f"Cannot listen on {where}: {error.strerror}.", hint) from None

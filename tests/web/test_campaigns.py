@@ -1,0 +1,218 @@
+"""A campaign on the page."""
+
+import random
+import secrets
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import polars as pl
+import pytest
+
+import demur
+from demur.web.opening import open_job
+from demur.web.trainer import Trainer
+from tests.web.jobs import (
+    PETS,
+    Command,
+    Reviewer,
+    campaign_job,
+    entries,
+    number,
+    served,
+    write_campaign,
+)
+
+
+def ledger_of(path="job.demur"):
+    return demur.open_campaign(path).campaign.ledger
+
+
+def test_reviewers_label_until_the_certificate_holds():
+    truth = write_campaign(classes=None)
+    with served(campaign_job()) as server:
+        reviewer, lead = Reviewer(server.reviewers_link), Reviewer(server.lead_link)
+        assert lead.get("overview")["status"]["files"][0][0] == "uncertified-labels.csv"
+        reviewer.work(truth)
+        assert sorted(reviewer.get("setup")["classes"]) == PETS
+        status = lead.get("overview")["status"]
+        assert (status["is_done"], status["step"]) == (True, "Certified")
+        assert "95%" in status["detail"]
+        assert lead.get("outcome")[0].startswith("Certified.")
+        for name, _ in status["files"]:
+            Path(name).write_bytes(lead.client.get(f"export/{name}").raise_for_status().content)
+    demur.campaign_export_file("job.demur", "by-command.csv")
+    labels = pl.read_csv("labels.csv")
+    assert labels.equals(pl.read_csv("by-command.csv"))
+    assert (labels["demur_final_label"] != pl.Series(truth)).mean() <= 0.05
+    assert (labels["demur_source"] == "person").sum() == reviewer.view["answered"] < 200
+
+
+def test_rounds_are_planned_ahead_but_the_audit_is_waited_for():
+    truth = write_campaign()
+    with served(campaign_job()) as server:
+        slow, quick = (Reviewer(server.reviewers_link, name) for name in "AB")
+        ledger = ledger_of()
+        slow.next()
+        slow.next()
+        quick.work(truth, until=lambda: ledger.progress() and len(ledger.rounds) > 1)
+        assert not ledger.is_answered[number(slow.row)]
+        slow.answer(truth[number(slow.row)])
+        slow.work(
+            truth,
+            until=lambda: (
+                slow.row and ledger.progress() and number(slow.row) in ledger.handed_out("audit")
+            ),
+        )
+        quick.work(truth, until=lambda: not quick.row)
+        assert (quick.next(), quick.view["is_finished"]) == (None, False)
+        assert ledger.progress().waiting.tolist() == [number(slow.row)]
+
+
+@pytest.mark.parametrize("sight", ["none", "link", "browser", "name"])
+def test_only_a_blind_correction_withdraws_an_error_of_the_audit(sight):
+    truth = write_campaign()
+    campaign = demur.open_campaign("job.demur").campaign
+    while len(rows := campaign.next()) and not campaign.ledger.freeze:
+        campaign.answer(rows, [truth[row] for row in rows])
+    ledger = campaign.ledger
+    with served(campaign_job()) as server:
+        link = server.lead_link if sight in ("link", "name") else server.reviewers_link
+        reviewer = Reviewer(link)
+        row = reviewer.next()
+        reviewer.answer("cannot tell", is_sighted=sight == "browser")
+        reviewer = Reviewer(server.reviewers_link) if sight == "name" else reviewer
+        assert (reviewer.answer(None, row) == row) == (sight == "none")
+        reviewer.answer(PETS[ledger.freeze.label[number(row)]], row)
+    rows = ledger.progress().waiting
+    campaign.answer(rows, [PETS[code] for code in ledger.freeze.label[rows]])
+    assert ledger.progress().standings[0].wrong == (sight != "none")
+
+
+def test_one_reviewer_alone_cannot_give_second_opinions():
+    truth = write_campaign(second_opinions=True)
+    with served(campaign_job()) as server:
+        first, second = (Reviewer(server.reviewers_link, name) for name in "AB")
+        first.work(truth, until=lambda: not (first.row or first.next()))
+        rounds = len(ledger_of().rounds)
+        assert not any(first.next() for _ in range(3))
+        assert (first.view["is_finished"], len(ledger_of().rounds)) == (False, rounds)
+        while not first.view["is_finished"]:
+            for each in second, first:
+                each.work(truth, until=lambda each=each: not each.row)
+
+
+@pytest.mark.parametrize("classes", [[0, 1, 2], [False, True], ["a", "A", "cannot tell"]])
+def test_each_class_comes_back_as_itself(classes):
+    pl.DataFrame({"size": [row / 8 for row in range(99)]}).write_csv("pool.csv")
+    demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05, classes=classes)
+    with served(campaign_job()) as server:
+        reviewer = Reviewer(server.reviewers_link)
+        setup = reviewer.get("setup")
+        reviewer.next()
+        reviewer.next()
+        for label in (offered := [*setup["classes"], setup["cannot_tell"]]):
+            reviewer.answer(label)
+        assert [each["label"] for each in reviewer.post("history")] == offered[::-1]
+        assert reviewer.get("setup") == setup
+    assert list(ledger_of().classes.values) == list(dict.fromkeys([*classes, "cannot tell"]))
+
+
+def test_a_campaign_keeps_its_own_settings():
+    write_campaign()
+    with pytest.raises(demur.InputError, match="audit is not for a campaign"):
+        open_job("job.demur", {"audit": 5})
+
+
+def test_a_failure_to_train_is_reported_and_tried_again(monkeypatch):
+    write_campaign()
+    monkeypatch.setattr("demur.web.trainer.RETRY_SECONDS", 0)
+    Path("pool.csv").rename("moved.csv")
+    with closing(Trainer("job.demur")) as trainer:
+
+        def fault():
+            trainer.plan(0)
+            while trainer.is_busy:
+                time.sleep(0.02)
+            return trainer.fault
+
+        assert "is no longer at" in fault()
+        Path("moved.csv").rename("pool.csv")
+        assert fault() == fault() == ""
+    assert len(ledger_of().rounds) == 1
+
+
+class Unlucky(Reviewer):
+    """Reloads, works in two tabs, and has replies lost. `saved` has what the server confirmed."""
+
+    def __init__(self, link, name):
+        super().__init__(link, name)
+        self.random, self.saved, self.receipts = random.Random(name), {}, []
+
+    def post(self, path, **body):
+        for _ in range(1200):
+            try:
+                reply = super().post(path, **body)
+                if self.random.random() > 0.1:  # or else the reply is lost
+                    return reply
+            except httpx.TransportError:
+                time.sleep(0.1)
+        raise TimeoutError
+
+    def work(self, truth, stop):
+        self.next()
+        while not self.view["is_finished"] and not stop.is_set():
+            if not (row := self.row) or self.random.random() < 0.1:  # a reload
+                time.sleep(0.2)
+                self.next()
+                continue
+            body = {
+                "ticket": row["ticket"],
+                "label": truth[number(row)],
+                "receipt": secrets.token_hex(),
+            }
+            if self.random.random() < 0.2:  # another tab finds it in the outbox, and sends it too
+                (other := threading.Thread(target=self.post, args=["answer"], kwargs=body)).start()
+                self.view = self.post("answer", **body)
+                other.join()
+            else:
+                self.view = self.post("answer", **body)
+            assert number(row) not in self.saved
+            self.saved[number(row)] = body["label"]
+            if self.receipts and self.random.random() < 0.1:  # a request that was held up
+                self.view = self.post("answer", **self.random.choice(self.receipts))
+            self.receipts.append(body)
+
+
+def test_twenty_reviewers_and_a_killed_server_lose_and_double_no_answer(monkeypatch):
+    truth = write_campaign(3000, alpha=0.02)
+    monkeypatch.setenv("PYTHONPATH", str(Path(demur.__file__).parent.parent))
+    with closing(Command("job.demur")) as server, ThreadPoolExecutor(20) as pool:
+        team = [Unlucky(server.reviewers_link, f"reviewer {at}") for at in range(20)]
+        stop = threading.Event()
+        working = [pool.submit(each.work, truth, stop) for each in team]
+        try:
+            for answers in 30, 110:
+                while sum(len(each.saved) for each in team) < answers:
+                    assert not any(each.done() for each in working)
+                    time.sleep(0.01)
+                server.close()
+                server.start()
+            for each in working:
+                each.result(timeout=300)
+        finally:
+            stop.set()
+    ledger = ledger_of()
+    stored = [
+        (row, each.answer.reviewer, PETS[each.answer.label])
+        for row, own in entries("job.demur").items()
+        for each in own
+    ]
+    confirmed = [(row, each.name, label) for each in team for row, label in each.saved.items()]
+    assert sorted(stored) == sorted(confirmed)
+    assert len({row for row, *_ in stored}) == len(stored)
+    assert ledger.progress().phase == "done"
+    assert sum(each.freeze is not None for each in ledger.rounds) == 1
