@@ -119,6 +119,8 @@ def test_classes_that_were_not_listed_may_be_alike():
     rows = first_round()
     answer([as_("relevant", rows[0])])
     assert answer([as_("irrelevant", rows[1])])["new_classes"] == ["irrelevant"]
+    said = map(as_, ["Relevant.", "\uff52elevant", "C", "C++", "misc."], rows[2:])
+    assert answer(list(said))["new_classes"] == ["C", "C++", "misc."]
 
 
 def test_a_tie_is_asked_again_and_agreement_is_reported():
@@ -129,8 +131,8 @@ def test_a_tie_is_asked_again_and_agreement_is_reported():
     assert answer(rows, "--reviewer a")["new"] == 0
     assert data("status job.demur")["agreement"] == 0.75
     assert "tied on 1 row" in run("status job.demur")
-    run("next job.demur -o round.csv")
-    again = [row for row in filled("round.csv") if row["demur_not_for"]]
+    run("next job.demur -o round.json")
+    again = [row for row in filled("round.json") if row["demur_not_for"]]
     assert [(row["id"], row["demur_not_for"]) for row in again] == [(rows[0]["id"], "A\nB")]
     assert answer(again)["unsettled"] == 0
     assert label_of(rows[0]) == rows[0]["your_label"]

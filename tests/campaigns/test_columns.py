@@ -1,5 +1,8 @@
 """What a pool's columns are taken for, and what reviewers see of them."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -116,6 +119,7 @@ TWO = {"a": SAID, "b": SAID, "sure_a": SURE, "sure_b": SURE}
     [
         (SCORES, "", 1),
         (SCORES | {"prediction": SAID}, "--classes returns,delivery,billing,fraud", 1),
+        (SCORES | {"said": np.unique(SAID, return_inverse=True)[1]}, "--predicted said", 1),
         (LOGITS, "", 1),
         (SCORES | LOGITS, "--score 'prob_*' --score 'logit_*'", 2),
         (NUMBERED, "--score s0 --score s1 --score s2 --classes billing,delivery,returns", 1),
@@ -146,3 +150,38 @@ def test_known_labels_are_answers_and_are_not_shown():
     people = exported().filter(demur_source="person")
     assert people["demur_final_label"].to_list() == list(map(str, CODES[:40]))
     assert "labelled it already" in run("start labels.csv -o other.demur --alpha 5%", 2)
+
+
+def test_a_label_that_differs_from_the_scores_is_another_models():
+    assert (
+        len(columns(POOL.select("id", answer=TRUTH, **SCORES), "--predicted answer")["models"]) == 2
+    )
+
+
+def test_a_row_of_totals_is_refused():
+    total = POOL.sum().with_columns(id=pl.lit("Total"))
+    pl.concat([POOL, total], how="vertical_relaxed").write_csv("pool.csv")
+    assert "sums up other rows" in run("start pool.csv -o job.demur --alpha 5%", 2)
+
+
+def test_a_sentence_model_moves_with_the_folder(monkeypatch):
+    def model(name):
+        assert Path(name).is_dir()
+        return SimpleNamespace(encode=lambda texts: [[c in t for c in CLASSES] for t in texts])
+
+    monkeypatch.setattr("demur.labelling.embedding._sentence_model", model)
+    Path("old/model").mkdir(parents=True)
+    pl.DataFrame({"text": TEXTS}).write_csv("old/pool.csv")
+    run(f"start old/pool.csv -o old/job --alpha 5% --embed old/model --classes {','.join(CLASSES)}")
+    Path("old").rename("new")
+    run("predict new/job new/pool.csv -o out.csv")
+    assert pl.read_csv("out.csv")["demur_suggestion"].to_list() == TRUTH.tolist()
+
+
+def test_any_name_is_a_columns_name():
+    names = ["*", "^a.*$", "row_key", "a,b", "index"]
+    pool = pl.DataFrame(dict(zip(names, VECTORS.T, strict=False)))
+    assert columns(pool)["numbers"] == names
+    run("next job.demur -o round.xlsx")
+    assert list(read("round.xlsx")[0])[1:4] == ["*", "^a.*$", "row_key (in the batch)"]
+    assert exported().columns[:5] == names

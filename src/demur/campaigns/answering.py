@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -137,7 +138,7 @@ def campaign_answer_file(
         with store.transaction():
             ledger.progress()
             before = ledger.classes
-            given = returns.answers(label_texts(before))
+            given = _tidied(returns.answers(label_texts(before)), before)
             if recipe.classes or any(model.classes for model in recipe.roles.models):
                 meant = [new_labels] if isinstance(new_labels, str) else new_labels
                 _check_spelling(given, returns, ledger, before.extended([*meant]))
@@ -184,6 +185,17 @@ def _check_keys(returns: Returns, shown: Picked, campaign: str, state: FilePath)
             edited = "If the key was edited, copy it back from the sheet as it first was."
             raise InputError(problem, edited + " If that file is an old copy, use the newest.")
     returns.check_rows(shown, os.fspath(state))
+
+
+def _tidied(given: list[Answer], classes: Labels) -> list[Answer]:
+    """Take a class that was typed with a full stop, or in wide letters, for that class."""
+    typed = {one.label: str(one.label) for one in given if one.label is not None}
+    known, meant = classes.extended([*typed]), {}
+    for label, text in typed.items():
+        plain = unicodedata.normalize("NFKC", text).strip().removesuffix(".")
+        is_slip = classes.code(label) == UNKNOWN and known.code(plain) >= 0
+        meant[label] = plain if is_slip else label
+    return [one if one.label is None else one._replace(label=meant[one.label]) for one in given]
 
 
 def _meant(text: str, listed: Sequence[str]) -> str | None:

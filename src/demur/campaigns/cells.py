@@ -14,14 +14,20 @@ SAMPLE_ROWS = 2000
 _VECTOR = r"^\s*[\[{(](?:[-+\d\s.,eE]|(?i:nan|null))*[\]})]\s*$"
 
 
+def _literal(column: pl.Series) -> pl.Series:
+    """Polars takes a name such as "^a$" for a pattern, even in a method of its own column."""
+    return column.alias(column.name + " ") if column.name.endswith(("$", "*")) else column
+
+
 def sample(column: pl.Series) -> pl.Series:
     """Return filled cells from all over a column, which may be sorted."""
-    filled = column.drop_nulls()
+    filled = _literal(column).drop_nulls()
     return filled.gather_every(max(1, len(filled) // SAMPLE_ROWS))
 
 
 def texts(column: pl.Series) -> pl.Series:
     """Return the cells as text, with null for a blank one. 1.0 is "1", and TRUE is "true"."""
+    column = _literal(column)
     text = flat(column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
     cell = pl.first().str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
     text = text.to_frame().select(pl.when(cell != "").then(cell)).to_series()
@@ -36,7 +42,7 @@ def texts(column: pl.Series) -> pl.Series:
 
 def numbers(column: pl.Series, decimal: DecimalMark | None, gaps: bool = False) -> pl.Series | None:
     """Return a column of numbers as floats. With `gaps`, a few words, such as "?", are nulls."""
-    if column.dtype.is_numeric():
+    if (column := _literal(column)).dtype.is_numeric():
         return (column if column.dtype.is_float() else column.cast(pl.Float64)).fill_nan(None)
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
@@ -51,6 +57,7 @@ def numbers(column: pl.Series, decimal: DecimalMark | None, gaps: bool = False) 
 
 def vectors(column: pl.Series) -> Floats | None:
     """Return rows × numbers, if each filled cell lists as many, as a list or as its text."""
+    column = _literal(column)
     if column.dtype == pl.String and sample(column).head(50).str.contains(_VECTOR).all():
         parts = column.str.extract_all(r"[^\s,\[\]{}()]+")
         column = parts.cast(pl.List(pl.Float32), strict=False)

@@ -39,7 +39,7 @@ _LABELS = re.compile(
     r"(.* )?(labels?|truth|gold)( .*)?|(class|category|target) (id|name|idx|index)"
 )
 _MODELS = re.compile(
-    r"(.* )?(pred|preds|predicted|predictions?|confidence|logits?|logprobs?|probas?|probs?"
+    r"(.* )?(pred|preds|predicted|predictions?|conf|confidence|logits?|logprobs?|probas?|probs?"
     r"|probability|probabilities|llm|gpt.*|suggested|suggestion)( .*)?"
 )
 FEWEST_COLUMNS_OF_AN_EMBEDDING = 32
@@ -129,7 +129,7 @@ class PoolFinder:
         labels += table.texts(known).drop_nulls().unique().sort().to_list() if known else []
         search = ModelFinder(table, finder, labels)
         models = search.find(scores, predicted)
-        outputs = [name for one in models for name in one.names]
+        outputs = [name for one in models for name in one.names] + search.repeats
         self._classes = Labels.found_in([*search.labels, *(c for m in models for c in m.classes)])
         self._answers += [table.texts(one.predicted) for one in models if one.predicted]
 
@@ -153,6 +153,7 @@ class PoolFinder:
         lists = {name: cells.vectors(table.cells[name]) for name in features}
         vectors = {name: own.shape[1] for name, own in lists.items() if own is not None}
         numbers = [name for name in features if table.numbers(name) is not None]
+        table.refuse_totals([*(name for one in models for name in one.scores), *numbers][:3])
         categories = [name for name in features if name not in {*numbers, *vectors}]
         barred = [*outputs, *(n for n, role in self._roles.items() if role in ("known", "label"))]
         hidden = {*barred, *(name for name, reason in unused.items() if reason == "labels")}
@@ -183,12 +184,14 @@ class PoolFinder:
         return [*dict.fromkeys(chosen)]
 
     def _readable(self, hidden: set[str]) -> list[str]:
-        """Return the other columns, but for embeddings."""
+        """Return the other columns, but for embeddings and empty ones."""
         table = self.table.cells
         stems = {name: re.sub(r"\d+", "0", name) for name in table.columns if name not in hidden}
         sizes = Counter(stems.values())
         names = [n for n, stem in stems.items() if sizes[stem] < FEWEST_COLUMNS_OF_AN_EMBEDDING]
-        return [name for name in names if cells.vectors(cells.sample(table[name])) is None]
+        samples = {name: cells.sample(table[name]) for name in names}
+        names = [name for name in names if cells.vectors(samples[name]) is None]
+        return [name for name in names if cells.texts(samples[name]).count()]
 
     def _is_text(self, name: str) -> bool:
         column = self.table.cells[name]

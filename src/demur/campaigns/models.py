@@ -6,9 +6,12 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+import polars as pl
+
 from demur.base.errors import InputError
 from demur.base.text import counted, some
 from demur.base.wording import message, option
+from demur.campaigns import cells
 from demur.campaigns.roles import ModelColumns
 from demur.campaigns.table import PoolTable
 from demur.inputs.labels import Labels
@@ -21,10 +24,15 @@ _CHANCE = r".*(conf|prob).*"
 
 
 class ModelFinder:
-    """Takes its columns out of those that are free in `finder`."""
+    """Takes its columns out of those that are free in `finder`.
+
+    `repeats` are labels that only say again what a model's scores do.
+    """
 
     def __init__(self, table: PoolTable, finder: Finder, labels: Sequence[Hashable]) -> None:
         self.table, self.finder, self.labels = table, finder, list(labels)
+        self._given = list(labels)  # without the models' own
+        self.repeats: list[str] = []
 
     def find(self, scores: list[list[str]], predicted: list[str]) -> list[ModelColumns]:
         """`scores` has the columns of each value that the user gave, and `predicted` theirs."""
@@ -45,6 +53,10 @@ class ModelFinder:
         if not scores and len(predicted) < 2:
             matrices = self._usual_matrices()
             lone = [] if matrices else self._usual_score(bool(predicted))
+        if lists := [name for name in lone if cells.vectors(self.table.cells[name]) is not None]:
+            ways = "Give each class a column of its own, or name it with {}."
+            what = f"holds several scores in each cell of {lists[0]!r}"
+            raise self.finder.fault(what, message(ways, option("features")))
         if lone and not predicted and self.finder.options.positive is None:
             ways = "If it is the probability of one class, add {}. If it is a confidence, add {}."
             hint = message(ways, option("positive", "CLASS"), option("predicted", "COLUMN"))
@@ -52,10 +64,18 @@ class ModelFinder:
         models = [self._matrix(each) for each in matrices]
         if not predicted:
             return models + [ModelColumns([name]) for name in lone]
-        if len(models) == len(predicted) == 1 and not lone:  # the label only repeats the scores
-            self.finder.free += predicted
+        if len(models) == len(predicted) == 1 and not lone and self._repeats(models[0], *predicted):
+            self.repeats = predicted
             return models
         return models + [ModelColumns(lone[at : at + 1], one) for at, one in enumerate(predicted)]
+
+    def _repeats(self, model: ModelColumns, name: str) -> bool:
+        """Labels that are no classes are taken for their codes."""
+        said = Labels(model.classes).encode(self.table.texts(name), name)
+        scores = pl.DataFrame(
+            [each for each in map(self.table.numbers, model.scores) if each is not None]
+        )
+        return bool(((said < 0) | (said == scores.to_numpy().argmax(axis=1))).mean() > 0.99)
 
     def _is_chance(self, name: str) -> bool:
         """Tell whether a score that the user named is that of the positive class."""
@@ -107,12 +127,11 @@ class ModelFinder:
         """Columns that are named after listed classes go by those names, and others by order."""
         source, options = self.finder.source, self.finder.options
         unlisted, listed = replace(options, classes=None), Labels(options.classes or ())
-        try:
+        classes: Sequence[Hashable] = ()
+        with suppress(InputError):
             classes = name_classes(source, scores, self.labels, unlisted).classes or ()
-        except InputError:
-            if not listed:
-                raise
-            classes = ()
+        if not (classes or listed):
+            classes = name_classes(source, scores, self._given, unlisted).classes or ()
         if listed and not (classes and (listed.codes(classes) >= 0).all()):
             classes = name_classes(source, scores, self.labels, options).classes or ()
         if len(names := [*dict.fromkeys(map(str, classes))]) < len(scores):

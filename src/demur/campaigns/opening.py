@@ -85,7 +85,8 @@ class OpenCampaign:
         own = np.asarray(positions, np.int64).reshape(-1)
         if not (shown := self.recipe.roles.shown):
             return as_text(pl.DataFrame({"row": own + 1}))
-        return as_text(pl.DataFrame({name: self.table.cells[name].gather(own) for name in shown}))
+        picked = self.table.cells[own]
+        return as_text(pl.DataFrame({name: picked[name] for name in shown}))
 
 
 def open_campaign(

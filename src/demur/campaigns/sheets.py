@@ -168,7 +168,9 @@ def _sheet(campaign: str, ledger: Ledger, rows: Integers, votes: Sequence[Votes]
     ]
     hints = pl.DataFrame({NOT_FOR: [name or None for name in names]} if any(names) else None)
     own = shown.cells[places]
-    return Sheet(keys, own.rename(headers(own.columns)), hints, label_texts(ledger.classes), [])
+    classes, listed = label_texts(ledger.classes), ledger.setup.listed
+    classes[listed:] = sorted(classes[listed:], key=str.casefold)
+    return Sheet(keys, own.rename(headers(own.columns)), hints, classes, [])
 
 
 def _held(output: FilePath, store: AnswerStore) -> list[Returned]:

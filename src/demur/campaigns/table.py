@@ -14,6 +14,7 @@ from demur.io.columns import Schema, arrange, union
 from demur.io.header import match_names
 from demur.io.reading import Tables, files_of, open_tables
 from demur.io.source import Needed, ReadBlock, ReadOptions, Source, walk
+from demur.io.totals import summary_row
 
 # As text, the fractions of a wider table would take eight times the memory.
 MOST_COLUMNS_AS_TEXT = 100
@@ -67,6 +68,14 @@ class PoolTable:
     def numbers(self, name: str) -> pl.Series | None:
         return cells.numbers(self.cells[name], self.reading.decimal, gaps=True)
 
+    def refuse_totals(self, names: Sequence[str]) -> None:
+        """Refuse a row that sums up the others in any of these columns."""
+        for name in names:
+            values = self.numbers(name)
+            if values is not None and (row := summary_row(self.cells, values)) is not None:
+                problem = f"row {row + 1:,} sums up other rows, with {values[row]:g} in {name!r}."
+                raise InputError(problem, "Delete it: each row is one to label.", source=self.name)
+
     def texts(self, name: str) -> pl.Series:
         return cells.texts(self.cells[name])
 
@@ -87,9 +96,11 @@ def _is_ours(source: Source) -> bool:
 def _packed(block: pl.DataFrame) -> pl.DataFrame:
     if block.width <= MOST_COLUMNS_AS_TEXT:
         return block
-    floats = (each.cast(pl.Float32, strict=False) for each in block if each.dtype == pl.String)
+    floats = (each.cast(pl.Float64, strict=False) for each in block if each.dtype == pl.String)
     return block.with_columns(
-        each
+        each.cast(pl.Float32)
         for each in floats
-        if each.count() == block[each.name].count() and cells.has_fractions(each)
+        if each.count() == block[each.name].count()
+        and cells.has_fractions(each)
+        and (each.abs() < 1000).all()  # an amount keeps its cents
     )

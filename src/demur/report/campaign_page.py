@@ -47,6 +47,9 @@ def campaign_content(
         limit = "wrong labels" if summary.found is None else "missed"
         sure = percent(summary.guarantee.confidence or 0)
         answer = f"{counted(rows, 'row')} labelled, {share(by_people, rows)} of them by people"
+        if summary.found is not None:
+            found = f"{summary.found:,} of the class {summary.guarantee.positive!r}"
+            answer = f"Found {found}, by reading {share(by_people, rows)} of {counted(rows, 'row')}"
         facts += [
             (f"{summary.saved:,}", f"labels saved ({share(summary.saved, rows)})"),
             (f"{budget:,}", f"{limit} at most, with {sure} confidence"),
@@ -68,14 +71,14 @@ def campaign_content(
         details=list(_details(summary)),
         assumptions=ASSUMPTIONS if summary.certified else (),
         settings=dict(settings),
-        filled=summary.saved / rows if summary.certified else None,
+        filled=by_people / rows if summary.certified else None,
         terms=TERMS,
         alarms=alarms,
     )
 
 
 def _other_facts(summary: CampaignSummary) -> Iterator[tuple[str, str]]:
-    if summary.found is not None:
+    if summary.found is not None and not summary.certified:
         yield f"{summary.found:,}", f"found of the class {summary.guarantee.positive!r}"
     if audited := sum(one.audited for one in summary.strata):
         errors = sum(one.audit_errors for one in summary.strata)

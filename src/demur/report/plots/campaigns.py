@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from demur.base.text import share
 from demur.labelling.summary import CampaignSummary
 from demur.report.plots import style
-from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PALE, PERCENT, RED
+from demur.report.plots.style import BLUE, GREY, INK, MOST_BARS, PERCENT, RED
 
 _COUNT = StrMethodFormatter("{x:,.0f}")
 _COLOURS = {"learning": BLUE, "audit": INK, "review": RED}
@@ -18,15 +18,15 @@ def errors_left(summary: CampaignSummary, *, ax: Axes | None = None) -> Axes:
     what = "positives not yet found" if is_recall else "wrong labels left"
     ax = style.prepared(ax, "rows labelled by people", f"{what} (estimated)")
     points = [(one.labelled, one.errors_left) for one in summary.rounds if one.errors_left]
-    if not points:
-        return style.say(ax, "There is no model yet.")
+    if len(points) < 2:
+        return style.say(ax, "There are too few rounds for a curve.")
     ax.plot(*zip(*points, strict=True), "o-", color=BLUE, markersize=4, label="estimate")
     if allowed := sum(one.budget for one in summary.strata):
         ax.axhline(allowed, color=RED, linestyle="--", linewidth=1, label=f"allowed: {allowed:,}")
     ax.set_xlim(0, 1.03 * max(1, summary.asked + summary.known))
-    ax.set_ylim(0)
+    ax.set_ylim(0, 1.08 * max(1, allowed, *(errors for _, errors in points)))
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(5, integer=True))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         axis.set_major_formatter(_COUNT)
     ax.grid(axis="y", color=GREY, linewidth=0.5)
     style.legend(ax)
@@ -43,7 +43,7 @@ def rounds(summary: CampaignSummary, *, ax: Axes | None = None) -> Axes:
             ax.bar(list(own), [one.rows for one in own.values()], color=colour, alpha=0.25)
             ax.bar(list(own), [one.wrong or 0 for one in own.values()], color=colour, label=phase)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     ax.yaxis.set_major_formatter(_COUNT)
     ax.set_xlim(0.4, max(len(summary.rounds), 4) + 0.6)
     style.legend(ax)
@@ -61,5 +61,4 @@ def shares(summary: CampaignSummary, *, ax: Axes | None = None) -> Axes:
     style.name_bars(ax, [style.short(one.label) for one in shown], figures)
     ax.set_xlim(0)
     ax.xaxis.set_major_formatter(PERCENT)
-    ax.tick_params(labelcolor=PALE)
     return ax
