@@ -181,7 +181,7 @@ def test_a_sentence_model_moves_with_the_folder(monkeypatch):
 def test_any_name_is_a_columns_name():
     names = ["*", "^a.*$", "row_key", "a,b", "index"]
     pool = pl.DataFrame(dict(zip(names, VECTORS.T, strict=False)))
-    assert columns(pool)["numbers"] == names
+    assert columns(pool, "--columns row_key --columns a,b")["numbers"] == names
     run("next job.demur -o round.xlsx")
-    assert list(read("round.xlsx")[0])[1:4] == ["*", "^a.*$", "row_key (in the batch)"]
+    assert list(read("round.xlsx")[0])[1:3] == ["row_key (in the batch)", "a,b"]
     assert exported().columns[:5] == names

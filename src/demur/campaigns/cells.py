@@ -1,6 +1,7 @@
 """A column as numbers, vectors or text: the same, in whichever format it was saved."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from demur.io.columns import flat
 from demur.io.numbers import parse_numbers, shows_decimal_comma
 from demur.io.source import DecimalMark
 
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS, BLOCK_ROWS = 2000, 20_000
 _VECTOR = r"^\s*[\[{(](?:[-+\d\s.,eE]|(?i:nan|null))*[\]})]\s*$"
 
 
@@ -21,7 +22,7 @@ def _literal(column: pl.Series) -> pl.Series:
 
 def sample(column: pl.Series) -> pl.Series:
     """Return filled cells from all over a column, which may be sorted."""
-    filled = _literal(column).drop_nulls()
+    filled = _literal(column).drop_nulls() if column.has_nulls() else _literal(column)
     return filled.gather_every(max(1, len(filled) // SAMPLE_ROWS))
 
 
@@ -55,9 +56,8 @@ def numbers(column: pl.Series, decimal: DecimalMark | None, gaps: bool = False) 
     return found.fill_nan(None) if found.count() else None
 
 
-def vectors(column: pl.Series) -> Floats | None:
-    """Return rows × numbers, if each filled cell lists as many, as a list or as its text."""
-    column = _literal(column)
+def _vectors(column: pl.Series) -> Floats | None:
+    """With no filled cell, the matrix has no columns."""
     if column.dtype == pl.String and sample(column).head(50).str.contains(_VECTOR).all():
         parts = column.str.extract_all(r"[^\s,\[\]{}()]+")
         column = parts.cast(pl.List(pl.Float32), strict=False)
@@ -66,14 +66,28 @@ def vectors(column: pl.Series) -> Floats | None:
     if not (isinstance(column.dtype, pl.List) and column.dtype.inner.is_numeric()):
         return None
     is_filled = column.list.len().fill_null(0) > 0
-    if len(widths := (filled := column.filter(is_filled)).list.len().unique()) != 1:
+    if len(widths := (filled := column.filter(is_filled)).list.len().unique()) > 1:
         return None
-    found = filled.explode().cast(pl.Float32).to_numpy().reshape(-1, widths[0])
-    if len(found) == len(column):
-        return found
-    matrix = np.full((len(column), widths[0]), np.nan, np.float32)
-    matrix[is_filled.to_numpy()] = found
+    matrix = np.full((len(column), widths[0] if len(widths) else 0), np.nan, np.float32)
+    if matrix.size:
+        found = filled.explode().cast(pl.Float32).to_numpy()
+        matrix[is_filled.to_numpy()] = found.reshape(-1, widths[0])
     return matrix
+
+
+def vector_length(column: pl.Series) -> int:
+    """Return how many numbers each cell lists, as a list or as its text; or else 0."""
+    found = _vectors(sample(column))
+    return 0 if found is None else found.shape[1]
+
+
+def vector_blocks(column: pl.Series, length: int) -> Iterator[Floats | None]:
+    """Yield rows × numbers, with NaN for a blank cell, or None where a cell holds others."""
+    for start in range(0, len(column), BLOCK_ROWS):
+        found = _vectors(_literal(column).slice(start, BLOCK_ROWS))
+        if found is not None and not found.size:
+            found = np.full((len(found), length), np.nan, np.float32)
+        yield found if found is not None and found.shape[1] == length else None
 
 
 def has_fractions(values: pl.Series) -> bool:
@@ -82,12 +96,15 @@ def has_fractions(values: pl.Series) -> bool:
 
 def digest(column: pl.Series, decimal: DecimalMark | None) -> str:
     """Hash a column. Fractions count to about 7 digits, since programs save fewer or more."""
-    content: Floats | bytes | None = vectors(column)
+    content = hashlib.sha256()
+    blocks: Iterable[Floats | None] = [None]
     if (values := numbers(column, decimal)) is not None and values.count():
-        kind = pl.Float32 if has_fractions(values) else pl.Float64
-        content = values.cast(kind).to_numpy()
-    if isinstance(content, np.ndarray):
-        content = np.where(np.isnan(content), np.inf, content + 0.0)  # -0.0 is 0.0
-        return hashlib.sha256(np.ascontiguousarray(content).data).hexdigest()[:16]
-    content = texts(column).fill_null("").str.join("\x1e")[0].encode()
-    return hashlib.sha256(content).hexdigest()[:16]
+        blocks = [values.cast(pl.Float32 if has_fractions(values) else pl.Float64).to_numpy()]
+    elif length := vector_length(column):
+        blocks = vector_blocks(column, length)
+    for block in blocks:
+        if block is None:
+            content.update(texts(column).fill_null("").str.join("\x1e")[0].encode())
+            break
+        content.update(np.where(np.isnan(block), np.inf, block + 0.0).data)  # -0.0 is 0.0
+    return content.hexdigest()[:16]

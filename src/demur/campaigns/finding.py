@@ -150,8 +150,9 @@ class PoolFinder:
             hint = message("Name columns with {} or {}, or a model's with {} or {}.", *ways)
             raise finder.fault("has no column that is plainly one to learn from", hint)
 
-        lists = {name: cells.vectors(table.cells[name]) for name in features}
-        vectors = {name: own.shape[1] for name, own in lists.items() if own is not None}
+        vectors = {
+            name: own for name in features if (own := cells.vector_length(table.cells[name]))
+        }
         numbers = [name for name in features if table.numbers(name) is not None]
         table.refuse_totals([*(name for one in models for name in one.scores), *numbers][:3])
         categories = [name for name in features if name not in {*numbers, *vectors}]
@@ -170,7 +171,7 @@ class PoolFinder:
         if is_placed or "labels" in unused.values() or len(learnt) < 2:
             return []
         words = [name for name in kept if table.numbers(name) is None]
-        words = [name for name in words if cells.vectors(cells.sample(table.cells[name])) is None]
+        words = [name for name in words if not cells.vector_length(table.cells[name])]
         is_lone = len(words) == 1 and words[0] in (learnt[0], learnt[-1])
         is_lone = is_lone and words[0] != self._segment and table.texts(words[0]).n_unique() > 1
         return words if is_lone else []
@@ -189,15 +190,14 @@ class PoolFinder:
         stems = {name: re.sub(r"\d+", "0", name) for name in table.columns if name not in hidden}
         sizes = Counter(stems.values())
         names = [n for n, stem in stems.items() if sizes[stem] < FEWEST_COLUMNS_OF_AN_EMBEDDING]
-        samples = {name: cells.sample(table[name]) for name in names}
-        names = [name for name in names if cells.vectors(samples[name]) is None]
-        return [name for name in names if cells.texts(samples[name]).count()]
+        names = [name for name in names if not cells.vector_length(table[name])]
+        return [name for name in names if cells.texts(cells.sample(table[name])).count()]
 
     def _is_text(self, name: str) -> bool:
         column = self.table.cells[name]
         if self.table.numbers(name) is not None or column.dtype.is_temporal():
             return False
-        if cells.vectors(own := cells.sample(column)) is not None:
+        if cells.vector_length(own := cells.sample(column)):
             return False
         if not len(distinct := cells.texts(own).drop_nulls().unique()):
             return False
@@ -219,7 +219,7 @@ class PoolFinder:
             return (
                 "labels" if is_score or any(self._classes.code(p[2]) >= 0 for p in parts) else None
             )
-        if cells.vectors(cells.sample(column)) is not None:
+        if cells.vector_length(column):
             return None
         own = self.table.texts(name) if values is None else values
         if not (filled := own.count()):

@@ -53,7 +53,7 @@ class ModelFinder:
         if not scores and len(predicted) < 2:
             matrices = self._usual_matrices()
             lone = [] if matrices else self._usual_score(bool(predicted))
-        if lists := [name for name in lone if cells.vectors(self.table.cells[name]) is not None]:
+        if lists := [name for name in lone if cells.vector_length(self.table.cells[name])]:
             ways = "Give each class a column of its own, or name it with {}."
             what = f"holds several scores in each cell of {lists[0]!r}"
             raise self.finder.fault(what, message(ways, option("features")))

@@ -14,6 +14,7 @@ from demur.campaigns import cells
 from demur.campaigns.table import PoolTable
 from demur.inputs.arrays import Floats
 
+COLUMNS_AT_ONCE = 32
 Reason = Literal["labels", "id", "other"]
 
 
@@ -71,17 +72,25 @@ class PoolRoles(msgspec.Struct, frozen=True):
         return self.learning(table) | {key: table.texts(n) for key, n in beside.items() if n}
 
     def _features(self, table: PoolTable) -> Floats | pl.DataFrame | None:
-        parts = [_vectors(table, name, width) for name, width in self.vectors.items()]
-        if self.numbers:
-            columns = [_numbers(table, name).cast(pl.Float32) for name in self.numbers]
-            parts.append(pl.DataFrame(columns).to_numpy(order="c"))
-        matrix = np.hstack(parts) if len(parts) > 1 else next(iter(parts), None)
+        matrix = self._matrix(table) if self.numbers or self.vectors else None
         if not self.categories:
             return matrix
         named = {f"category {at}": table.texts(name) for at, name in enumerate(self.categories)}
         return pl.DataFrame(named).hstack(
             [] if matrix is None else pl.from_numpy(matrix, orient="row")
         )
+
+    def _matrix(self, table: PoolTable) -> Floats:
+        """It is filled in parts, since it may take much of the memory."""
+        width = sum(self.vectors.values()) + len(self.numbers)
+        matrix, at = np.empty((len(table.cells), width), np.float32), 0
+        for name, length in self.vectors.items():
+            _fill_vectors(table, name, matrix[:, at : (at := at + length)])
+        for start in range(0, len(self.numbers), COLUMNS_AT_ONCE):
+            names = self.numbers[start : start + COLUMNS_AT_ONCE]
+            columns = pl.DataFrame([_numbers(table, name).cast(pl.Float32) for name in names])
+            matrix[:, at : (at := at + len(names))] = columns.to_numpy()
+        return matrix
 
     def _taken(self, positive: object) -> Iterator[tuple[Sequence[str | None], str]]:
         yield self.text, "the text"
@@ -127,11 +136,13 @@ def _numbers(table: PoolTable, name: str) -> pl.Series:
     return table.texts(name).cast(pl.Float64)
 
 
-def _vectors(table: PoolTable, name: str, width: int) -> Floats:
-    if (matrix := cells.vectors(table.cells[name])) is None or matrix.shape[1] != width:
-        problem = f"the column {name!r} must hold a list of {width:,} numbers in each row."
-        raise InputError(problem, source=table.name)
-    return matrix
+def _fill_vectors(table: PoolTable, name: str, matrix: Floats) -> None:
+    start = 0
+    for block in cells.vector_blocks(table.cells[name], matrix.shape[1]):
+        if block is None:
+            problem = f"the column {name!r} must list {matrix.shape[1]:,} numbers in each row."
+            raise InputError(problem, source=table.name)
+        matrix[start : (start := start + len(block))] = block
 
 
 def _scores(table: PoolTable, model: ModelColumns) -> pl.DataFrame | Floats | None:
