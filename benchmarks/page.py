@@ -44,7 +44,7 @@ def answer_slowly(reviewer, truth, stop):
 
 
 def watch(lead, training, stop):
-    while not stop.wait(0.25):
+    while not stop.wait(0.2):
         training.set() if TRAINING in lead.get("overview")["status"]["detail"] else training.clear()
 
 
@@ -86,9 +86,9 @@ def measure(browser, rows, others, answers):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--others", type=int, nargs="+", default=[0, 19], help="other reviewers")
-    parser.add_argument("--answers", type=int, default=450)
+    parser.add_argument("--answers", type=int, default=700)
     options = parser.parse_args()
     print(
         "| reviewers | meanwhile | answers | median | 95th percentile | longest |\n"

@@ -111,7 +111,13 @@ def test_keys_search_undo_history_note_and_new_class(browser):
         check_looks(page)
         give(page, "\n", 1)
         give(page, "refnud fee\n", 2)
+        page.keyboard.type("cannot")
+        expect(page.get_by_role("option").first).to_have_text("cannot tell")
+        page.keyboard.press("Escape")
         give(page, ";1 or 2?\n?", 3)
+        give(page, "Control+z", 2)
+        expect(page.get_by_label("Note")).to_have_value("1 or 2?")
+        give(page, "?", 3)
         page.keyboard.type("gift\n")
         expect(page.get_by_role("option").last).to_contain_text("Once more")
         give(page, "\n", 4)
@@ -133,6 +139,8 @@ def test_keys_search_undo_history_note_and_new_class(browser):
         None,
         "loan_not_recognised",
         "refund_fee",
+        "cannot tell",
+        None,
         "cannot tell",
         "gift",
         "gift",

@@ -1,5 +1,6 @@
 """The command that serves the labelling page."""
 
+import gc
 import inspect
 import sys
 import threading
@@ -53,7 +54,7 @@ _OF_JOB = {
     "handout": argument(
         "After a table, a sheet that demur plan or demur review wrote: serve its rows.",
         Text,
-        metavar="[SHEET]",
+        metavar="SHEET",
     ),
     "pool": flag("Where a campaign's pool went, if it has moved.", kind=Texts, metavar="PATH"),
     "audit": number(
@@ -124,13 +125,14 @@ def _serve(
     show(
         f"For reviewers:  {server.reviewers_link}\n"
         f"For the lead:   {server.lead_link}\n\n"
-        f"The lead's link also shows the progress and the result. {reach}\n"
+        f"The lead's link also shows the progress and the result.\n{reach}\n"
         f"Each answer is saved in {job.store.path} as it is given.\n"
         "Ctrl+C stops, and the same command goes on with the same links."
     )
     sys.stdout.flush()
     if browser:  # one in a terminal would not return
         threading.Thread(target=webbrowser.open, args=[server.lead_link], daemon=True).start()
+    gc.freeze()  # or a full collection would now and then hold up a row
     with suppress(KeyboardInterrupt):
         server.run()
 

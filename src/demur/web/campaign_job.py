@@ -22,6 +22,8 @@ from demur.web.trainer import Trainer
 
 #: The most of a round that may be unanswered when the next is planned, which learns without it.
 MOST_AHEAD = 0.25
+#: Each round takes longer to plan than the last, and the first trains nothing.
+SPARE_SECONDS = 5.0
 TRAINING = "The next round is being planned."
 _STEPS = {"learning": "Learn", "audit": "Audit", "review": "Review", "done": "Certified"}
 _DOING = {
@@ -76,7 +78,7 @@ class CampaignJob(Job):
         # Rows that wait only for another opinion may wait long, and hold up no round.
         fresh = int((~ledger.is_answered[self.waiting]).sum())
         last = len(ledger.rounds[-1].rows) if ledger.rounds else 0
-        lasting = in_hand + 2 * pace * self._trainer.seconds
+        lasting = in_hand + pace * (2 * self._trainer.seconds + SPARE_SECONDS)
         is_in_vain = (
             not last and len(self.waiting) and self._entries_at_last_round == self.tally.entries
         )

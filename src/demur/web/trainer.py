@@ -16,7 +16,7 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 
 RETRY_SECONDS = 10.0
-NICENESS = 10
+NICENESS = 19
 
 
 class Trainer:
@@ -41,7 +41,7 @@ class Trainer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
-                start_new_session=True,  # Ctrl+C is for the server
+                process_group=0,  # Ctrl+C is for the server
             )
         return self._process
 
@@ -92,5 +92,5 @@ def _plan_rounds(path: str) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError, KeyboardInterrupt):
         _plan_rounds(sys.argv[1])

@@ -15,6 +15,7 @@ const hasKeyboard = matchMedia("(hover: hover)").matches;
 let setup = await call("setup");
 const memory = new Memory(setup.job);
 const picker = new Picker(answer);
+const drafts = new Map(); // notes that are not saved yet, by their row
 let name = memory.get("name");
 let view = null; // the server's latest word: the rows in hand, and the last answer
 let row = null; // the row on the screen
@@ -53,6 +54,7 @@ function applySetup() {
   $("views").hidden = !setup.is_lead;
   if (setup.is_lead) memory.set("is sighted", true);
   picker.classes = setup.classes;
+  picker.cannotTell = setup.cannot_tell;
   const none = h("p", { class: "pale" }, "The lead has written no guidelines.");
   fill($("guidelines-text"), setup.guidelines ? prose(setup.guidelines) : none);
   $("open-guidelines").classList.toggle("changed", setup.guidelines !== (memory.get("guidelines") ?? ""));
@@ -66,8 +68,8 @@ function showRow(shown, correcting = false) {
   $("row").dataset.ticket = row.ticket;
   $("correcting").hidden = !correcting;
   $("before").textContent = row.label ?? "";
-  $("note").value = row.note ?? "";
-  $("note").hidden = !row.note;
+  $("note").value = drafts.get(row.ticket) ?? row.note ?? "";
+  $("note").hidden = !$("note").value;
   picker.offer(row.likely, row.label);
   focusSearch();
   // A browser may refuse to play before the first key is pressed. Space plays it then.
@@ -141,6 +143,7 @@ function save(ticket, label, note, then) {
   inTurn(async () => {
     try {
       const reply = await memory.deliver(delivery);
+      if (label !== null) drafts.delete(ticket);
       [row, isCorrecting] = [null, false];
       await take(reply);
       await then?.();
@@ -163,10 +166,8 @@ function undo() {
   if (isCorrecting) return stopCorrecting();
   if (!view?.last || screen === "paused") return;
   const { ticket, note } = view.last;
-  save(ticket, null, null, async () => {
-    if (view.last?.ticket === ticket) return correct(ticket);
-    if (row?.ticket === ticket && note) Object.assign($("note"), { value: note, hidden: false });
-  });
+  if (note) drafts.set(ticket, note);
+  save(ticket, null, null, () => view.last?.ticket === ticket && correct(ticket));
 }
 
 async function correct(ticket) {
@@ -175,6 +176,7 @@ async function correct(ticket) {
 
 function stopCorrecting() {
   if (!isCorrecting || isSaving) return;
+  if ($("note").value.trim() !== (row.note ?? "")) return answer(row.label);
   [row, isCorrecting] = [null, false];
   refresh();
 }
@@ -269,6 +271,8 @@ $("answers").addEventListener("keydown", (event) => {
   event.preventDefault();
   next.firstChild.focus();
 });
+
+$("note").addEventListener("input", () => drafts.set(row.ticket, $("note").value));
 
 $("welcome").addEventListener("submit", (event) => {
   event.preventDefault();

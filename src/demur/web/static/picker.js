@@ -10,14 +10,14 @@ const alphabetical = new Intl.Collator(undefined, { numeric: true }).compare;
 const plain = (text) =>
   text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_]+/g, " ").trim();
 
-/** How well a name fits what was typed: 0 is best, and -1 is not at all. */
+/** How well a name fits what was typed: 0 is best, and null is not at all. */
 function fit(name, typed) {
   if (name === typed) return 0;
   if (name.startsWith(typed)) return 1;
   const words = typed.split(" ");
   if (words.every((word) => ` ${name}`.includes(` ${word}`))) return 2;
   if (words.every((word) => name.includes(word))) return 3;
-  return words.every((word) => isNearlyIn(name, word)) ? 4 : -1;
+  return words.every((word) => isNearlyIn(name, word)) ? 4 : null;
 }
 
 /** Allow one slip in a longer word: a letter wrong, added or left out, or two swapped. */
@@ -47,6 +47,7 @@ export class Picker {
   #isSure = false;
   #needsShift = false;
   isOpen = false;
+  cannotTell = "";
 
   constructor(choose) {
     this.choose = choose;
@@ -101,11 +102,12 @@ export class Picker {
   open() {
     const text = $("search").value.trim();
     const typed = plain(text);
-    const fits = this.#classes
-      .map(({ label, name }) => ({ label, rank: label === text ? -0.5 : typed ? fit(name, typed) : 1 }))
-      .filter((each) => each.rank !== -1)
+    const unclear = typed ? [{ label: this.cannotTell, name: plain(this.cannotTell) }] : [];
+    const fits = [...this.#classes, ...unclear]
+      .map(({ label, name }) => ({ label, rank: label === text ? -1 : typed ? fit(name, typed) : 1 }))
+      .filter((each) => each.rank !== null)
       .sort((a, b) => a.rank - b.rank);
-    const close = fits.filter((each) => each.rank < 4);
+    const close = fits.filter((each) => each.rank < 4); // with no slip
     this.#matches = (close.length ? close : fits).slice(0, typed ? MOST_MATCHES : MOST_LISTED);
     if (text && !(fits[0]?.rank <= 0)) this.#matches.push({ label: text, isNew: true });
     const option = ({ label, isNew }, at) =>

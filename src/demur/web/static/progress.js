@@ -178,7 +178,7 @@ new Memory(setup.job).set("is sighted", true);
 document.title = `Progress of ${setup.title} · demur`;
 $("title").textContent = setup.title;
 $("guidelines").value = setup.guidelines;
-$("link").value = setup.address ?? new URL(`../${setup.reviewers_token}/`, location.href);
+$("link").value = (location.hostname === "localhost" && setup.address) || new URL(`../${setup.reviewers_token}/`, location.href);
 for (;;) {
   await update().catch((error) => trouble(error.message));
   await pause(POLL_MS);

@@ -15,6 +15,8 @@ export function trouble(text) {
   if ($("trouble").textContent !== text) $("trouble").textContent = text;
 }
 
+addEventListener("error", (event) => trouble(event.message));
+
 /** Ask until the server replies. Every request is safe to repeat. */
 export async function call(name, body, patience = PATIENCE_MS) {
   const request = body && {
