@@ -153,14 +153,14 @@ def test_a_digit_never_gives_another_class_than_it_spells(browser):
         (["2", "10", "30"], ["2\n", "Shift+Digit3"], ["2", "30"]),
         (list(map(str, range(1000))), ["3\n", "999\n"], ["3", "999"]),
     ]:
-        write_campaign(classes=classes)
-        with served(job := campaign_job()) as server:
+        pl.DataFrame({"text": list("abcdef")}).write_csv("batch.csv")
+        with served(open_job("batch.csv", {"sample": 5, "classes": classes})) as server:
             page = enter(browser, server.reviewers_link)
             for count, each in enumerate(keys, 1):
                 give(page, each, count)
             page.close()
-        assert list(map(job.text, labels("job.demur"))) == given
-        Path("job.demur").unlink()
+        assert labels("batch.csv.answers") == given
+        Path("batch.csv.answers").unlink()
 
 
 def test_lost_connections_reloads_and_two_tabs_lose_and_double_nothing(browser):
@@ -226,7 +226,7 @@ def test_images_sounds_long_texts_and_a_break(browser):
 
 
 def test_the_leads_view_and_that_text_stays_text(browser):
-    truth = write_campaign()
+    truth = write_campaign(200, alpha=0.1)
     with served(campaign_job()) as server:
         a, b = Reviewer(server.reviewers_link, "<b>A</b>"), Reviewer(server.reviewers_link, "B")
         a.next()

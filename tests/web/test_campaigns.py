@@ -41,7 +41,7 @@ def test_reviewers_label_until_the_certificate_holds():
         status = lead.get("overview")["status"]
         assert (status["is_done"], status["step"]) == (True, "Certified")
         assert "95%" in status["detail"]
-        assert lead.get("outcome")[0].startswith("Certified.")
+        assert lead.get("outcome")["parts"][0].startswith("Certified.")
         for name, _ in status["files"]:
             Path(name).write_bytes(lead.client.get(f"export/{name}").raise_for_status().content)
     demur.campaign_export_file("job.demur", "by-command.csv")

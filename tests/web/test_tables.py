@@ -50,6 +50,13 @@ def test_a_review_gives_what_its_sheet_would():
     assert "<h1>" in Path("out.html").read_text()
 
 
+def test_the_lead_is_told_when_the_promise_has_broken():
+    write_decisions(alpha=0.1)
+    with served(open_job("decisions.csv", {})) as server:
+        Reviewer(server.reviewers_link).work(["cannot tell"] * 200)
+        assert "promise has broken" in Reviewer(server.lead_link).get("outcome")["alarms"][0]
+
+
 def test_nothing_tells_an_audit_row_or_the_models_label():
     truth = write_decisions(classes=INTENTS[:12], alpha=0.05)
     decided = pl.read_csv("decisions.csv")

@@ -150,9 +150,10 @@ class _Site:
 
     def _outcome(self, _: Request) -> Response:
         with self._exporting:
-            parts = self._desk.job.outcome()
+            parts, alarms = self._desk.job.outcome()
         spell = partial(spelled, spelling=self._spelling)
-        return _json([asdict(each) if isinstance(each, Table) else spell(each) for each in parts])
+        shown = [asdict(each) if isinstance(each, Table) else spell(each) for each in parts]
+        return _json({"parts": shown, "alarms": list(map(spell, alarms))})
 
     def _export(self, request: Request) -> Response:
         job, name = self._desk.job, request.path_params["name"]

@@ -10,14 +10,14 @@ from demur.answers.store import AnswerStore
 from demur.answers.votes import Answer, Label
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
-from demur.base.text import Paragraphs, Summarised, counted, percent, share
+from demur.base.text import Summarised, counted, percent, share
 from demur.campaigns.exporting import export
 from demur.campaigns.opening import OpenCampaign
 from demur.labelling.ledger import Ledger, Progress
 from demur.labelling.records import NO_LABEL
 from demur.labelling.summary import CampaignSummary
 from demur.review.sheet import label_texts
-from demur.web.job import REPORT, Job, Status, table_downloads
+from demur.web.job import REPORT, Job, Outcome, Status, table_downloads
 from demur.web.trainer import Trainer
 
 #: The most of a round that may be unanswered when the next is planned, which learns without it.
@@ -161,9 +161,9 @@ class CampaignJob(Job):
             raise InputError.about("rest", "is for a sample, and this is a campaign.")
         return export(replace(self._opened), output, report)  # a copy has a store of its own
 
-    def outcome(self) -> Paragraphs:
+    def outcome(self) -> Outcome:
         summary = CampaignSummary.of(Ledger(AnswerStore(self.store.path)))
-        return [each for each in summary.paragraphs() if each != summary.guarantee.sentence]
+        return Outcome([one for one in summary.paragraphs() if one != summary.guarantee.sentence])
 
     def close(self) -> None:
         self._trainer.close()

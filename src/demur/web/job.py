@@ -41,6 +41,13 @@ class Status(NamedTuple):
     step: str = ""
 
 
+class Outcome(NamedTuple):
+    """The result in words. `alarms` say that a promise has broken, or may have."""
+
+    paragraphs: Paragraphs
+    alarms: Sequence[str] = ()
+
+
 class Job(ABC):
     """Rows to label. Only `cells`, `export` and `outcome` may be called beside another call.
 
@@ -119,7 +126,7 @@ class Job(ABC):
         """Write the labels so far, and perhaps the report, and the rows outside a sample."""
 
     @abstractmethod
-    def outcome(self) -> Paragraphs:
+    def outcome(self) -> Outcome:
         """Word the result, with its certificate or its bound."""
 
 

@@ -58,7 +58,8 @@ class Server:
 
     def run(self) -> None:
         """Serve until `stop`, or until a signal, which is then raised again."""
-        self._server.run([self._socket])
+        with self._socket:
+            self._server.run([self._socket])
 
     def stop(self) -> None:
         self._server.should_exit = True

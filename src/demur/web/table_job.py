@@ -29,7 +29,16 @@ from demur.review.returned import Returned, Returns
 from demur.review.sheet import label_texts, model_labels
 from demur.review.tables import Run, Unlabelled, holds_decisions
 from demur.review.unsettled import Disagreement
-from demur.web.job import LIKELY_CLASSES, REPORT, REST, SECRET, Job, Status, table_downloads
+from demur.web.job import (
+    LIKELY_CLASSES,
+    REPORT,
+    REST,
+    SECRET,
+    Job,
+    Outcome,
+    Status,
+    table_downloads,
+)
 
 TABLE = "table"
 LARGEST_USUAL_AUDIT, ROWS_FOR_ONE_AUDITED = 300, 10
@@ -195,13 +204,14 @@ class TableJob(Job):
             page.write_report(replace(merged, output=Path(output).name), report)
         return _Written(merged, report)
 
-    def outcome(self) -> Paragraphs:
+    def outcome(self) -> Outcome:
         with tempfile.TemporaryDirectory() as folder:
             merged = replace(self._merged(Path(folder, "labels.parquet"), None), output="the file")
         if self._is_sample:
             text = f"The hold-out of {counted(merged.rows, 'labelled row')} is ready. Decide only "
-            return [text + "the batch’s other rows with it.", *merged.details()]
-        return merged.paragraphs()[:-1]  # the last names the file
+            return Outcome([text + "the batch’s other rows with it.", *merged.details()])
+        alarms, parts = list(merged.alarms()), merged.paragraphs()[:-1]  # the last names the file
+        return Outcome([each for each in parts if each not in alarms], alarms)
 
     def _merged(self, output: FilePath, rest: FilePath | None) -> Merged:
         rows = _Rows.read(self._path, self._rows.options)

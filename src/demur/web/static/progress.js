@@ -141,9 +141,11 @@ async function showOutcome({ status, revision }) {
   if (drawn.outcome === revision) return;
   drawn.outcome = revision;
   fill($("outcome"), pale("Working out the result…"));
-  const parts = await call("outcome", undefined, LONG_MS).catch((error) => [error.message]);
+  const refused = (error) => ({ parts: [], alarms: [error.message] });
+  const { parts, alarms } = await call("outcome", undefined, LONG_MS).catch(refused);
   if (drawn.outcome !== revision) return;
-  fill($("outcome"), parts.map((each) => (typeof each === "string" ? h("p", {}, each) : table(each))));
+  const shown = parts.map((each) => (typeof each === "string" ? h("p", {}, each) : table(each)));
+  fill($("outcome"), alarms.map(warning), shown);
 }
 
 async function update() {
