@@ -26,11 +26,12 @@ from demur.inputs.strata import ONE_GROUP, Alpha, By, Strata
 from demur.labelling.embedding import Embed
 from demur.labelling.given_models import Outputs
 from demur.labelling.learner import Learner
+from demur.labelling.learning import learn_or_freeze
 from demur.labelling.ledger import SETUP, Ledger, check_classes, with_answers
 from demur.labelling.pool import Pool
 from demur.labelling.records import NO_LABEL, Setup, Target, as_name, encode
 from demur.labelling.result import LabelledPool
-from demur.labelling.rounds import Planner
+from demur.labelling.review import review
 from demur.labelling.summary import CampaignSummary
 from demur.labelling.targets import groups_of, named_classes, read_target
 
@@ -149,18 +150,20 @@ class Campaign(Summarised, Public):
         ledger = self.ledger
         # Rows that wait only for another opinion go out with the next round.
         while (now := ledger.progress()).needs_round and ledger.is_answered[now.waiting].all():
-            before = len(now.waiting)
             self.plan_round()
-            if before and len(ledger.progress().waiting) == before and not ledger.freeze:
-                break
         return ledger.shuffled(ledger.progress().waiting)
 
     def plan_round(self) -> None:
         """Add a round if one will be needed, even while rows are out, so that nobody waits."""
-        if self.ledger.progress().needs_round:
-            after = len(self.ledger.rounds)
-            planner = Planner(self.ledger, self._learner, self._segments, self._segment)
-            self.ledger.add(planner.next_round(), after)
+        ledger = self.ledger
+        if not (now := ledger.progress()).needs_round:
+            return
+        after = len(ledger.rounds)
+        if ledger.freeze:
+            planned = review(ledger, self._learner, ledger.freeze, now.standings)
+        else:
+            planned = learn_or_freeze(ledger, self._learner, self._segments, self._segment)
+        ledger.add(planned, after)
 
     def answer(
         self, rows: ArrayLike | int, labels: ArrayLike | Hashable, *, reviewer: str = UNNAMED

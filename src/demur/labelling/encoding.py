@@ -84,7 +84,7 @@ class Encoder:
             own = np.array([places.get(cells[row].strip().casefold(), -1) for row in rows.tolist()])
             parts.append(own[:, None] == np.arange(len(places)))
         for model in pool.models if self._classes else ():
-            parts.append(np.sqrt(model.dense(rows, self._classes)))
+            parts.append(np.log(model.dense(rows, self._classes) + 0.01) / 3)
             parts.append(np.arcsinh(model.sureness[rows, None]) / 4)
         parts = [part for part in parts if part.shape[1]] or [numbers]
         return (

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, log_softmax
 
 from demur.base.errors import InputError
+from demur.base.text import some
 from demur.base.threads import map_blocks
 from demur.base.wording import option
 from demur.inputs.arrays import ArrayLike, Codes, Floats, Integers, Matrix
@@ -81,6 +82,9 @@ def read_models(
         elif own_labels is not None:
             codes, distinct = factorize(own_labels, "predicted")
             classes = listed or classes.extended(distinct)
+            if (classes.codes(distinct) < 0).all():
+                problem = f"holds {some(distinct)}, and none of the classes {some(classes.values)}."
+                raise InputError.about("predicted", problem)
             models.append(_of_labels(classes.codes(distinct)[codes], matrix))
         elif matrix is not None:
             classes = _with_positive(classes, positive)

@@ -13,7 +13,6 @@ from scipy.special import logsumexp
 from demur.inputs.arrays import Codes, Floats
 
 MOST_ROWS_TO_TUNE = 900
-MOST_WHITENED_COLUMNS = 64
 ROWS_AT_ONCE = 2048
 PENALTIES = 0.02, 0.2, 1.5
 
@@ -40,34 +39,6 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     lengths = [np.einsum("ij,ij->i", own, own)[:, None] for own in (points, centres)]
     left = np.hstack([points, lengths[0], np.ones_like(lengths[0])])
     return np.asarray(left @ np.hstack([-2 * centres, np.ones_like(lengths[1]), lengths[1]]).T)
-
-
-@dataclass(frozen=True)
-class Metric:
-    """Centres points, and with few columns stretches the directions in which classes are tight."""
-
-    centre: Floats
-    stretch: Floats | None
-
-    @classmethod
-    def of(cls, points: Floats, codes: Codes) -> "Metric":
-        centre, width = points.mean(axis=0), points.shape[1]
-        if width > MOST_WHITENED_COLUMNS:
-            return cls(centre, None)
-        sums = np.zeros((codes.max() + 1, width))
-        np.add.at(sums, codes, points)
-        within = points - sums[codes] / np.bincount(codes)[codes, None]
-        spreads, directions = np.linalg.eigh(within.T @ within)
-        floor = (0.01 + 2 * width / len(points)) * spreads.mean()
-        if not floor > 1e-9:
-            return cls(centre, None)
-        stretch = directions / np.sqrt(np.maximum(spreads, 0) + floor)
-        stretch /= np.sqrt((((points - centre) @ stretch) ** 2).sum(axis=1).mean())
-        return cls(centre, stretch.astype(np.float32))
-
-    def __call__(self, points: Floats) -> Floats:
-        centred = points - self.centre
-        return centred if self.stretch is None else centred @ self.stretch
 
 
 def _inverse_root(matrix: Floats, penalty: float) -> Floats:

@@ -55,6 +55,7 @@ class Ledger:
 
     Attributes:
         label: Each row's settled answer or known label, as a position in `classes`, or NO_LABEL.
+        suggested: The model's label for each row that is frozen or was handed out, or NO_LABEL.
         is_answered: Whether a row has any answer, settled or not.
     """
 
@@ -68,7 +69,7 @@ class Ledger:
         self.freeze: Freeze | None = None
         self.label: Codes = self.setup.known.copy()
         self.is_answered: Mask = np.zeros(self.rows, bool)
-        self._suggested: Codes = np.full(self.rows, NO_LABEL, np.int32)
+        self.suggested: Codes = np.full(self.rows, NO_LABEL, np.int32)
         self._was_wrong: Mask = np.zeros(self.rows, bool)
         self._answers: Codes = np.zeros(self.rows, np.int32)
         self._read = 0
@@ -83,6 +84,14 @@ class Ledger:
     def answers(self) -> int:
         """How many answers stand. A repeat or a correction is not another."""
         return int(self._answers.sum())
+
+    @property
+    def labelled(self) -> int:
+        return int((self.label >= 0).sum())
+
+    def round_randomness(self) -> np.random.Generator:
+        """Return the next round's, which is the same whoever plans it, and however often."""
+        return np.random.default_rng([self.target.seed, len(self.rounds), 1])
 
     def likely(self, row: int) -> list[int]:
         """Return a few classes to offer first for a row that was handed out, if any are known."""
@@ -146,10 +155,10 @@ class Ledger:
         self._read_classes()
         while stored := self.store.setting(f"round {len(self.rounds) + 1}"):
             self.rounds.append(added := decode(stored, Round))
-            self._suggested[added.rows], self._progress = added.suggested, None
+            self.suggested[added.rows], self._progress = added.suggested, None
             if added.freeze:
                 self.freeze = added.freeze
-                np.copyto(self._suggested, added.freeze.label, where=added.freeze.label >= 0)
+                np.copyto(self.suggested, added.freeze.label, where=added.freeze.label >= 0)
                 changed.update(answered)
             elif self.target.second_opinions:
                 changed.update(added.rows[self.is_answered[added.rows]].tolist())
@@ -160,7 +169,7 @@ class Ledger:
         return self._progress
 
     def _settle(self, row: int) -> None:
-        entries, suggested = self.store.entries(row), int(self._suggested[row])
+        entries, suggested = self.store.entries(row), int(self.suggested[row])
         doubting = suggested if self.target.second_opinions and suggested >= 0 else None
         votes = Votes.of(entries)
         settled = votes.settled(doubting) if votes.answers else self.setup.known[row]
@@ -169,7 +178,7 @@ class Ledger:
         # An error of the audit still counts if someone who could see its effect withdrew it.
         if self.freeze and len(entries) > 1:
             history = np.array([*ever_settled(entries, doubting)], np.int32)
-            self._was_wrong[row] = self.is_error(history, self._suggested[row]).any()
+            self._was_wrong[row] = self.is_error(history, self.suggested[row]).any()
 
     def _learning(self) -> Progress:
         asked = self.handed_out("learning")

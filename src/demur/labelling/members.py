@@ -1,163 +1,184 @@
-"""The models that a learner blends. Each gives rows × classes of scores from about 0 to 1."""
+"""The built-in models that a learner blends. Each is left out where it does not suit the pool."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 
 from demur.base.threads import thread_count
-from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.arrays import Floats, Integers
 from demur.labelling import kernel_ridge
-from demur.labelling.kernel_ridge import KernelRidge, Metric
-from demur.labelling.vectors import Vectors
+from demur.labelling.examples import Examples, Member, Scorer
+from demur.labelling.kernel_ridge import KernelRidge
+from demur.labelling.metric import FEWEST_CLASSES, MOST_WHITENED_COLUMNS, Metric
+from demur.labelling.vectors import RowView, Vectors
 
-Scorer = Callable[[Vectors, Integers], Floats]
-
+FEWEST_ROWS = 20
 FEWEST_CENTRES, MOST_CENTRES = 1000, 4000
-MOST_PRODUCTS = 600e9  # of scoring a pool once
+MOST_PRODUCTS = 600e9  # to score a pool once
 MOST_TARGETS = 50_000_000
-TREES = 64
-MOST_CLASSES_FOR_TREES = 100
+MOST_CLASSES_OF_A_TABLE = 100
+MOST_SOFTMAX_ROWS = 6000
+MOST_TREE_ROWS = 20_000
 MOST_TREE_VALUES = 400_000  # a tree holds a number for each class in each node
+# No model is taken to rule a class out more surely than this.
+LEAST_CHANCE = 1e-3
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Labelled rows in random order. The first `checked` are to get scores that did not see them.
-
-    `class_codes` are the classes that may be predicted, and `columns` the position of each row's.
-    """
-
-    rows: Integers
-    columns: Codes
-    class_codes: Codes
-    checked: int
-    seed: int
-
-    def one_hot(self, rows: slice = slice(None)) -> Floats:
-        return np.asarray(self.columns[rows, None] == np.arange(len(self.class_codes)), np.float32)
+def built_in(vectors: Vectors, examples: Examples, may_smooth: bool) -> list[Member | None]:
+    near = kernel(vectors, examples, may_smooth)
+    place = near.place if near and vectors.pool.learns else None
+    return [near, trees(vectors, examples), place and softmax_model(vectors, examples, place)]
 
 
-class Member(NamedTuple):
-    """`left_out` has the scores of the checked rows. `place` gives rows as points."""
-
-    score: Scorer
-    left_out: Floats
-    place: Scorer | None = None
+def log_chances(chances: Floats) -> Floats:
+    return np.asarray(np.log(chances + np.float32(LEAST_CHANCE)), np.float32)
 
 
-def _given_scores(which: int, examples: Examples, vectors: Vectors, rows: Integers) -> Floats:
-    classes = max(2, len(vectors.pool.classes))
-    scores = vectors.pool.models[which].dense(rows, classes)
-    # A model's classes come first, and it gives any later one no chance.
-    more = len(examples.class_codes) - classes
-    return (
-        np.pad(scores, [(0, 0), (0, more)]) if more > 0 else scores[:, : len(examples.class_codes)]
-    )
+def _given_scores(which: int, classes: int, view: RowView) -> Floats:
+    return log_chances(view.chances(which, classes))
 
 
 def given(vectors: Vectors, examples: Examples) -> list[Member]:
-    scorers = (partial(_given_scores, which, examples) for which in range(len(vectors.pool.models)))
-    return [Member(score, score(vectors, examples.rows[: examples.checked])) for score in scorers]
-
-
-def blend(
-    scorers: Sequence[Scorer], weights: Floats, vectors: Vectors, rows: Integers
-) -> Floats | np.float32:
-    parts = (
-        np.float32(weight) * score(vectors, rows)
-        for score, weight in zip(scorers, weights, strict=True)
-    )
-    return sum(parts, np.float32(0))
+    """Return the user's own models."""
+    checked, count = vectors[examples.rows[: examples.checked]], len(vectors.pool.models)
+    scorers = (partial(_given_scores, which, examples.classes) for which in range(count))
+    return [Member(score, score(checked), 1 / count) for score in scorers]
 
 
 @dataclass(frozen=True)
-class _KernelScores:
-    base: Callable[[Vectors, Integers], Floats | np.float32]
-    offset: Floats
-    is_smoothed: bool
+class _Placer:
     metric: Metric
-    model: KernelRidge
+    is_smoothed: bool
 
-    def place(self, vectors: Vectors, rows: Integers) -> Floats:
-        smoothed = vectors.smoothed if self.is_smoothed else None
-        return self.metric(vectors.plain(rows) if smoothed is None else smoothed[rows])
-
-    def __call__(self, vectors: Vectors, rows: Integers) -> Floats:
-        return self.base(vectors, rows) + self.offset + self.model(self.place(vectors, rows))
+    def __call__(self, view: RowView) -> Floats:
+        return self.metric(view.smoothed if self.is_smoothed else view.plain)
 
 
-def kernel(
-    vectors: Vectors,
-    examples: Examples,
-    base: Callable[[Vectors, Integers], Floats | np.float32],
-    may_smooth: bool,
-) -> Member | None:
-    """Learn what `base` gets wrong, so that far from any answer it is left as it is."""
+def _kernel_scores(model: KernelRidge, place: Scorer, view: RowView) -> Floats:
+    return model(place(view))
+
+
+def kernel(vectors: Vectors, examples: Examples, may_smooth: bool) -> Member | None:
+    """Learn what the user's models get wrong, so that far from any answer they stand."""
     names, named = vectors.class_names
-    classes = len(examples.class_codes)
+    classes, models = examples.classes, range(len(vectors.pool.models))
     if not vectors.width or not len(examples.rows) + len(names):
         return None
     some = slice(MOST_TARGETS // max(classes, vectors.width))
-    rows, columns = examples.rows[some], np.append(examples.columns[some], named)
-    views = [np.vstack([vectors.plain(rows), names])]
-    if may_smooth and vectors.smoothed is not None:
-        views.append(np.vstack([vectors.smoothed[rows], names]))
-    metrics = [Metric.of(view, columns) for view in views]
-    views = [metric(view) for metric, view in zip(metrics, views, strict=True)]
-    start = np.zeros((len(columns), classes), np.float32)
-    start[: len(rows)] = base(vectors, rows)
-    offset = np.full(
-        classes, (1 - start[: len(rows)].sum() / max(1, len(rows))) / classes, np.float32
+    view, columns = vectors[examples.rows[some]], np.append(examples.columns[some], named)
+    smoothing = [False, True] if may_smooth and vectors.smoothed is not None else [False]
+    points = [np.vstack([view.smoothed if own else view.plain, names]) for own in smoothing]
+    sample = vectors.sample
+    metric = Metric.of(
+        points[-1], columns, lambda: sample.smoothed if smoothing[-1] else sample.plain
     )
-    start += offset
+    points = [metric(own) for own in points]
+    start = np.full((len(columns), classes), 1 / classes, np.float32)
+    if models:
+        start[: len(view.rows)] = np.mean(
+            [view.chances(which, classes) for which in models], axis=0
+        )
     targets = (columns[:, None] == np.arange(classes)) - start
-    view, shape, penalty = 0, kernel_ridge.SHAPES[0], kernel_ridge.PENALTIES[1]
-    if len(rows):
-        view, shape, penalty = kernel_ridge.tune(views, targets, columns, start)
-    centres = np.clip(
-        MOST_PRODUCTS / vectors.pool.rows / (vectors.width + classes + 200),
-        FEWEST_CENTRES,
-        MOST_CENTRES,
-    )
+    best, shape, penalty = 0, kernel_ridge.SHAPES[0], kernel_ridge.PENALTIES[1]
+    if len(view.rows):
+        best, shape, penalty = kernel_ridge.tune(points, targets, columns, start)
+    affordable = MOST_PRODUCTS / vectors.pool.rows / (vectors.width + classes + 200)
+    centres = int(np.clip(affordable, FEWEST_CENTRES, MOST_CENTRES))
     model, left_out = KernelRidge.fit(
-        views[view], targets, shape, penalty, int(centres), examples.checked
+        points[best], targets, shape, penalty, centres, examples.checked
     )
-    scores = _KernelScores(base, offset, view > 0, metrics[view], model)
-    return Member(scores, start[: examples.checked] + left_out, scores.place)
+    place = _Placer(metric, smoothing[best])
+    return Member(
+        partial(_kernel_scores, model, place),
+        left_out.astype(np.float32),
+        8,
+        place,
+    )
 
 
-def _tree_scores(
-    forest: ExtraTreesClassifier, classes: int, vectors: Vectors, rows: Integers
-) -> Floats:
-    scores = np.zeros((len(rows), classes), np.float32)
-    scores[:, forest.classes_] = forest.predict_proba(vectors.table(rows))
-    return scores
+def _chances(model: Any, classes: int, inputs: Floats) -> Floats:
+    chances = np.zeros((len(inputs), classes), np.float32)
+    chances[:, model.classes_] = model.predict_proba(inputs)
+    return chances
+
+
+def _suits_table(vectors: Vectors, examples: Examples) -> bool:
+    has_table = vectors.table_width > 0 and not vectors.encoder.is_vector
+    is_enough = len(examples.rows) >= FEWEST_ROWS and examples.classes <= MOST_CLASSES_OF_A_TABLE
+    return has_table and is_enough
+
+
+def _tree_scores(forest: Any, classes: int, view: RowView) -> Floats:
+    return _chances(forest, classes, view.table)
 
 
 def trees(vectors: Vectors, examples: Examples) -> Member | None:
     """Trees pass over a table's useless columns, and find its steps, as no distance does."""
-    classes, encoder = len(examples.class_codes), vectors.encoder
-    has_table = vectors.table_width and not encoder.is_vector and (vectors.learns or classes <= 20)
-    if not has_table or classes > MOST_CLASSES_FOR_TREES or len(examples.rows) < 10:
+    if not _suits_table(vectors, examples):
         return None
-    some = slice(max(examples.checked, min(20_000, MOST_TREE_VALUES // classes)))
+    classes = examples.classes
+    some = slice(max(examples.checked, min(MOST_TREE_ROWS, MOST_TREE_VALUES // classes)))
     forest = ExtraTreesClassifier(
-        TREES,
+        64,
         max_features=min(0.4, 30 / vectors.table_width),
         bootstrap=True,
         oob_score=_no_score,
         random_state=examples.seed,
         n_jobs=thread_count(),
-    ).fit(vectors.table(examples.rows[some]), examples.columns[some])
+    ).fit(vectors[examples.rows[some]].table, examples.columns[some])
     left_out = np.zeros((examples.checked, classes), np.float32)
     left_out[:, forest.classes_] = forest.oob_decision_function_[: examples.checked]
     forest.n_jobs = 1  # threads would add up the trees in no set order
-    return Member(partial(_tree_scores, forest, classes), left_out)
+    return Member(partial(_tree_scores, forest, classes), left_out, 5)
 
 
 def _no_score(*_: object) -> float:
     return 0.0
+
+
+def _network_inputs(place: Scorer, view: RowView) -> Floats:
+    return (points := place(view)) * np.float32(np.sqrt(points.shape[1]))
+
+
+def _linear_inputs(view: RowView) -> Floats:
+    return np.hstack([view.table, view.vectors.meaning[view.rows]], dtype=np.float32)
+
+
+def _log_scores(model: Any, inputs: Scorer, classes: int, view: RowView) -> Floats:
+    return log_chances(_chances(model, classes, inputs(view)))
+
+
+def softmax_model(vectors: Vectors, examples: Examples, place: Scorer) -> Member | None:
+    """Far from the answers a kernel's scores fade, while these grow surer.
+
+    It is a small network for a few columns, and for many a logistic regression.
+    """
+    if len(examples.rows) < FEWEST_ROWS or examples.classes > MOST_CLASSES_OF_A_TABLE:
+        return None
+    if vectors.width <= MOST_WHITENED_COLUMNS:
+        inputs_of: Scorer = partial(_network_inputs, place)
+        model = MLPClassifier(64, alpha=2, solver="lbfgs", max_iter=60, random_state=examples.seed)
+    elif examples.classes < FEWEST_CLASSES:
+        inputs_of, model = _linear_inputs, LogisticRegression(C=1.5, max_iter=60)
+    else:
+        return None
+    inputs = inputs_of(vectors[examples.rows[:MOST_SOFTMAX_ROWS]])
+
+    def fit(rows: Integers) -> Any:
+        has_two = len(np.unique(examples.columns[rows])) > 1
+        return (clone(model) if has_two else DummyClassifier()).fit(
+            inputs[rows], examples.columns[rows]
+        )
+
+    def scores(trained: Integers, tested: Integers) -> Floats:
+        return log_chances(_chances(fit(trained), examples.classes, inputs[tested]))
+
+    score = partial(_log_scores, fit(np.arange(len(inputs))), inputs_of, examples.classes)
+    return Member(score, examples.cross_validated(scores, len(inputs)), 1)

@@ -13,10 +13,9 @@ from demur.inputs.arrays import Floats
 AUDIT_SIZES = 40
 # The audit's luck is averaged over these quantiles.
 LUCK = (np.arange(8) + 0.5) / 8
-# Some errors hide among the surest rows, where no curve shows them. An audit that is too small
-# to pass with them there is far dearer than one that is too large, so it is planned as if they
-# used up this share of the budget.
-HIDDEN = 0.15
+# Few labelled rows show how fast the risk falls among the surer ones, so an audit is planned for
+# several such falls: these powers of the learner's.
+FALLS = 0.8, 1.0, 1.5
 
 
 class Outlook(NamedTuple):
@@ -32,8 +31,11 @@ def rows_until(risk: Floats, errors: float | Floats) -> Floats:
     return np.asarray(len(risk) - np.interp(errors, left, np.arange(len(left))))
 
 
-def outlook(risk: Floats, budget: int, delta: float) -> Outlook:
-    """Weigh a larger audit against a longer review. `risk` is in falling order."""
+def outlook(risk: Floats, budget: int, delta: float, pace: float = 1.0) -> Outlook:
+    """Weigh a larger audit against a longer review. `risk` is in falling order.
+
+    The review is taken to need only the share `pace` of the rows that this order would.
+    """
     listed = len(risk)
     without_audit = Outlook(0, max(0, listed - budget))
     if without_audit.needed < 2:
@@ -46,8 +48,10 @@ def outlook(risk: Floats, budget: int, delta: float) -> Outlook:
     # Review stops at the (allowed + 1)-th audited error, counted from the surest row.
     luck = gammaincinv(allowed[:, None] + 1, LUCK) - allowed[:, None] - 1
     errors = (allowed[:, None] + 1 + luck * np.sqrt(1 - rate[:, None])) / rate[:, None]
-    struck = rows_until(risk + HIDDEN * budget / listed, errors).mean(axis=1)
-    costs = sizes + struck * (1 - rate)
+    top = max(float(risk[listed // 100]), 1e-30)
+    curves = (np.where(risk < top, top * (risk / top) ** fall, risk) for fall in FALLS)
+    struck = np.mean([rows_until(curve, errors) for curve in curves], axis=(0, 2))
+    costs = sizes + pace * struck * (1 - rate)
     best = int(costs.argmin())
     return min(
         without_audit, Outlook(int(sizes[best]), float(costs[best])), key=lambda own: own.needed

@@ -15,11 +15,11 @@ from demur.base.errors import InputError
 from demur.estimators.models import RenumberedClassifier, is_frozen, probabilities
 from demur.estimators.rows import take
 from demur.inputs.arrays import Array, Floats, Integers
-from demur.labelling.members import Examples, Member
+from demur.labelling.examples import Examples, Member
+from demur.labelling.members import log_chances
 from demur.labelling.pool import Pool
-from demur.labelling.vectors import Vectors
+from demur.labelling.vectors import RowView, Vectors
 
-FOLDS = 3
 # A classifier that cross-validates within needs a few rows of each class.
 FEWEST_ROWS_OF_A_CLASS = 1, 6
 
@@ -53,18 +53,14 @@ class OwnEstimator:
         is_plain = is_plain and not any(np.isnan(block).any() for block in columns.blocks())
         return cls(estimator, parts[0] if len(parts) == 1 and (prepares or is_plain) else None)
 
-    def inputs(self, vectors: Vectors, rows: Integers) -> Any:
+    def inputs(self, view: RowView) -> Any:
+        pool, encoder = view.vectors.pool, view.vectors.encoder
         if self.takes:
-            return take(getattr(vectors.pool, self.takes), rows)
-        encoder = vectors.encoder
-        if not (
-            encoder.has_terms and not encoder.embeds and get_tags(self.estimator).input_tags.sparse
-        ):
-            return vectors.plain(rows) if encoder.has_meaning else vectors.table(rows)
-        return sparse.hstack(
-            [sparse.csr_array(vectors.table(rows)), encoder.terms.sparse(vectors.pool, rows)],
-            format="csr",
-        )
+            return take(getattr(pool, self.takes), view.rows)
+        if encoder.has_terms and not encoder.embeds and get_tags(self.estimator).input_tags.sparse:
+            terms = encoder.terms.sparse(pool, view.rows)
+            return sparse.hstack([sparse.csr_matrix(view.table), terms], format="csr")
+        return view.plain if encoder.has_meaning else view.table
 
     def fit(self, vectors: Vectors, rows: Integers, labels: Array) -> tuple[Any, Array]:
         """Return a trained copy, and the labels whose positions it predicts.
@@ -79,7 +75,7 @@ class OwnEstimator:
             met, numbers = np.unique(labels[kept], return_inverse=True)
             try:
                 if len(met) > 1:
-                    return clone(self.estimator).fit(self.inputs(vectors, rows[kept]), numbers), met
+                    return clone(self.estimator).fit(self.inputs(vectors[rows[kept]]), numbers), met
             except ValueError as error:
                 refusal = error
         if refusal is not None and len(met) > 1:
@@ -91,29 +87,26 @@ class OwnEstimator:
     def trained(self, vectors: Vectors, rows: Integers, labels: Array) -> Any:
         """Return a copy that predicts the labels themselves, not their positions."""
         try:
-            return clone(self.estimator).fit(self.inputs(vectors, rows), labels)
+            return clone(self.estimator).fit(self.inputs(vectors[rows]), labels)
         except ValueError:
             return RenumberedClassifier(*self.fit(vectors, rows, labels))
 
     def member(self, vectors: Vectors, examples: Examples) -> Member | None:
-        if not len(examples.rows):
+        rows, columns, classes = examples.rows, examples.columns, examples.classes
+        if not len(rows):
             return None
-        classes = len(examples.class_codes)
-        left_out = np.zeros((examples.checked, classes), np.float32)
-        fold = np.arange(len(examples.rows)) % FOLDS
-        for own in range(FOLDS) if len(examples.rows) >= FOLDS else ():
-            model = self.fit(vectors, examples.rows[fold != own], examples.columns[fold != own])
-            if len(tested := np.flatnonzero(fold[: examples.checked] == own)):
-                left_out[tested] = self._scores(*model, classes, vectors, examples.rows[tested])
-        model = self.fit(vectors, examples.rows, examples.columns)
-        return Member(partial(self._scores, *model, classes), left_out)
 
-    def _scores(
-        self, model: Any, met: Array, classes: int, vectors: Vectors, rows: Integers
-    ) -> Floats:
-        scores, inputs = np.zeros((len(rows), classes), np.float32), self.inputs(vectors, rows)
+        def scores(trained: Integers, tested: Integers) -> Floats:
+            model = self.fit(vectors, rows[trained], columns[trained])
+            return self._scores(*model, classes, vectors[rows[tested]])
+
+        score = partial(self._scores, *self.fit(vectors, rows, columns), classes)
+        return Member(score, examples.cross_validated(scores, len(rows)), 1)
+
+    def _scores(self, model: Any, met: Array, classes: int, view: RowView) -> Floats:
+        chances, inputs = np.zeros((len(view.rows), classes), np.float32), self.inputs(view)
         if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
-            scores[:, met] = np.nan_to_num(probabilities(model, inputs, np.arange(len(met))))
+            chances[:, met] = np.nan_to_num(probabilities(model, inputs, np.arange(len(met))))
         else:
-            scores[np.arange(len(rows)), met[model.predict(inputs)]] = 1
-        return scores
+            chances[np.arange(len(chances)), met[np.ravel(model.predict(inputs))]] = 1
+        return log_chances(chances)

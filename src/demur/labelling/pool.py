@@ -61,6 +61,11 @@ class Pool:
         own_texts = None if texts is None else _as_texts(parts["texts"])
         return cls(rows, own_texts, parts.get("features"), models, found, positive)
 
+    @property
+    def learns(self) -> bool:
+        """Whether there is more to learn from than a model's outputs."""
+        return self.texts is not None or self.features is not None
+
     @cached_property
     def columns(self) -> FeatureColumns:
         return FeatureColumns.of(self.features, self.rows)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from demur.inputs.arrays import Floats, Mask
+from demur.inputs.arrays import Codes, Floats, Mask
 from demur.labelling.ledger import Ledger
 
 # Each round counts this much less than the next, as the model that it tested is older.
@@ -15,17 +16,14 @@ FADING = 0.6
 def fit_logistic(
     signals: Floats,
     is_wrong: Mask,
-    belief: Sequence[float],
-    doubt: Sequence[float],
+    priors: Sequence[tuple[float, float]],
     weights: Floats | float = 1.0,
 ) -> Floats:
-    """Return the likeliest coefficients, under normal priors with these means and deviations.
+    """Return the likeliest coefficients, under normal priors, each a mean and a deviation.
 
     scikit-learn's can only start from zero, and a first round may hold no error at all.
     """
-    from scipy.optimize import minimize
-
-    start, scale = np.array(belief, float), np.array(doubt, float)
+    start, scale = np.array(priors, float).T
 
     def loss(step: Floats) -> tuple[float, Floats]:
         odds = signals @ (start + scale * step)
@@ -36,7 +34,7 @@ def fit_logistic(
     return np.asarray(start + scale * minimize(loss, 0 * start, jac=True, method="L-BFGS-B").x)
 
 
-def recalibrated(risk: Floats, ledger: Ledger, label: np.ndarray) -> Floats:
+def recalibrated(risk: Floats, ledger: Ledger, label: Codes) -> Floats:
     """Correct the learner's risks by how its earlier ones fared, on rows that `label` has.
 
     Its own are fitted on the labelled rows, each left out in turn. Those were chosen for being
@@ -54,12 +52,9 @@ def recalibrated(risk: Floats, ledger: Ledger, label: np.ndarray) -> Floats:
     weights = np.repeat(FADING ** np.arange(len(tested))[::-1], [len(each.rows) for each in tested])
     is_wrong = ledger.is_error(label[rows], suggested)
     fitted = fit_logistic(
-        _signals(earlier), is_wrong, [0, SLOPE], [1, DOUBT], weights * (label[rows] >= 0)
+        _signals(earlier), is_wrong, [(0, 0.3), (1.1, 0.25)], weights * (label[rows] >= 0)
     )
     return np.asarray(expit(_signals(risk) @ [fitted[0], max(fitted[1], 0.1)]))
-
-
-SLOPE, DOUBT = 1.0, 0.3
 
 
 def _signals(risk: Floats) -> Floats:

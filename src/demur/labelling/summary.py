@@ -181,7 +181,7 @@ def _still_needed(ledger: Ledger, progress: Progress) -> int | None:
         return waiting
     if not ledger.rounds or (last := ledger.rounds[-1]).still_needed is None:
         return None
-    since = int((ledger.label >= 0).sum()) - last.labelled
+    since = ledger.labelled - last.labelled
     return max(waiting, int(float(f"{last.still_needed - since:.2g}")), 1)
 
 

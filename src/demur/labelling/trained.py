@@ -3,8 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from demur.estimators.rows import ModelInput
 from demur.inputs.arrays import Array, ArrayLike, Floats
@@ -24,16 +23,6 @@ class PoolClassifier:
 
     def __init__(self, stack: Stack, vectors: Vectors, classes: Labels) -> None:
         self._stack, self._vectors, self.classes_ = stack, vectors, classes.array
-        examples = stack.examples
-        left_out = stack.blended([each.left_out for each in stack.members])
-        truth = examples.one_hot(slice(examples.checked))
-
-        def loss(heat: float) -> float:
-            return float(
-                -(truth * log_softmax(heat * left_out, axis=1)).sum() + (heat - 5) ** 2 / 50
-            )
-
-        self._heat = float(minimize_scalar(loss, bounds=(0.1, 100), method="bounded").x)
 
     def predict_proba(
         self,
@@ -62,10 +51,8 @@ class PoolClassifier:
         classes = pool.classes.array if pool.classes and pool.models else None
         later = Pool.read(**given, classes=classes, positive=pool.positive).shaped_like(pool)
         vectors, rows = self._vectors.of_later(later), np.arange(later.rows)
-        parts = (self._stack.scores(vectors, rows[block]) for block in self._stack.blocks(rows))
-        return np.vstack(
-            [softmax(self._heat * self._stack.blended(own).astype(float), axis=1) for own in parts]
-        )
+        logits = [self._stack.logits(own) for _, own in self._stack.scores(vectors, rows)]
+        return np.asarray(softmax(np.vstack(logits).astype(float), axis=1))
 
     def predict(self, X: ModelInput | None = None, **parts: Any) -> Array:
         """Return each row's likeliest label. It takes the arguments of `predict_proba`."""

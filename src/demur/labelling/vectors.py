@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,21 +21,20 @@ MOST_DISTANCES = 600_000_000
 FEWEST_ROWS_TO_SMOOTH, MOST_ROWS_TO_SMOOTH = 500, 200_000
 MOST_VALUES_HELD = 80_000_000
 STORED_ROWS = 50_000  # in one value, which SQLite limits to a gigabyte
-SAMPLE_ROWS = 2000
+SAMPLE_ROWS = 8000
 
 
 class Vectors:
     """A pool's table beside its texts' meaning. With a `store`, what is slow is kept in it."""
 
     def __init__(self, pool: Pool, encoder: Encoder, store: AnswerStore | None = None) -> None:
-        self.pool, self.encoder, self._store = pool, encoder, store
-        self._meaning = (
+        self.pool, self.encoder, self.store = pool, encoder, store
+        self.meaning = (
             self._kept("meaning", lambda: encoder.meaning(pool))
             if encoder.has_meaning
             else np.empty((pool.rows, 0), np.float16)
         )
-        sample = np.arange(0, pool.rows, max(1, pool.rows // SAMPLE_ROWS))
-        table, meaning = encoder.table(pool, sample), self._meaning[sample].astype(np.float32)
+        table, meaning = self.sample.table, self.meaning[self.sample.rows].astype(np.float32)
         self.table_width, self.width = table.shape[1], table.shape[1] + meaning.shape[1]
         # Beside a text, a few columns must not outweigh it.
         weight = min(1, self.table_width / 50) if meaning.shape[1] else 1
@@ -49,44 +48,40 @@ class Vectors:
         later._scales = self._scales
         return later
 
-    def table(self, rows: Integers) -> Floats:
-        return self.encoder.table(self.pool, rows)
+    def __getitem__(self, rows: Integers) -> "RowView":
+        return RowView(self, rows)
 
-    def _joined(self, table: Floats, meaning: Floats) -> Floats:
-        table *= self._scales[0]
-        return (
-            np.hstack([table, meaning * self._scales[1]], dtype=np.float32)
-            if meaning.shape[1]
-            else table
-        )
+    @cached_property
+    def sample(self) -> "RowView":
+        return self[np.arange(0, self.pool.rows, -(-self.pool.rows // SAMPLE_ROWS))]
 
-    def plain(self, rows: Integers) -> Floats:
-        """Return the rows' points. Their mean squared distance from their centre is about 1."""
-        return self._joined(self.table(rows), self._meaning[rows])
+    def joined(self, table: Floats, meaning: Floats) -> Floats:
+        table = table * self._scales[0]
+        if not meaning.shape[1]:
+            return np.asarray(table)
+        return np.hstack([table, meaning.astype(np.float32) * self._scales[1]])
 
     @cached_property
     def smoothed(self) -> Floats | None:
         """Every point, moved halfway to its neighbours: so unlabelled rows help to learn."""
         rows = self.pool.rows
         is_held = 0 < rows * self.width <= MOST_VALUES_HELD
-        if not (is_held and FEWEST_ROWS_TO_SMOOTH <= rows <= MOST_ROWS_TO_SMOOTH and self.learns):
+        if not (
+            is_held and FEWEST_ROWS_TO_SMOOTH <= rows <= MOST_ROWS_TO_SMOOTH and self.pool.learns
+        ):
             return None
-        points = self.plain(np.arange(rows))
+        points = self[np.arange(rows)].plain
         points -= (centre := points.mean(axis=0))
         nearest = self._kept("neighbours", lambda: _neighbours(points))
-        starts = np.arange(0, nearest.size + 1, nearest.shape[1])
-        graph = sparse.csr_array(
-            (np.ones(nearest.size, np.float32), nearest.ravel(), starts), (rows, rows)
+        starts, ones = (
+            np.arange(0, nearest.size + 1, NEIGHBOURS + 1),
+            np.ones(nearest.size, np.float32),
         )
+        graph = sparse.csr_array((ones, nearest.ravel(), starts), (rows, rows))
         graph = graph + graph.T
         moved = points + (graph @ points) / graph.sum(axis=1)[:, None]
-        lengths = [np.linalg.norm(own, axis=1, keepdims=True) for own in (points, moved)]
-        return np.asarray(centre + moved * (lengths[0] / np.maximum(lengths[1], 1e-12)), np.float32)
-
-    @property
-    def learns(self) -> bool:
-        """Whether there is more to learn from than a model's outputs."""
-        return self.pool.texts is not None or self.pool.features is not None
+        before, after = (np.linalg.norm(own, axis=1, keepdims=True) for own in (points, moved))
+        return np.asarray(centre + moved * (before / np.maximum(after, 1e-12)), np.float32)
 
     @cached_property
     def class_names(self) -> tuple[Floats, Codes]:
@@ -98,15 +93,15 @@ class Vectors:
             return np.empty((0, self.width), np.float32), np.empty(0, np.int32)
         names = replace(pool, rows=len(codes), texts=[texts[at] for at in codes], features=None)
         meaning = self._kept("class names", lambda: self.encoder.meaning(names))
-        usual = self.table(np.arange(min(pool.rows, SAMPLE_ROWS))).mean(axis=0)
+        usual = self.sample.table.mean(axis=0)
         points, is_read = (
-            self._joined(np.tile(usual, (len(codes), 1)), meaning),
+            self.joined(np.tile(usual, (len(codes), 1)), meaning),
             meaning.any(axis=1),
         )
         return points[is_read], codes[is_read].astype(np.int32)
 
     def _kept(self, name: str, work_out: Callable[[], Array]) -> Array:
-        if (store := self._store) is None:
+        if (store := self.store) is None:
             return work_out()
         if (count := store.setting(name)) is not None:
             stored = (store.setting(f"{name} {part}") or b"" for part in range(int(count)))
@@ -117,6 +112,34 @@ class Vectors:
                 store.keep(f"{name} {part}", encode(values[start : start + STORED_ROWS]))
             store.keep(name, b"%d" % (part + 1))
         return values
+
+
+@dataclass(frozen=True)
+class RowView:
+    """Some rows in each form that a model takes, worked out once."""
+
+    vectors: Vectors
+    rows: Integers
+
+    @cached_property
+    def table(self) -> Floats:
+        return self.vectors.encoder.table(self.vectors.pool, self.rows)
+
+    @cached_property
+    def plain(self) -> Floats:
+        """Their points, whose mean squared distance from the pool's centre is about 1."""
+        return self.vectors.joined(self.table, self.vectors.meaning[self.rows])
+
+    @property
+    def smoothed(self) -> Floats:
+        whole = self.vectors.smoothed
+        return self.plain if whole is None else whole[self.rows]
+
+    def chances(self, model: int, classes: int) -> Floats:
+        """Return a given model's chances. Its classes come first, and it gives later ones none."""
+        pool = self.vectors.pool
+        own = pool.models[model].dense(self.rows, max(2, len(pool.classes)))[:, :classes]
+        return np.pad(own, [(0, 0), (0, classes - own.shape[1])]) if classes > own.shape[1] else own
 
 
 def _neighbours(points: Floats) -> Codes:
