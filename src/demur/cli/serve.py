@@ -17,7 +17,7 @@ from demur.cli.flags import SHARED, Text, Texts, argument, flag, level, number, 
 from demur.cli.running import as_flag, reporting_faults, show
 
 if TYPE_CHECKING:
-    from demur.web.job import Job
+    from demur.web.job import ServedJob
 
 ROWS, RESULT, NETWORK = "Decisions or a sample", "The result, without a browser", "Other machines"
 
@@ -96,7 +96,7 @@ def serve(job: str, **flags: Any) -> None:
 
 
 def _serve(
-    job: "Job",
+    job: "ServedJob",
     *,
     browser: bool,
     guidelines: str | None,

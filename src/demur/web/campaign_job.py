@@ -17,7 +17,7 @@ from demur.labelling.ledger import Ledger, Progress
 from demur.labelling.records import NO_LABEL
 from demur.labelling.summary import CampaignSummary
 from demur.review.sheet import label_texts
-from demur.web.job import REPORT, Job, Outcome, Status, table_downloads
+from demur.web.job import REPORT, Deliverable, ServedJob, Status, table_downloads
 from demur.web.trainer import Trainer
 
 #: The most of a round that may be unanswered when the next is planned, which learns without it.
@@ -33,7 +33,7 @@ _DOING = {
 }
 
 
-class CampaignJob(Job):
+class CampaignJob(ServedJob):
     def __init__(self, opened: OpenCampaign, trainer: Trainer) -> None:
         self._opened, self._trainer = opened, trainer
         self._ledger = ledger = Ledger(AnswerStore(opened.path))
@@ -161,9 +161,11 @@ class CampaignJob(Job):
             raise InputError.about("rest", "is for a sample, and this is a campaign.")
         return export(replace(self._opened), output, report)  # a copy has a store of its own
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Deliverable:
         summary = CampaignSummary.of(Ledger(AnswerStore(self.store.path)))
-        return Outcome([one for one in summary.paragraphs() if one != summary.guarantee.sentence])
+        return Deliverable(
+            [one for one in summary.paragraphs() if one != summary.guarantee.sentence]
+        )
 
     def close(self) -> None:
         self._trainer.close()

@@ -13,7 +13,7 @@ from typing import Any
 
 from demur.answers.votes import Answer, Entry
 from demur.base.errors import InputError
-from demur.web.job import LIKELY_CLASSES, SECRET, Job
+from demur.web.job import LIKELY_CLASSES, SECRET, ServedJob
 from demur.web.showing import Display
 
 #: An open page renews its rows. It must outlast the minute that a hidden tab's timers may take.
@@ -32,7 +32,7 @@ Json = dict[str, Any]
 class Desk:
     """One call at a time. All that must outlast the server is in the job's store, links too."""
 
-    def __init__(self, job: Job, display: Display, *, new_links: bool = False) -> None:
+    def __init__(self, job: ServedJob, display: Display, *, new_links: bool = False) -> None:
         self.job, self.display, store = job, display, job.store
         store.keep(SECRET, secrets.token_bytes(32))
         store.keep(LINKS, secrets.token_bytes(32), replacing=new_links)

@@ -41,14 +41,14 @@ class Status(NamedTuple):
     step: str = ""
 
 
-class Outcome(NamedTuple):
+class Deliverable(NamedTuple):
     """The result in words. `alarms` say that a promise has broken, or may have."""
 
     paragraphs: Paragraphs
     alarms: Sequence[str] = ()
 
 
-class Job(ABC):
+class ServedJob(ABC):
     """Rows to label. Only `cells`, `export` and `outcome` may be called beside another call.
 
     Attributes:
@@ -126,7 +126,7 @@ class Job(ABC):
         """Write the labels so far, and perhaps the report, and the rows outside a sample."""
 
     @abstractmethod
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Deliverable:
         """Word the result, with its certificate or its bound."""
 
 

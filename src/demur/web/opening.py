@@ -15,7 +15,7 @@ from demur.io.source import ReadOptions
 from demur.pipeline.safeguards import existing_columns
 from demur.review.returned import Returned, read_returned
 from demur.web.campaign_job import CampaignJob
-from demur.web.job import Job
+from demur.web.job import ServedJob
 from demur.web.table_job import TABLE, TableJob
 from demur.web.trainer import Trainer
 
@@ -23,7 +23,7 @@ ANSWERS_SUFFIX = ".answers"
 _OF_CAMPAIGNS = "pool", "encoding", "sheet"
 
 
-def open_job(path: str, given: dict[str, Any], *, will_train: bool = True) -> Job:
+def open_job(path: str, given: dict[str, Any], *, will_train: bool = True) -> ServedJob:
     """`given` has the options of the command that say which rows to label, and how to read them."""
     if not _is_campaign(path):
         return _open_table(path, dict(given))
@@ -50,7 +50,7 @@ def _is_campaign(path: str) -> bool:
     return True
 
 
-def _open_table(path: str, given: dict[str, Any]) -> Job:
+def _open_table(path: str, given: dict[str, Any]) -> ServedJob:
     if "pool" in given:
         raise InputError.about("pool", f"is for a campaign, which {path} is not.")
     if paths.extension(path) == ".json" or len(existing_columns(path, [KEY, ANSWER])) == 2:

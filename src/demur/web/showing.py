@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
-from demur.web.job import Job
+from demur.web.job import ServedJob
 
 _IMAGES = {name: name for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")}
 _SOUNDS = {name: name for name in ("aac", "flac", "ogg", "wav")}
@@ -39,7 +39,7 @@ def media_type(cell: str) -> str | None:
 class Display:
     """Files are shown only from inside `media`. A path starts from there, or from the table."""
 
-    def __init__(self, job: Job, media: FilePath | None) -> None:
+    def __init__(self, job: ServedJob, media: FilePath | None) -> None:
         if media is not None and not Path(media).is_dir():
             raise InputError.about("media", f"must be a folder, which {media} is not.")
         self._job, self._folder = job, job.folder.absolute()

@@ -34,8 +34,8 @@ from demur.web.job import (
     REPORT,
     REST,
     SECRET,
-    Job,
-    Outcome,
+    Deliverable,
+    ServedJob,
     Status,
     table_downloads,
 )
@@ -98,7 +98,7 @@ class _Rows:
         return hashlib.sha256("".join(self.chosen.sheet.keys).encode()).hexdigest()
 
 
-class TableJob(Job):
+class TableJob(ServedJob):
     """Opened again, it has the options that it was begun with, unless others are `given`.
 
     Its rows and columns must be `like` those of a sheet, if there is one. `merging` are keywords
@@ -204,14 +204,14 @@ class TableJob(Job):
             page.write_report(replace(merged, output=Path(output).name), report)
         return _Written(merged, report)
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Deliverable:
         with tempfile.TemporaryDirectory() as folder:
             merged = replace(self._merged(Path(folder, "labels.parquet"), None), output="the file")
         if self._is_sample:
             text = f"The hold-out of {counted(merged.rows, 'labelled row')} is ready. Decide only "
-            return Outcome([text + "the batch’s other rows with it.", *merged.details()])
+            return Deliverable([text + "the batch’s other rows with it.", *merged.details()])
         alarms, parts = list(merged.alarms()), merged.paragraphs()[:-1]  # the last names the file
-        return Outcome([each for each in parts if each not in alarms], alarms)
+        return Deliverable([each for each in parts if each not in alarms], alarms)
 
     def _merged(self, output: FilePath, rest: FilePath | None) -> Merged:
         rows = _Rows.read(self._path, self._rows.options)
