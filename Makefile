@@ -11,6 +11,8 @@ demo: $(VENV)/has-demur
 
 test: $(VENV)/has-dev
 	$(BIN)/pytest -q
+	@command -v "$${CHROMIUM:-chromium}" >/dev/null || echo "The page was not tested in a browser." \
+		"Run .ci/install-chromium, or set CHROMIUM to the path of Chromium or Chrome."
 
 test-all: $(VENV)/has-dev $(VENV)/has-models .venv-servers/has-servers
 	PATH="$(CURDIR)/.venv-servers/bin:$$PATH" $(BIN)/pytest -q -m ""

@@ -1,6 +1,6 @@
 """The time from a key to the next row on the page, in Chromium, also while the model trains.
 
-Needs the dev extra, and chromium on PATH.
+Needs the dev extra, and chromium on PATH or in CHROMIUM.
 """
 
 import argparse
@@ -8,32 +8,51 @@ import os
 import tempfile
 import threading
 import time
+import wave
 from contextlib import chdir, closing
+from itertools import product
+from pathlib import Path
 
 import numpy as np
+import polars as pl
+from matplotlib.image import imsave
 from playwright.sync_api import sync_playwright
 
 import demur
 from demur.web.campaign_job import TRAINING
 from tests.web.jobs import INTENTS, Command, Reviewer, launch_chromium, messages, number
 
-# From the key's own time to the first frame that has the next row.
+# From the key's own time to the first frame that has the next row, with its image or sound loaded.
 STOPWATCH = """() => {
   let pressed;
   addEventListener("keydown", (event) => (pressed = event.timeStamp), true);
   window.nextRow = () => (window.shown = new Promise((resolve) => {
     let waited = false;
-    const watcher = new MutationObserver((changes) => {
+    const watcher = new MutationObserver(async (changes) => {
       waited ||= document.getElementById("work").hidden;
       if (!document.getElementById("finished").hidden) resolve(null);
       if (!changes.some((each) => each.attributeName === "data-ticket")) return;
       watcher.disconnect();
+      await document.querySelector("#row img")?.decode();
+      const sound = document.querySelector("#row audio");
+      if (sound?.readyState < 3) await new Promise((then) => (sound.oncanplay = then));
       requestAnimationFrame(() => resolve([performance.now() - pressed, waited]));
     });
     watcher.observe(document.body, { subtree: true, attributeFilter: ["data-ticket", "hidden"] });
   }));
 }"""
 OTHERS_SECONDS = 3.0
+FILES = {"text": None, "image": "noise.jpg", "sound": "noise.wav"}
+
+
+def write_files():
+    """Each row's file has an address of its own, so the browser's cache does not help."""
+    random = np.random.default_rng(0)
+    Path("media").mkdir()
+    imsave("media/noise.jpg", random.random((768, 1024, 3)))
+    with wave.open("media/noise.wav", "wb") as sound:
+        sound.setparams((1, 2, 16_000, 0, "NONE", ""))
+        sound.writeframes(random.integers(-99, 99, 160_000, "<i2").tobytes())
 
 
 def answer_slowly(reviewer, truth, stop):
@@ -48,15 +67,15 @@ def watch(lead, training, stop):
         training.set() if TRAINING in lead.get("overview")["status"]["detail"] else training.clear()
 
 
-def measure(browser, rows, others, answers):
+def measure(browser, kind, rows, others, answers):
     """Return the milliseconds of each answer by what went on meanwhile, and those of any waits."""
     pool, truth = messages(rows)
-    pool.write_csv("pool.csv")
-    state = f"{rows}-{others}.demur"
+    (pool.with_columns(file=pl.lit(FILES[kind])) if FILES[kind] else pool).write_csv("pool.csv")
+    state, media = f"{kind}-{others}.demur", ["--media", "media"] if FILES[kind] else []
     demur.campaign_start_file("pool.csv", state, alpha=0.005, text="message", classes=INTENTS)
     times = {"not training": [], "training": [], "waited for a round": []}
     stop, training = threading.Event(), threading.Event()
-    with closing(Command(state)) as server, browser.new_page() as page:
+    with closing(Command(state, *media)) as server, browser.new_page() as page:
         page.goto(server.reviewers_link)
         page.get_by_label("Your name").fill("timed")
         page.keyboard.press("Enter")
@@ -89,19 +108,19 @@ def main():
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--others", type=int, nargs="+", default=[0, 19], help="other reviewers")
     parser.add_argument("--answers", type=int, default=700)
+    parser.add_argument("--kinds", nargs="+", choices=FILES, default=FILES)
     options = parser.parse_args()
-    print(
-        "| reviewers | meanwhile | answers | median | 95th percentile | longest |\n"
-        + "|---" * 6
-        + "|"
-    )
+    print("| rows | reviewers | meanwhile | answers | median | 95th percentile | longest |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder, chdir(folder), sync_playwright() as playwright:
         browser = launch_chromium(playwright)
-        for others in options.others:
-            for during, own in measure(browser, options.rows, others, options.answers).items():
+        write_files()
+        for kind, others in product(options.kinds, options.others):
+            times = measure(browser, kind, options.rows, others, options.answers)
+            for during, own in times.items():
                 if own:
                     spread = " | ".join(f"{ms:.0f} ms" for ms in np.percentile(own, [50, 95, 100]))
-                    print(f"| {others + 1} | {during} | {len(own)} | {spread} |", flush=True)
+                    print(f"| {kind} | {others + 1} | {during} | {len(own)} | {spread} |")
     print(f"\n{options.rows:,} rows, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
 
 

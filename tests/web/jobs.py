@@ -1,5 +1,6 @@
 """Made-up tables to serve, and simulated reviewers to answer them."""
 
+import os
 import re
 import secrets
 import shutil
@@ -53,6 +54,8 @@ ENDINGS = [
 ]
 INTENTS = [f"{thing}_{trouble}" for thing, trouble in product(THINGS, TROUBLES)]
 PETS = ["cat", "dog", "fox"]
+CHROMIUM = shutil.which(os.environ.get("CHROMIUM") or "chromium")
+NO_CHROMIUM = "needs chromium on PATH, or its path in CHROMIUM: see .ci/install-chromium"
 
 
 def messages(rows, seed=0):
@@ -99,6 +102,14 @@ def write_campaign(rows=400, **options):
     options = {"alpha": 0.05, "classes": PETS} | options
     demur.campaign_start_file("pool.csv", "job.demur", **options)
     return [(options["classes"] or PETS)[code] for code in truth]
+
+
+def write_scored_campaign(rows, classes=PETS, **options):
+    """Write job.demur for a model that is often wrong, and return its true classes."""
+    pool, truth = scored(rows, classes)
+    pool.write_csv("pool.csv")
+    demur.campaign_start_file("pool.csv", "job.demur", **{"alpha": 0.05} | options)
+    return truth
 
 
 def write_media(folder):
@@ -151,11 +162,14 @@ class Command:
     """`demur serve` in a process of its own, which can be killed and started again."""
 
     def __init__(self, *words):
+        self.environment = os.environ | {"PYTHONPATH": str(Path(demur.__file__).parent.parent)}
         self.line = [sys.executable, "-m", "demur.cli", "serve", *words, "--no-browser"]
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(self.line, stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen(
+            self.line, stdout=subprocess.PIPE, text=True, env=self.environment
+        )
         printed = self.process.stdout.readline() + self.process.stdout.readline()
         self.reviewers_link, self.lead_link = re.findall(r"http://\S+", printed)
 
@@ -221,5 +235,6 @@ def entries(path):
 
 
 def launch_chromium(playwright):
+    assert CHROMIUM, NO_CHROMIUM
     flags = ["--disable-gpu", "--disable-quic", "--autoplay-policy=no-user-gesture-required"]
-    return playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    return playwright.chromium.launch(executable_path=CHROMIUM, args=flags)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +11,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from demur.web.opening import open_job
 from tests.web.jobs import (
+    CHROMIUM,
     INTENTS,
+    NO_CHROMIUM,
+    PETS,
     Reviewer,
     campaign_job,
     entries,
@@ -22,11 +24,11 @@ from tests.web.jobs import (
     write_campaign,
     write_decisions,
     write_media,
+    write_scored_campaign,
 )
 
 pytestmark = pytest.mark.skipif(
-    not (shutil.which("chromium") or os.environ.get("DEMUR_NEEDS_BROWSER")),
-    reason="no chromium on PATH",
+    not (CHROMIUM or os.environ.get("DEMUR_NEEDS_BROWSER")), reason=NO_CHROMIUM
 )
 expect.set_options(timeout=30_000)
 ANSWERS = "decisions.csv.answers"
@@ -269,6 +271,38 @@ def test_the_leads_view_and_that_text_stays_text(browser):
         with lead.expect_download() as download:
             lead.get_by_role("button", name="Download as CSV").press("Enter")
         assert pl.read_csv(download.value.path())["demur_final_label"][number(row)] == "cat"
+
+
+def test_a_campaign_with_second_opinions_a_tie_and_a_ruling_by_keyboard(browser, chromium):
+    truth = write_scored_campaign(120, alpha=0.1, second_opinions=True)
+
+    def work(page, slip=0):
+        """Answer all that there is, and tell whether the campaign is done."""
+        page.reload()
+        page.locator("main > :visible").wait_for()
+        while page.is_visible("#work"):
+            label = PETS.index(truth[int(page.locator("#row dd").first.inner_text())]) + slip
+            give(page, str(label % 3 + 1), int(page.inner_text("#count").split()[0]) + 1)
+            slip = 0
+        return page.is_visible("#finished")
+
+    with served(campaign_job()) as server, chromium.new_context() as elsewhere:
+        a = enter(browser, server.reviewers_link)
+        assert not work(a)
+        expect(a.get_by_text("If you work alone")).to_be_visible()
+        check_looks(a)
+        lead = elsewhere.new_page()
+        lead.goto(server.lead_link + "progress")
+        expect(lead.locator("#standing")).to_contain_text("One person cannot finish this")
+        b = enter(elsewhere, server.lead_link, "B")
+        assert not work(b, slip=1)
+        expect(lead.locator("#conflicts > li")).to_have_count(1)
+        while not lead.evaluate("document.activeElement.matches('.ruling > button')"):
+            lead.keyboard.press("Tab")
+        lead.keyboard.press("Enter")
+        expect(lead.locator("#conflicts-card")).to_be_hidden()
+        assert any(work(page) for page in [a, b] * 20)
+        expect(lead.get_by_role("heading", name="The certificate holds")).to_be_visible()
 
 
 def test_markup_in_a_row_stays_text(browser):

@@ -1,7 +1,10 @@
 """A campaign on the page."""
 
+import os
 import random
 import secrets
+import signal
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +19,7 @@ import demur
 from demur.web.opening import open_job
 from demur.web.trainer import Trainer
 from tests.web.jobs import (
+    INTENTS,
     PETS,
     Command,
     Reviewer,
@@ -24,6 +28,7 @@ from tests.web.jobs import (
     number,
     served,
     write_campaign,
+    write_scored_campaign,
 )
 
 
@@ -44,7 +49,8 @@ def test_reviewers_label_until_the_certificate_holds():
         assert lead.get("outcome")["parts"][0].startswith("Certified.")
         for name, _ in status["files"]:
             Path(name).write_bytes(lead.client.get(f"export/{name}").raise_for_status().content)
-    demur.campaign_export_file("job.demur", "by-command.csv")
+    demur.campaign_export_file("job.demur", "by-command.csv", report="by-command.html")
+    assert Path("report.html").read_text() == Path("by-command.html").read_text()
     labels = pl.read_csv("labels.csv")
     assert labels.equals(pl.read_csv("by-command.csv"))
     assert (labels["demur_final_label"] != pl.Series(truth)).mean() <= 0.05
@@ -72,7 +78,7 @@ def test_rounds_are_planned_ahead_but_the_audit_is_waited_for():
         assert ledger.progress().waiting.tolist() == [number(slow.row)]
 
 
-@pytest.mark.parametrize("sight", ["none", "link", "browser", "name"])
+@pytest.mark.parametrize("sight", ["none", "link", "browser", "name", "visit"])
 def test_only_a_blind_correction_withdraws_an_error_of_the_audit(sight):
     truth = write_campaign()
     campaign = demur.open_campaign("job.demur").campaign
@@ -81,6 +87,8 @@ def test_only_a_blind_correction_withdraws_an_error_of_the_audit(sight):
     ledger = campaign.ledger
     with served(campaign_job()) as server:
         link = server.lead_link if sight in ("link", "name") else server.reviewers_link
+        if sight == "visit":
+            Reviewer(server.lead_link).next()
         reviewer = Reviewer(link)
         row = reviewer.next()
         reviewer.answer("cannot tell", is_sighted=sight == "browser")
@@ -93,13 +101,18 @@ def test_only_a_blind_correction_withdraws_an_error_of_the_audit(sight):
 
 
 def test_one_reviewer_alone_cannot_give_second_opinions():
-    truth = write_campaign(second_opinions=True)
+    truth = write_scored_campaign(400, second_opinions=True)
     with served(campaign_job()) as server:
         first, second = (Reviewer(server.reviewers_link, name) for name in "AB")
         first.work(truth, until=lambda: not (first.row or first.next()))
-        rounds = len(ledger_of().rounds)
         assert not any(first.next() for _ in range(3))
-        assert (first.view["is_finished"], len(ledger_of().rounds)) == (False, rounds)
+        # No round is planned from the answers alone that agree with the model.
+        ledger = ledger_of()
+        assert (first.view["is_finished"], len(ledger.rounds)) == (False, 1)
+        (warning,) = Reviewer(server.lead_link).get("overview")["status"]["warnings"]
+        assert warning.startswith(
+            f"{len(ledger.progress().waiting)} rows wait for a second opinion, from somebody"
+        )
         while not first.view["is_finished"]:
             for each in second, first:
                 each.work(truth, until=lambda each=each: not each.row)
@@ -125,6 +138,66 @@ def test_a_campaign_keeps_its_own_settings():
     write_campaign()
     with pytest.raises(demur.InputError, match="audit is not for a campaign"):
         open_job("job.demur", {"audit": 5})
+
+
+def test_a_sheet_and_the_page_share_a_round():
+    truth = write_campaign()
+    with served(campaign_job()) as server:
+        demur.campaign_next_file("job.demur", "round.csv")
+        sheet = (whole := pl.read_csv("round.csv")).head(len(whole) // 2)
+        reviewer = Reviewer(server.reviewers_link)
+        reviewer.work(truth, until=lambda: reviewer.view["answered"] == len(sheet) - 1)
+        sheet.with_columns(your_label=pl.Series(truth).gather(sheet["id"])).write_csv("round.csv")
+        demur.campaign_answer_file("job.demur", "round.csv", reviewer="B")
+        reviewer.work(truth)
+        overview = Reviewer(server.lead_link).get("overview")
+    answers = [each["answers"] for each in overview["reviewers"]]
+    assert answers == [reviewer.view["answered"], len(sheet)]
+    assert sum(answers) == len(entries("job.demur"))
+
+
+def test_nothing_that_a_reviewer_gets_tells_the_phase_or_the_models_label():
+    truth = write_scored_campaign(300, INTENTS[:12])
+    with served(campaign_job()) as server:
+        reviewer, rows, setups = Reviewer(server.reviewers_link), {}, []
+        reviewer.next()
+        while (row := reviewer.row or reviewer.next()) is not None:
+            rows[number(row)] = row
+            setups.append(reviewer.get("setup"))
+            reviewer.answer(truth[number(row)])
+    ledger, places = ledger_of(), set()
+    assert ledger.progress().phase == "done"
+    assert all(each == setups[0] for each in setups)
+    for at, row in rows.items():
+        assert row.keys() == {"ticket", "fields", "likely"}
+        assert [each["name"] for each in row["fields"]] == ["id", "text"]
+        assert (row["likely"], len(row["likely"])) == (sorted(row["likely"]), 5)
+        if at in ledger.handed_out("audit"):
+            places.add(row["likely"].index(ledger.classes.values[ledger.suggested[at]]))
+    assert places == set(range(5))
+
+
+def test_a_campaign_from_python_is_refused_with_a_way_on():
+    campaign = demur.Campaign(alpha=0.05, features=range(400), path="job.demur")
+    with pytest.raises(demur.InputError, match=r"no rows to show.*the call that began it.*known"):
+        open_job("job.demur", {})
+    campaign.run(lambda rows: rows > 99)
+    with pytest.raises(demur.InputError, match=r"the call that began it\.$"):
+        open_job("job.demur", {})
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 0), (signal.SIGTERM, 143)])
+def test_a_signal_ends_the_server_and_its_trainer(sent, status, capfd):
+    write_campaign()
+    with closing(Command("job.demur")) as server:
+        Reviewer(server.reviewers_link).next()
+        pid = server.process.pid
+        trainer = int(subprocess.check_output(["pgrep", "-P", str(pid)]))
+        server.process.send_signal(sent)
+        assert server.process.wait(60) == status
+    with pytest.raises(ProcessLookupError):
+        os.kill(trainer, 0)
+    assert not capfd.readouterr().err
 
 
 def test_a_failure_to_train_is_reported_and_tried_again(monkeypatch):
@@ -187,9 +260,8 @@ class Unlucky(Reviewer):
             self.receipts.append(body)
 
 
-def test_twenty_reviewers_and_a_killed_server_lose_and_double_no_answer(monkeypatch):
+def test_twenty_reviewers_and_a_killed_server_lose_and_double_no_answer():
     truth = write_campaign(3000, alpha=0.02)
-    monkeypatch.setenv("PYTHONPATH", str(Path(demur.__file__).parent.parent))
     with closing(Command("job.demur")) as server, ThreadPoolExecutor(20) as pool:
         team = [Unlucky(server.reviewers_link, f"reviewer {at}") for at in range(20)]
         stop = threading.Event()

@@ -91,6 +91,13 @@ def test_other_hosts_and_origins_are_refused(server):
     assert status(link, headers=from_a_mail | {"sec-fetch-dest": "iframe"}) == 403
 
 
+def test_the_links_name_the_given_host():
+    write_decisions()
+    with served(open_job("decisions.csv", {}), host="localhost") as server:
+        assert urlsplit(server.reviewers_link).hostname == "localhost"
+        assert (status(server.reviewers_link), server.is_private) == (200, True)
+
+
 def test_on_every_address_it_answers_to_numbers_and_to_its_own_names():
     allows = Guard({}, ["Desk", ANY_ADDRESS])._is_allowed
     assert all(map(allows, ["desk:80", "192.0.2.1:80", "[2001:db8::1]:80"]))
@@ -121,10 +128,10 @@ def test_links_last_until_new_ones_are_asked_for():
     with served(open_job("decisions.csv", {})) as second:
         assert (first.lead_link, first.reviewers_link) == (second.lead_link, second.reviewers_link)
         with served(open_job("decisions.csv", {})) as beside:
-            assert beside.lead_link != second.lead_link
-        port = urlsplit(second.lead_link).port
+            port = urlsplit(second.lead_link).port
+            assert (second.lost_port, beside.lost_port) == (0, port)
         with (
-            pytest.raises(demur.InputError, match=f"Cannot listen on 127.0.0.1, port {port}"),
+            pytest.raises(demur.InputError, match=f"127.0.0.1, port {port}: another program"),
             served(open_job("decisions.csv", {}), port=port),
         ):
             pass

@@ -119,9 +119,13 @@ def _serve(
     if text is not None:
         desk.set_guidelines(text)
     server = Server(desk, host or LOOPBACK, port, allow_host or (), as_flag)
+    if server.lost_port:
+        warn(f"Last time's port, {server.lost_port}, is in use, so the links have changed.")
     reach = "Only this machine can open them. For a team, add --host 0.0.0.0."
     if not server.is_private:
         reach = "The connection is not encrypted, so use them only on a network that you trust."
+    if job.second_opinions:
+        reach += "\nSecond opinions need at least two reviewers."
     show(
         f"For reviewers:  {server.reviewers_link}\n"
         f"For the lead:   {server.lead_link}\n\n"
@@ -140,6 +144,8 @@ def _serve(
 def _read_guidelines(path: str) -> str:
     try:
         return Path(path).read_text("utf-8-sig")
+    except OSError as error:
+        raise InputError.about("guidelines", f"cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not plain text in UTF-8.", "Save it as that.") from None
 

@@ -46,8 +46,9 @@ _OF_MEDIA = {
 Receipt = Annotated[str, Meta(min_length=1, max_length=100)]
 
 
-class _Who(Struct):
+class _Who(Struct, kw_only=True):
     name: str
+    is_sighted: bool = False
 
 
 class _Next(_Who):
@@ -66,7 +67,6 @@ class _Answer(_Row):
     label: str | None
     receipt: Receipt
     note: str | None = None
-    is_sighted: bool = False
 
 
 class _Ruling(Struct):
@@ -101,6 +101,9 @@ class _Site:
     def routes(self, *, is_lead: bool) -> list[Route]:
         desk = self._desk
 
+        def rows(own: _Next) -> Json:
+            return desk.next(own.name, own.showing, is_sighted=is_lead or own.is_sighted)
+
         def answer(own: _Answer) -> Json:
             given = own.name, own.ticket, own.label, own.note, own.receipt
             return desk.answer(*given, is_sighted=is_lead or own.is_sighted)
@@ -113,7 +116,7 @@ class _Site:
             _static("/", "label.html"),
             *(_static(f"/static/{name}", name) for name in files if not name.endswith(".html")),
             self._api("setup", None, lambda: desk.setup() | known),
-            self._api("next", _Next, lambda own: desk.next(own.name, own.showing)),
+            self._api("next", _Next, rows),
             self._api("answer", _Answer, answer),
             self._api("leave", _Who, lambda own: desk.leave(own.name)),
             self._api("history", _History, lambda own: desk.history(own.name, own.start)),

@@ -13,6 +13,7 @@ from demur.base.errors import InputError
 from demur.base.text import Summarised, counted, percent, share
 from demur.campaigns.exporting import export
 from demur.campaigns.opening import OpenCampaign
+from demur.campaigns.state import opened_ledger
 from demur.labelling.ledger import Ledger, Progress
 from demur.labelling.records import NO_LABEL
 from demur.labelling.summary import CampaignSummary
@@ -40,7 +41,7 @@ class CampaignJob(ServedJob):
         self._spelled, self._texts = ledger.classes, label_texts(ledger.classes)
         listed = self._texts[: len(ledger.setup.classes)]
         super().__init__(opened.path.name, ledger.store, opened.folder, listed)
-        self.text_column = opened.text
+        self.text_column, self.second_opinions = opened.text, ledger.target.second_opinions
         self._first_round = np.zeros(ledger.rows, np.int32)
         self._said = np.full(ledger.rows, NO_LABEL, np.int32)
         self._rounds, self._entries_at_last_round = 0, -1
@@ -67,7 +68,8 @@ class CampaignJob(ServedJob):
             self._said[each.rows[new]] = each.suggested[new]
         if progress is not self._progress:
             # Earlier rounds go first, or a row that was abandoned could be left to the very end.
-            rows = ledger.shuffled(progress.waiting)
+            # A sheet begins at the other end.
+            rows = ledger.shuffled(progress.waiting)[::-1]
             self.waiting = rows[np.argsort(self._first_round[rows], kind="stable")]
             self._progress, self.is_done = progress, progress.phase == "done"
 
@@ -75,14 +77,17 @@ class CampaignJob(ServedJob):
         ledger = self._ledger
         if not (self._progress and self._progress.needs_round):
             return
-        # Rows that wait only for another opinion may wait long, and hold up no round.
+        # A tie may wait long for its ruling, and holds up no round.
         fresh = int((~ledger.is_answered[self.waiting]).sum())
         last = len(ledger.rounds[-1].rows) if ledger.rounds else 0
         lasting = in_hand + pace * (2 * self._trainer.seconds + SPARE_SECONDS)
         is_in_vain = (
             not last and len(self.waiting) and self._entries_at_last_round == self.tally.entries
         )
-        if fresh <= min(lasting, MOST_AHEAD * last) and not is_in_vain:
+        if fresh > min(lasting, MOST_AHEAD * last) or is_in_vain:
+            return
+        # The doubted rows are the model's errors. Without them it would seem ready to be frozen.
+        if len(self.doubted()) < max(1, in_hand):
             self._trainer.plan(len(ledger.rounds))
 
     def record(self, answer: Answer, *, blind: bool, receipt: str) -> None:
@@ -111,7 +116,7 @@ class CampaignJob(ServedJob):
             facts.append((f"{own.saved:,}", f"labelled by the model, {share(own.saved, own.rows)}"))
             headline, detail = "The certificate holds", own.guarantee.sentence
         else:
-            facts.append((f"{own.waiting:,}", "out with reviewers"))
+            facts.append((f"{own.waiting:,}", "waiting for an answer now"))
             headline, detail = (
                 "Labelling has begun" if own.asked else "Ready to begin",
                 _DOING[own.phase],
@@ -162,7 +167,8 @@ class CampaignJob(ServedJob):
         return export(replace(self._opened), output, report)  # a copy has a store of its own
 
     def outcome(self) -> Deliverable:
-        summary = CampaignSummary.of(Ledger(AnswerStore(self.store.path)))
+        with opened_ledger(self.store.path) as ledger:
+            summary = CampaignSummary.of(ledger)
         return Deliverable(
             [one for one in summary.paragraphs() if one != summary.guarantee.sentence]
         )

@@ -91,13 +91,20 @@ class Desk:
             "title": job.title,
             "classes": [each for each in (*job.listed, *job.added) if each != job.cannot_tell],
             "cannot_tell": job.cannot_tell,
+            "second_opinions": job.second_opinions,
             "guidelines": self.guidelines,
             "revision": self.revision,
         }
 
-    def next(self, name: str, showing: str | None = None) -> Json:
+    def _is_blind(self, name: str, is_sighted: bool) -> bool:
+        """Who has seen the progress, or that all is done, never answers blindly again."""
+        if is_sighted or self.job.is_done:
+            self.job.store.keep(SIGHTED + name, b"yes")
+        return not self.job.store.setting(SIGHTED + name)
+
+    def next(self, name: str, showing: str | None = None, *, is_sighted: bool = False) -> Json:
         """Return the reviewer's rows, and keep them theirs. The one they are `showing` stays."""
-        name = self._known_as(name)
+        self._is_blind(name := self._known_as(name), is_sighted)
         return self._view(name, self._lease(name, first=[self.row_of(showing)] if showing else []))
 
     def _lease(self, name: str, first: Sequence[int] = (), without: int = -1) -> list[int]:
@@ -142,18 +149,11 @@ class Desk:
         *,
         is_sighted: bool,
     ) -> Json:
-        """Keep an answer, or with no label withdraw one, and then return the next rows.
-
-        Who `is_sighted` has seen the progress, and never answers blindly again, by any link.
-        """
+        """Keep an answer, or with no label withdraw one, and then return the next rows."""
         name, row, job = self._known_as(name), self.row_of(ticket), self.job
         # One wait for the disk. The answer comes last, so nothing reads it before it is kept.
         with job.store.transaction():
-            rows = self._lease(name, without=row)
-            if is_sighted:
-                job.store.keep(SIGHTED + name, b"yes")
-            # That nothing is left to label is news of the progress too.
-            blind = not (job.is_done or job.store.setting(SIGHTED + name))
+            rows, blind = self._lease(name, without=row), self._is_blind(name, is_sighted)
             job.record(Answer(row, name, _tidy(label), note), blind=blind, receipt=receipt)
         job.read_on()
         if label is None and row in job.waiting:

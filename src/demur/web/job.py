@@ -55,11 +55,13 @@ class ServedJob(ABC):
         folder: That of the table, which the paths in it may start from.
         text_column: One that is known to hold a text, if any.
         listed: The classes that there were before any answer.
+        second_opinions: Whether an answer against the model needs another reviewer's.
         waiting: The rows that need an answer, in an order that tells nothing of them.
     """
 
     waiting: Integers
     is_done: bool
+    second_opinions: bool
     text_column: str | None = None
 
     def __init__(self, title: str, store: AnswerStore, folder: Path, listed: list[str]) -> None:
@@ -84,13 +86,23 @@ class ServedJob(ABC):
     def close(self) -> None:
         self.store.close()
 
-    def unsettled(self) -> list[str]:
-        """Word the rows that have an answer, and that only somebody else can settle."""
+    def doubted(self) -> list[str]:
+        """Return the first reviewer of each row that waits for a second opinion."""
         votes = self.tally.votes
         answered = self.waiting[np.isin(self.waiting, np.fromiter(votes, np.int64))]
-        doubted = sum(len(votes[row].answers) == 1 for row in answered.tolist())
-        rows = counted(doubted, "row waits", "rows wait")
-        return [f"{rows} for a second opinion, from another reviewer."] if doubted else []
+        given = (votes[row].answers for row in answered.tolist())
+        return [own[0].reviewer for own in given if len(own) == 1]
+
+    def unsettled(self) -> list[str]:
+        """Word the rows that have an answer, and that only somebody else can settle."""
+        if not (names := self.doubted()):
+            return []
+        rows, alone = counted(len(names), "row waits", "rows wait"), len(set(names)) == 1
+        who = f"somebody other than {names[0]}" if alone and names[0] else "another reviewer"
+        text = f"{rows} for a second opinion, from {who}."
+        if len(self.tally.times) == 1:
+            text += " One person cannot finish this: send the reviewers’ link to a second."
+        return [text]
 
     @abstractmethod
     def cells(self, rows: Sequence[int]) -> pl.DataFrame:

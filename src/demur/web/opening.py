@@ -1,6 +1,7 @@
 """Telling what kind of job a file is, and opening it."""
 
 import glob
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ from demur.answers.store import AnswerStore
 from demur.base.errors import InputError
 from demur.base.wording import command, message, option
 from demur.campaigns.opening import open_campaign
+from demur.campaigns.state import RECIPE
 from demur.io import paths
 from demur.io.reading import open_tables
 from demur.io.source import ReadOptions
+from demur.labelling.ledger import Ledger
 from demur.pipeline.safeguards import existing_columns
 from demur.review.returned import Returned, read_returned
 from demur.web.campaign_job import CampaignJob
@@ -45,9 +48,28 @@ def _is_campaign(path: str) -> bool:
     with Path(path).open("rb") as file:
         if file.read(6) != b"SQLite":
             return path.endswith(".demur")
-    if AnswerStore(path).setting(TABLE):
-        raise InputError(f"{path} holds the answers to a table.", "Serve that table instead.")
+    with closing(AnswerStore(path)) as store:
+        if store.setting(TABLE):
+            raise InputError(f"{path} holds the answers to a table.", "Serve that table instead.")
+        if not store.setting(RECIPE):
+            raise _begun_in_python(Ledger(store))
     return True
+
+
+def _begun_in_python(ledger: Ledger) -> InputError:
+    problem = (
+        f"{ledger.store.path} was begun by Campaign in Python, so it holds no rows to show, and "
+        "names no file that has them."
+    )
+    hint = "Finish it with the call that began it."
+    if ledger.freeze is None:  # to give up an audit that went badly would break the promise
+        hint += message(
+            " Or save its pool as a table, and serve the campaign that {} makes of that. "
+            "People's answers so far can go in a column, which {} names.",
+            command("campaign_start"),
+            option("known"),
+        )
+    return InputError(problem, hint)
 
 
 def _open_table(path: str, given: dict[str, Any]) -> ServedJob:

@@ -1,5 +1,6 @@
 """Listening for the page's requests."""
 
+import errno
 import ipaddress
 import socket
 from collections.abc import Sequence
@@ -21,7 +22,8 @@ SHUTDOWN_SECONDS = 3
 class Server:
     """It listens from the start, so that its links work before `run` has been called.
 
-    `names` are further host names to answer to, as behind a proxy.
+    `names` are further host names to answer to, as behind a proxy. `lost_port` is last time's, if
+    another program has taken it.
     """
 
     def __init__(
@@ -33,8 +35,10 @@ class Server:
         spelling: Spelling = in_python,
     ) -> None:
         self.desk, host = desk, host.strip("[]")
-        self._socket = _listen(desk, host, port)
+        before = int(desk.job.store.setting(PORT) or 0) if port is None else 0
+        self._socket = _listen(host, port, before)
         bound, port = self._socket.getsockname()[:2]
+        self.lost_port = before if before != port else 0
         desk.job.store.keep(PORT, b"%d" % port, replacing=True)
         hosts, own = [host, bound, "localhost", LOOPBACK, "::1", *names], host
         if ipaddress.ip_address(bound).is_unspecified:
@@ -69,7 +73,7 @@ def _address(host: str, port: int) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-def _listen(desk: Desk, host: str, port: int | None) -> socket.socket:
+def _listen(host: str, port: int | None, before: int) -> socket.socket:
     """Without a port, take last time's if it is free, so that open pages and links carry on."""
 
     def on(port: int) -> socket.socket:
@@ -79,12 +83,16 @@ def _listen(desk: Desk, host: str, port: int | None) -> socket.socket:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         return listening
 
-    if port is None and (before := desk.job.store.setting(PORT)):
-        with suppress(OSError):
-            return on(int(before))
+    with suppress(OSError):
+        if before:
+            return on(before)
     try:
         return on(port or 0)
     except OSError as error:
         where = f"{host}, port {port}" if port else host
+        reason = str(error.strerror).partition(" (while")[0]
         hint = message("Choose another {} or {}.", option("host"), option("port"))
-        raise InputError(f"Cannot listen on {where}: {error.strerror}.", hint) from None
+        if error.errno == errno.EADDRINUSE:
+            reason = "another program is using it, perhaps an earlier demur serve"
+            hint = message("Stop that, or choose another {}.", option("port"))
+        raise InputError(f"Cannot listen on {where}: {reason}.", hint) from None

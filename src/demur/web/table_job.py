@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from demur.answers.store import AnswerStore
-from demur.answers.votes import Answer, Label
+from demur.answers.votes import Answer, Label, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import Paragraphs, Summarised, counted, share
-from demur.base.wording import message, option
+from demur.base.wording import command, message, option
 from demur.inputs.labels import Labels
 from demur.io.reading import open_tables
 from demur.labelling.ledger import SETUP, with_answers
@@ -77,7 +77,7 @@ class _Rows:
             hint = "For a hold-out, label a random sample of it with {}. For all its labels, "
             raise InputError(
                 f"{path} holds neither a campaign nor decisions.",
-                message(hint + "begin with `demur campaign start`.", option("sample", 300)),
+                message(hint + "begin with {}.", option("sample", 300), command("campaign_start")),
             )
         if options["audit"] is not None:
             raise InputError.about("audit", "is for decisions, and this is a sample.")
@@ -121,7 +121,7 @@ class TableJob(ServedJob):
         self._places = {row: at for at, row in enumerate(self._order.tolist())}
         self._is_open = np.ones(len(self._order), bool)
         self._is_sample = isinstance(table, Unlabelled)
-        self._doubts: bool = self._rows.options["second_opinions"]
+        self.second_opinions = self._rows.options["second_opinions"]
 
         in_sheet = np.searchsorted(picked.numbers, self._order)
         self._said = np.full(len(in_sheet), -1)
@@ -143,10 +143,12 @@ class TableJob(ServedJob):
     def read_on(self) -> None:
         if changed := self.tally.read_on():
             for row in changed:
-                doubting = self.model_label(row) if self._doubts else None
-                self._is_open[self._places[row]] = self.tally.votes[row].settled(doubting) is None
+                self._is_open[self._places[row]] = not self._is_settled(row, self.tally.votes[row])
             self.waiting = self._order[self._is_open]
             self.is_done = not len(self.waiting)
+
+    def _is_settled(self, row: int, votes: Votes) -> bool:
+        return votes.settled(self.model_label(row) if self.second_opinions else None) is not None
 
     def record(self, answer: Answer, *, blind: bool, receipt: str) -> None:
         if answer.label is not None and answer.label not in self._known:
@@ -219,20 +221,18 @@ class TableJob(ServedJob):
             problem = f"{self._path} has changed since its rows were handed out."
             raise InputError(problem, "Put it back as it was. The answers are kept.")
         votes = AnswerStore(self.store.path).votes()
-        if self._is_sample:
-            doubts = self.model_label if self._doubts else lambda _: None
-            settled = sum(own.settled(doubts(row)) is not None for row, own in votes.items())
-            if left := len(self._order) - settled:
-                raise InputError(
-                    f"{counted(left, 'sampled row has', 'sampled rows have')} no label.",
-                    "Finish it on the page: leaving out the hard ones would break the guarantee.",
-                )
+        left = len(self._order) - sum(self._is_settled(*each) for each in votes.items())
+        if self._is_sample and left:
+            raise InputError(
+                f"{counted(left, 'sampled row has', 'sampled rows have')} no label.",
+                "Finish it on the page: leaving out the hard ones would break the guarantee.",
+            )
         given = {str(each.label) for own in votes.values() for each in own.answers}
         merge = Merge(
             output,
             sorted(given - self._known),
             rest=rest,
-            second_opinions=self._doubts,
+            second_opinions=self.second_opinions,
             inputs=[self.store.path],
             **self._merging,
         )

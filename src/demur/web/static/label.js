@@ -29,6 +29,8 @@ let swappedAt = 0;
 let timer = null;
 let queue = Promise.resolve();
 
+const isSighted = () => !!memory.get("is sighted");
+
 /** Run one exchange with the server at a time, so that no reply overtakes a later one. */
 function inTurn(work) {
   queue = queue.then(work).catch((error) => {
@@ -51,7 +53,8 @@ function show(wanted) {
 function applySetup() {
   document.title = `${setup.title} · demur`;
   $("title").textContent = setup.title;
-  $("views").hidden = !setup.is_lead;
+  $("views").hidden = $("to-result").hidden = !setup.is_lead;
+  $("needs-two").hidden = !setup.second_opinions;
   if (setup.is_lead) memory.set("is sighted", true);
   picker.classes = setup.classes;
   picker.cannotTell = setup.cannot_tell;
@@ -105,7 +108,7 @@ function refresh() {
     if (["welcome", "paused"].includes(screen) || isSaving) return;
     if (screen !== "finished" && Date.now() - lastActive > AWAY_MS) return rest();
     await memory.flush();
-    const reply = await call("next", { name, showing: view?.rows[0]?.ticket });
+    const reply = await call("next", { name, showing: view?.rows[0]?.ticket, is_sighted: isSighted() });
     if (isSaving || screen === "welcome") return;
     const before = row;
     await take(reply);
@@ -136,7 +139,7 @@ function rest() {
 /** Keys do nothing until the reply is in, since they would answer a row that nobody has seen. */
 function save(ticket, label, note, then) {
   if (isSaving) return;
-  const delivery = { name, ticket, label, note, receipt: receipt(), is_sighted: !!memory.get("is sighted") };
+  const delivery = { name, ticket, label, note, receipt: receipt(), is_sighted: isSighted() };
   isSaving = true;
   trouble("");
   document.body.classList.add("saving");
@@ -238,10 +241,7 @@ function actionOf(event) {
   if (screen !== "work") return once(anywhere);
   const label = picker.labelOf(event);
   if (label !== undefined) return once(() => answer(label));
-  const list = () => {
-    $("search").focus();
-    picker.open();
-  };
+  const list = () => picker.browse();
   const isFree = target === $("search") || target === document.body;
   return once(anywhere ?? {
     "?": () => answer(setup.cannot_tell),
@@ -278,7 +278,7 @@ $("welcome").addEventListener("submit", (event) => {
   event.preventDefault();
   inTurn(async () => {
     trouble("");
-    await take(await call("next", { name: $("name").value }));
+    await take(await call("next", { name: $("name").value, is_sighted: isSighted() }));
     memory.set("name", name);
     if (setup.guidelines && memory.get("guidelines") === null) openGuidelines();
   });

@@ -76,14 +76,11 @@ export class Picker {
       h("button", { class: label === chosen && "chosen", "data-label": label, click: () => this.choose(label) },
         h("kbd", {}, this.#needsShift ? `⇧${key}` : key),
         h("span", { dir: "auto" }, wrappable(label)));
-    const browse = () => {
-      $("search").focus();
-      this.open();
-    };
     fill($("picks"),
       this.#picks.map(button),
       !all.length && h("p", {}, "There are no classes yet. Each one that you type is offered from then on."),
-      !isFew && h("button", { class: "quiet", click: browse }, h("kbd", {}, "/"), `All ${number(all.length)} classes`));
+      !isFew &&
+        h("button", { class: "quiet", click: () => this.browse() }, h("kbd", {}, "/"), `All ${number(all.length)} classes`));
     this.close();
   }
 
@@ -97,6 +94,11 @@ export class Picker {
     const shifted = event.shiftKey && !/^\d$/.test(event.key) && event.code.match(/^Digit(\d)$/)?.[1];
     const key = this.#needsShift ? shifted : event.key;
     return this.#picks.find((each) => each.key === key)?.label;
+  }
+
+  browse() {
+    $("search").focus();
+    this.open();
   }
 
   open() {

@@ -52,13 +52,17 @@ function ago(seconds) {
 
 function reviewers(rows) {
   if (!rows.length) return pale("Nobody has begun yet. Send them the link below, or label some rows yourself.");
-  const header = ["Reviewer", "Answers", "Per hour", "Agrees with others", "Agrees with the model", "Cannot tell", "Active"];
+  const header = ["Reviewer", "Answers", "Per hour", "Same as another reviewer", "Same as the model", "Cannot tell", "Active"];
+  const shared = setup.second_opinions
+    ? "A row is asked again only after an answer against the model, so these are not typical rows."
+    : "This job has no second opinions, so a row is asked once, and this is blank unless two answered it anyway.";
+  const meaning = (column, text) => h("p", { class: "pale" }, h("b", {}, header[column]), ` ${text}`);
   return [
     table({ header, rows }),
-    pale(
-      "Pace leaves out breaks. Agreement with others needs rows that several answered, as second opinions give. " +
-        "Agreement with the model is low where it asks about hard rows, so compare reviewers with each other.",
-    ),
+    meaning(3, `counts the pairs of answers to one row. ${shared}`),
+    meaning(4,
+      "counts the latest answers that were the model’s own label. It is not accuracy: people mostly get rows " +
+        "that the model is unsure of, so it can be low. Look for a reviewer who is far from the rest."),
   ];
 }
 
