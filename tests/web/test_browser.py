@@ -210,6 +210,7 @@ def test_images_sounds_long_texts_and_a_break(browser):
         browser.clock.install()
         page = enter(browser, server.reviewers_link)
         expect(page.locator("#row img")).to_have_js_property("naturalWidth", 64)
+        expect(page.locator("#row img")).to_be_in_viewport(ratio=1)
         expect(page.locator("#row audio")).to_have_js_property("duration", 5)
         expect(page.locator("#row")).to_contain_text("gone.png is not in the folder")
         page.locator("audio").evaluate("sound => { sound.loop = true; return sound.play(); }")

@@ -7,11 +7,13 @@ import signal
 import subprocess
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import httpx
+import numpy as np
 import polars as pl
 import pytest
 
@@ -175,6 +177,20 @@ def test_nothing_that_a_reviewer_gets_tells_the_phase_or_the_models_label():
         if at in ledger.handed_out("audit"):
             places.add(row["likely"].index(ledger.classes.values[ledger.suggested[at]]))
     assert places == set(range(5))
+
+
+def test_a_model_with_no_second_choice_is_not_the_odd_one_out():
+    said = np.random.default_rng(0).choice(INTENTS[:30], 3000)
+    pl.DataFrame({"id": range(3000), "predicted": said}).write_csv("pool.csv")
+    demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05)
+    rows = demur.open_campaign("job.demur").campaign.next().tolist()
+    with closing(campaign_job()) as job:
+        offers = {row: job.likely(row) for row in rows}
+        assert offers == {row: job.likely(row) for row in rows}
+    assert all(said[row] in own and len(set(own)) == 5 for row, own in offers.items())
+    times = Counter(label for own in offers.values() for label in own)
+    is_rarest = [min(sorted(own), key=times.get) == said[row] for row, own in offers.items()]
+    assert np.mean(is_rarest) < 0.35
 
 
 def test_a_campaign_from_python_is_refused_with_a_way_on():

@@ -19,6 +19,7 @@ from demur.labelling.records import NO_LABEL
 from demur.labelling.summary import CampaignSummary
 from demur.review.sheet import label_texts
 from demur.web.job import REPORT, Deliverable, ServedJob, Status, table_downloads
+from demur.web.offering import Offers
 from demur.web.trainer import Trainer
 
 #: The most of a round that may be unanswered when the next is planned, which learns without it.
@@ -45,6 +46,7 @@ class CampaignJob(ServedJob):
         self._first_round = np.zeros(ledger.rows, np.int32)
         self._said = np.full(ledger.rows, NO_LABEL, np.int32)
         self._rounds, self._entries_at_last_round = 0, -1
+        self._offers: dict[int, Offers] = {}
         self._progress: Progress | None = None
         self._summary: tuple[Progress, CampaignSummary] | None = None
         self.read_on()
@@ -66,6 +68,8 @@ class CampaignJob(ServedJob):
             new = self._first_round[each.rows] == 0
             self._first_round[each.rows[new]] = self._rounds
             self._said[each.rows[new]] = each.suggested[new]
+            if each.likely is not None and len(each.rows):
+                self._offers[self._rounds] = Offers(each, ledger.setup.listed)
         if progress is not self._progress:
             # Earlier rounds go first, or a row that was abandoned could be left to the very end.
             # A sheet begins at the other end.
@@ -100,7 +104,9 @@ class CampaignJob(ServedJob):
         return "" if stored is None else self._texts[int(stored)]
 
     def likely(self, row: int) -> list[str]:
-        return [self._texts[code] for code in self._ledger.likely(row)]
+        # Only an audited row is in two rounds, so its offer must not change with the second.
+        offers = self._offers.get(int(self._first_round[row]))
+        return [self._texts[code] for code in offers.of(row)] if offers else []
 
     def model_label(self, row: int) -> Label | None:
         return int(self._said[row]) if self._said[row] >= 0 else None
