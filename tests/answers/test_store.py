@@ -6,7 +6,7 @@ import pytest
 
 from demur import InputError
 from demur.answers.store import AnswerStore
-from demur.answers.votes import UNNAMED, Agreement, Answer, agreement, ever_settled
+from demur.answers.votes import UNNAMED, Agreement, Answer, agreement, former_labels
 
 
 def labels_of(store, row=0):
@@ -48,10 +48,10 @@ def test_one_answer_against_the_model_waits_for_a_second_opinion():
 def test_a_correction_is_remembered_unless_it_was_blind():
     store = delivered([("a", "x")], [("a", "y")])
     store.answered()
-    assert list(ever_settled(store.entries(0))) == ["x", "y"]
+    assert set(former_labels(store.entries(0))) == {"x", "y"}
     store.record([Answer(0, "a", "z")], blind=True)
     store.answered()
-    assert list(ever_settled(store.entries(0))) == ["z"]
+    assert list(former_labels(store.entries(0))) == ["z"]
     store.record([Answer(0, "a", None)], blind=True)
     assert labels_of(store) == []
 

@@ -1,6 +1,7 @@
 """Answers as they really come: in parts, twice, corrected, disputed, or from a function."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import demur
@@ -174,13 +175,70 @@ def test_bad_answers_are_refused_and_none_is_kept(rows, labels, cause):
     assert campaign.summary.asked == 0
 
 
-def test_letter_case_parts_a_programs_labels_but_not_listed_or_typed_ones():
-    def classes_after(typed, **options):
-        campaign = demur.Campaign(alpha=0.1, features=range(9), **options)
-        for row, label in enumerate(["a", " A "]):
+def test_letter_case_parts_only_a_programs_single_letters():
+    def classes_after(labels, typed):
+        campaign = demur.Campaign(alpha=0.1, features=range(9))
+        for row, label in enumerate(labels):
             campaign.ledger.record([Answer(row, "", label)], typed=typed)
         campaign.ledger.progress()
         return campaign.ledger.classes.values
 
-    assert classes_after(False) == ("a", "A")
-    assert classes_after(True) == classes_after(False, classes=["a"]) == ("a",)
+    assert classes_after(["a", " A ", "cat", "CAT"], typed=False) == ("a", "A", "cat")
+    assert classes_after(["a", " A "], typed=True) == ("a",)
+
+
+def test_a_doubted_audit_answer_that_is_taken_back_still_counts():
+    campaign = small(second_opinions=True)
+    campaign.answer(range(10, 20), [0] * 9 + [1], reviewer="a")
+    assert "must go to a reviewer who has not" in " ".join(str(campaign).split())
+    with pytest.raises(InputError, match="another reviewer"):
+        campaign.answer(campaign.next(), [1], reviewer="a")
+    campaign.answer([19], [0], reviewer="a")
+    assert campaign.summary.phase == "review"
+
+
+def test_a_doubted_answer_is_learnt_from_while_it_waits():
+    forecasts = []
+    for second_opinions in (False, True):
+        campaign = start(second_opinions=second_opinions)
+        campaign.answer(rows := campaign.next(), TRUTH[rows], reviewer="a")
+        campaign.next()
+        forecasts.append(campaign.summary.rounds[-1].errors_left)
+    assert forecasts[0] == forecasts[1]
+
+
+def test_a_generator_that_leaves_a_row_out_keeps_none_of_its_labels():
+    campaign = start()
+    with pytest.raises(InputError, match="none of them is kept"):
+        campaign.run(lambda rows: (TRUTH[row] for row in rows[1:]))
+    assert campaign.summary.asked == 0
+
+
+def test_pandas_labels_of_other_rows_are_refused():
+    X, y = blobs()
+    frame = pd.DataFrame(X).assign(y=y).sample(frac=1, random_state=0)
+    campaign = demur.Campaign(alpha=0.05, features=frame[[0, 1]])
+    rows = campaign.next()
+    for wrong in (frame.y[rows], frame.y.iloc[rows].sort_index()):
+        with pytest.raises(InputError, match="iloc"):
+            campaign.answer(rows, wrong)
+    with pytest.raises(InputError, match="could be positions"):
+        demur.Campaign(alpha=0.05, features=frame[[0, 1]], known=frame.y[:9].to_dict())
+    campaign.answer(rows, frame.y.iloc[rows])
+    campaign.answer(rows, pd.Series(frame.y.to_numpy()[rows]))
+    assert campaign.summary.asked == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("options", "doubt"),
+    [
+        ({"alpha": 0.1, "classes": [0, 1]}, "other names"),
+        ({"recall": 0.9, "positive": "yes"}, "names 'yes'"),
+        ({"alpha": {"highh": 0.1, "*": 0.2}, "by": "class"}, "names 'highh'"),
+    ],
+)
+def test_answers_in_other_terms_than_the_setup_are_pointed_out(options, doubt):
+    campaign = demur.Campaign(features=range(400), **options)
+    campaign.answer(rows := campaign.next(), np.where(rows < 200, "low", "high"))
+    with pytest.warns(demur.DemurWarning, match=doubt):
+        campaign.next()

@@ -10,7 +10,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.pipeline import make_pipeline
@@ -54,7 +54,7 @@ def finish(y=Y, alpha=0.05, **pool):
 
 POOLS = {
     "numbers": {"features": X},
-    "huge numbers": {"features": X * 1e6 + 1.7e9},
+    "huge numbers": {"features": X * 10 + 1.7e9},
     "texts": {"texts": [None, "", *TEXTS[2:]]},
     "pandas": {"features": pd.DataFrame(TABLE)},
     "polars": {"features": pl.DataFrame(TABLE)},
@@ -67,8 +67,9 @@ POOLS = {
     },
     "embeddings": {"features": EMBEDDINGS},
     "a column of vectors": {
-        "features": pl.DataFrame({"vector": EMBEDDINGS.astype(float).tolist()})
+        "features": pl.DataFrame({"vector": [None, *EMBEDDINGS[1:].astype(float).tolist()]})
     },
+    "tags": {"features": pd.DataFrame({"tags": [WORDS[y][: 1 + n % 3] for n, y in enumerate(Y)]})},
     "sparse": {"features": sparse.coo_matrix(np.maximum(EMBEDDINGS.astype(float) - 0.3, 0))},
     "logits": {"scores": LOGITS},
     "percentages": {"scores": 100 * softmax(LOGITS, axis=1)},
@@ -179,8 +180,19 @@ def test_any_classifier_can_be_the_learner(estimator, pool):
     ).mean() > 0.9
 
 
+def test_a_classifier_that_needs_more_rows_is_stood_in_for():
+    with pytest.warns(demur.DemurWarning, match="built-in learner chose"):
+        assert finish(features=X, estimator=KNeighborsClassifier(30)).summary.asked < 0.5 * ROWS
+
+
+def test_later_outputs_are_matched_to_their_models_by_name():
+    model = finish(predicted={"poor": Y[::-1], "good": Y}).estimator
+    assert (model.predict(predicted={"good": Y, "poor": Y[::-1]}) == Y).all()
+
+
 def test_a_classifier_that_takes_the_pool_as_it_is_comes_back_trained():
-    model = finish(NAMES[Y], features=X, estimator=LogisticRegression()).estimator
+    weighted = LogisticRegression(class_weight={"billing": 2})
+    model = finish(NAMES[Y], features=X, estimator=weighted).estimator
     assert (type(model), model.classes_.tolist()) == (LogisticRegression, NAMES.tolist())
 
 
@@ -245,6 +257,11 @@ def test_the_estimate_of_labels_still_needed_is_of_the_right_size():
         ({"features": X[:0]}, "no rows"),
         ({"texts": TEXTS[1:]}, "features has 600 rows, but texts has 599"),
         ({"texts": "one text"}, "must hold rows"),
+        ({"known": np.where(Y, Y, -1)}, "holds -1"),
+        ({"known": Y, "classes": [0, 1]}, "holds 2"),
+        ({"alpha": None, "recall": 1, "positive": 1}, "every row"),
+        ({"estimator": LogisticRegression}, "classifier to train"),
+        ({"estimator": Ridge()}, "classifier to train"),
         ({"known": [1]}, "known has 1 row"),
         ({"scores": X[:, 0]}, "confidence or a probability"),
         ({"scores": LOGITS, "classes": [1, 2]}, "names 2 classes"),

@@ -78,13 +78,17 @@ class Votes(NamedTuple):
         return len(self.answers) > 1 and self.settled() is None
 
 
-def ever_settled(entries: Sequence[Entry], doubting: Label | None = None) -> Iterator[Label]:
-    """Yield each label that a row has had, but for those that were erased blindly."""
+def former_labels(entries: Sequence[Entry], doubting: Label | None = None) -> Iterator[Label]:
+    """Yield each label that a row has had, or that was taken back, unless that was done blindly."""
     so_far: list[Entry] = []
     for _, delivered in groupby(_not_erased(entries), lambda each: each.delivery):
         so_far += delivered
         if (label := Votes.of(so_far).settled(doubting)) is not None:
             yield label
+    standing = Votes.of(entries).answers
+    for answer, *_ in so_far:
+        if answer.label is not None and all(answer[:3] != each[:3] for each in standing):
+            yield answer.label
 
 
 def _not_erased(entries: Sequence[Entry]) -> list[Entry]:

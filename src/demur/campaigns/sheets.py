@@ -144,7 +144,7 @@ def campaign_next_file(
     ledger = campaign.ledger
     if not campaign.done:
         _check_replaceable(output, opened, ledger)
-    if not len(rows := campaign.next()):
+    if not len(rows := campaign.ledger.shuffled(campaign.next())):
         return NextRows(None, 0, done=True)
     check_sheet_rows(len(rows))
     _keep_shown(opened, ledger.store, rows)

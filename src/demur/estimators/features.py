@@ -4,7 +4,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -56,18 +55,18 @@ def _encoded(X: Any) -> tuple[Floats, Any]:
                 marks.append(_terms_of(texts))
             elif (known := np.isfinite(values)).any():
                 numbers.append(np.where(known, values, np.nan))
-    table = np.column_stack(numbers) if numbers else np.zeros((row_count(X), 1))
+    table = np.column_stack(numbers).astype(float) if numbers else np.zeros((row_count(X), 1))
     return table, sparse.csr_array(sparse.hstack(marks))
 
 
-def numbers_or_none(column: Array, dtype: DTypeLike = np.float64) -> Floats | None:
+def numbers_or_none(column: Array) -> Floats | None:
     """Return a column of numbers or times, with NaN for a gap, or None if it holds others."""
     if column.dtype.kind in "mM":
         return np.where(np.isnat(column), np.nan, column.astype(np.int64))
     if column.dtype.kind in "biuf":
-        return column.astype(dtype, copy=False)
+        return column
     cells = [np.nan if is_missing(cell) else cell for cell in column]
-    return np.array(cells, dtype) if all(isinstance(cell, Real) for cell in cells) else None
+    return np.array(cells, np.float64) if all(isinstance(cell, Real) for cell in cells) else None
 
 
 def _terms_of(texts: list[str]) -> Any:

@@ -2,38 +2,38 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from demur.answers import is_cannot_tell
 from demur.answers.store import IN_MEMORY, AnswerStore
 from demur.answers.votes import UNNAMED, Answer, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError, warn
 from demur.base.levels import Level, whole_number
 from demur.base.public import Public
-from demur.base.text import Paragraphs, Summarised, counted, some
-from demur.base.wording import option
+from demur.base.text import Paragraphs, Summarised, counted
 from demur.estimators.models import Model
 from demur.estimators.rows import ModelInput
-from demur.inputs.arrays import ArrayLike, Integers, one_per_row, to_numpy, unwrapped
-from demur.inputs.factorize import factorize
-from demur.inputs.labels import Labels, is_missing
+from demur.inputs.arrays import ArrayLike, Integers, unwrapped
+from demur.inputs.labels import is_missing
 from demur.inputs.strata import ONE_GROUP, Alpha, By, Strata
+from demur.labelling.doubts import doubts
 from demur.labelling.embedding import Embed
+from demur.labelling.given_answers import check_count, label_of_each, positions
 from demur.labelling.given_models import Outputs
 from demur.labelling.learner import Learner
 from demur.labelling.learning import learn_or_freeze
-from demur.labelling.ledger import SETUP, Ledger, check_classes, with_answers
+from demur.labelling.ledger import SETUP, Ledger
 from demur.labelling.pool import Pool
-from demur.labelling.records import NO_LABEL, Setup, Target, as_name, encode
+from demur.labelling.records import encode
 from demur.labelling.result import LabelledPool
 from demur.labelling.review import review
+from demur.labelling.setting_up import check_same, set_up
 from demur.labelling.summary import CampaignSummary
-from demur.labelling.targets import groups_of, named_classes, read_target
+from demur.labelling.targets import read_target
 
 
 class Campaign(Summarised, Public):
@@ -57,8 +57,8 @@ class Campaign(Summarised, Public):
         classes: The labels, in the order of the columns of `scores`. Answers may bring more.
         known: Labels that exist already, chosen in any way: one for each row with None for the
             rest, or a mapping from position to label. They are taken as answers.
-        estimator: A scikit-learn classifier, in place of the built-in learner. A pipeline gets the
-            texts or the features as they were given, and any other gets them as numbers.
+        estimator: A scikit-learn classifier, in place of the built-in learner. It gets
+            numbers; but a pipeline gets a pool of texts alone, or of features alone, as given.
         embed: A sentence model's name or folder, or a function from texts to vectors.
         by: "class", or a mapping from names to classes, to certify each group by itself.
         segments: A segment for each row, to certify each by itself.
@@ -112,15 +112,13 @@ class Campaign(Summarised, Public):
         strata, self._segment = Strata.of(ONE_GROUP, segments, pool.rows)
         self._segments = strata.segments
         self._learner = Learner(pool, estimator, embed)
-        self._is_numbered = (
-            classes is None and pool.classes.values[:2] == (0, 1) and predicted is None
-        )
+        self._index, self._doubted = pool.index, False
         fingerprint = "" if path is None else pool.fingerprint(self._segment)
-        setup = _setup(target, pool, fingerprint, known, segments is not None, classes is not None)
+        setup = set_up(target, pool, fingerprint, known, segments is not None)
         store = AnswerStore(IN_MEMORY if path is None else Path(path).absolute())
         store.keep(SETUP, encode(setup))
         self.ledger = Ledger(store)
-        _check_same(self.ledger.setup, setup, path)
+        check_same(self.ledger.setup, setup, path)
         self._learner.prepare(store)
 
     @property
@@ -140,7 +138,7 @@ class Campaign(Summarised, Public):
         """Return the rows that need an answer now: what is left of a round, or else a new one.
 
         Returns:
-            Their positions, in an order that tells nothing of them. None are left when it is done.
+            Their positions, in rising order. None are left when it is done.
 
         Examples:
             >>> import demur
@@ -148,10 +146,14 @@ class Campaign(Summarised, Public):
             28
         """
         ledger = self.ledger
+        ledger.progress()
+        for doubt in () if self._doubted else doubts(ledger):
+            self._doubted = True
+            warn(doubt)
         # Rows that wait only for another opinion go out with the next round.
         while (now := ledger.progress()).needs_round and ledger.is_answered[now.waiting].all():
             self.plan_round()
-        return ledger.shuffled(ledger.progress().waiting)
+        return np.sort(ledger.progress().waiting)
 
     def plan_round(self) -> None:
         """Add a round if one will be needed, even while rows are out, so that nobody waits."""
@@ -166,7 +168,7 @@ class Campaign(Summarised, Public):
         ledger.add(planned, after)
 
     def answer(
-        self, rows: ArrayLike | int, labels: ArrayLike | Hashable, *, reviewer: str = UNNAMED
+        self, rows: ArrayLike | int, labels: ArrayLike | Hashable, *, reviewer: str | None = None
     ) -> None:
         """Keep some answers: in any order, in parts or twice. They are on disk when this returns.
 
@@ -186,28 +188,32 @@ class Campaign(Summarised, Public):
             >>> campaign.summary.asked
             2
         """
-        if self.ledger.target.second_opinions and not reviewer:
+        ledger, name = self.ledger, UNNAMED if reviewer is None else str(reviewer)
+        if ledger.target.second_opinions and not name:
             problem = "is needed with second opinions, to tell one from a correction."
             raise InputError.about("reviewer", problem)
         if isinstance(rows, int | np.integer):
             rows, labels = [rows], [labels]
-        positions = _positions(rows, self.ledger.rows, "rows")
-        self._record(positions, _each(labels, len(positions)), [str(reviewer)] * len(positions))
+        asked = positions(rows, ledger.rows, "rows")
+        ledger.progress()
+        before = [self._opinions(row) for row in asked.tolist()]
+        self._record(asked, label_of_each(labels, asked, self._index), [name] * len(asked))
+        ledger.progress()
+        is_stuck = (
+            len(asked) and ledger.is_answered[asked].all() and (ledger.label[asked] < 0).all()
+        )
+        if is_stuck and name and before == [self._opinions(row) for row in asked.tolist()]:
+            raise InputError(
+                f"{name!r} has answered these rows, and they wait for another reviewer."
+            )
+
+    def _opinions(self, row: int) -> set[Answer]:
+        return set(Votes.of(self.ledger.store.entries(row)).answers)
 
     def _record(self, rows: Integers, labels: list[Any], reviewers: list[str]) -> None:
         given = zip(rows.tolist(), reviewers, labels, strict=True)
-        if not (answers := [Answer(*each) for each in given if not is_missing(each[2])]):
-            return
-        before = len(self.ledger.classes)
-        self.ledger.record(answers)
-        self.ledger.progress()
-        new = [each for each in self.ledger.classes.values[before:] if not is_cannot_tell(each)]
-        if new and self._is_numbered:
-            self._is_numbered = False
-            warn(
-                f"The answers hold {some(new)}, but the columns of scores are only numbered. If "
-                f"they stand for other labels, a campaign with {option('classes')} asks for fewer."
-            )
+        if answers := [Answer(*each) for each in given if not is_missing(each[2])]:
+            self.ledger.record(answers)
 
     def run(
         self, ask: Callable[[Integers], Iterable[Hashable]], *, batch_size: int | None = None
@@ -238,6 +244,7 @@ class Campaign(Summarised, Public):
             before = self.ledger.answers
             for start in range(0, len(waiting), step):
                 self._take(waiting[start : start + step], ask)
+            self.ledger.progress()
             if self.ledger.answers == before:
                 raise InputError(
                     f"ask gave no label for {counted(len(waiting), 'row')}, such as {waiting[0]}.",
@@ -246,16 +253,20 @@ class Campaign(Summarised, Public):
         return self.result()
 
     def _take(self, rows: Integers, ask: Callable[[Integers], Iterable[Hashable]]) -> None:
-        held = (Votes.of(self.ledger.store.entries(row)).answers for row in rows.tolist())
+        held = map(self._opinions, rows.tolist())
         reviewers = [f"opinion {len(own) + 1}" if own else UNNAMED for own in held]
         if not isinstance(labels := ask(rows.copy()), Iterator):
-            self._record(rows, _each(labels, len(rows)), reviewers)
+            self._record(rows, label_of_each(labels, rows, self._index), reviewers)
             return
         given = 0
-        for given, label in enumerate(labels, 1):
-            if given <= len(rows):
-                self._record(rows[given - 1 : given], [unwrapped(label)], [reviewers[given - 1]])
-        _check_count(given, len(rows))
+        for given, label in enumerate(islice(labels, len(rows) + 1), 1):
+            own = slice(given - 1, given)
+            self._record(rows[own], [unwrapped(label)][: len(rows[own])], reviewers[own])
+        if given != len(rows):  # a row was left out, so the others' labels may have slipped
+            self.ledger.record(
+                list(map(Answer, rows.tolist(), reviewers, repeat(None))), blind=True
+            )
+            check_count(given, len(rows))
 
     def result(self) -> LabelledPool:
         """Return every row's label. Before `done` they are uncertified, and it warns.
@@ -285,64 +296,3 @@ class Campaign(Summarised, Public):
         train = partial(self._learner.trained, ledger.classes, label)
         asked = ledger.is_answered.copy()
         return LabelledPool(ledger.classes, codes, asked, label >= 0, summary, train)
-
-
-def _setup(
-    target: Target, pool: Pool, fingerprint: str, known: Any, is_segmented: bool, is_listed: bool
-) -> Setup:
-    classes = pool.classes
-    if unknown := [name for name in named_classes(target) if classes.code(name) < 0]:
-        if is_listed or len(classes) > 1:
-            raise InputError(f"{some(unknown)} is not one of the classes {some(classes.values)}.")
-        classes = Labels([*classes.values, *dict.fromkeys(unknown)])
-    listed = len(classes)
-    groups_of(target, classes)
-    codes = np.full(pool.rows, NO_LABEL, np.int32)
-    if known is not None:
-        is_mapping = isinstance(known, Mapping)
-        rows = _positions(list(known), pool.rows, "known") if is_mapping else slice(None)
-        own, distinct = factorize(list(known.values()) if is_mapping else known, "known")
-        check_classes(len(distinct))
-        code_of, classes = with_answers(classes, listed, distinct, typed=False)
-        table = [NO_LABEL if code is None else code for code in code_of]
-        codes[rows] = np.array(table, np.int32)[own]
-    names = [as_name(name, "classes") for name in classes.values]
-    return Setup(target, fingerprint, names, listed, codes, is_segmented)
-
-
-def _check_same(saved: Setup, given: Setup, path: FilePath | None) -> None:
-    anew = "Resume it as it was begun, or give another path. Its answers are as they were."
-    if (saved.fingerprint, len(saved.known)) != (given.fingerprint, len(given.known)):
-        problem = f"{path} is the campaign of another pool: rows were changed, added or reordered."
-        raise InputError(problem, anew)
-    targets = [msgspec.structs.asdict(each.target) for each in (saved, given)]
-    changed = [name for name, value in targets[0].items() if value != targets[1][name]]
-    changed += ["classes"] if saved.classes[: saved.listed] != given.classes[: given.listed] else []
-    is_same = saved.classes == given.classes and np.array_equal(saved.known, given.known)
-    if changed or not is_same:
-        name = (changed or ["known"])[0].replace("group_alphas", "alpha")
-        raise InputError.about(name, f"is not what the campaign in {path} was begun with.", anew)
-
-
-def _positions(rows: object, total: int, name: str) -> Integers:
-    positions = one_per_row(to_numpy(rows, name), name)
-    if len(positions) and positions.dtype.kind not in "iu":
-        raise InputError.about(name, f"must hold positions in the pool, not {positions.dtype}.")
-    if len(outside := positions[(positions < 0) | (positions >= total)]):
-        raise InputError.about(
-            name, f"holds {outside[0]}, but the pool's rows are 0 to {total - 1:,}."
-        )
-    return positions.astype(np.int64)
-
-
-def _each(labels: Any, rows: int) -> list[Any]:
-    if labels is None or isinstance(labels, str | Mapping):
-        raise InputError.about("labels", f"must be one label a row, not a {type(labels).__name__}.")
-    codes, distinct = factorize(list(labels) if isinstance(labels, Iterator) else labels, "labels")
-    _check_count(len(codes), rows)
-    return [distinct[code] for code in codes.tolist()]
-
-
-def _check_count(labels: int, rows: int) -> None:
-    if labels != rows:
-        raise InputError(f"There are {counted(labels, 'label')} for {counted(rows, 'row')}.")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.cluster import KMeans
 
+from demur.base.threads import one_thread
 from demur.inputs.arrays import Floats, Integers
 from demur.labelling.examples import early_rounds
 
@@ -31,7 +32,7 @@ def spread_out(
         weights = np.ones(len(points)) if risk is None else risk[candidates] + 1e-9
         seed = random.integers(2**31)
         means = KMeans(size, init="random", n_init=1, max_iter=6, random_state=seed)
-        with early_rounds():
+        with early_rounds(), one_thread():
             means.fit(points, sample_weight=weights)
         oddness = ((points - means.cluster_centers_[means.labels_]) ** 2).sum(axis=1)
         order = np.argsort(2 * oddness - np.log(weights), kind="stable")

@@ -13,6 +13,8 @@ from demur.estimators.rows import CHUNK_VALUES, columns
 from demur.inputs.arrays import Array, Floats, Integers, is_frame, is_tensor, to_numpy
 from demur.inputs.labels import is_missing
 
+MOST_COLUMNS_IN_DOUBLE = 128
+
 
 @dataclass(frozen=True)
 class FeatureColumns:
@@ -49,11 +51,11 @@ class FeatureColumns:
             return cls(matrix, range(matrix.shape[1]))
         numbers, labels = dict[Hashable, Array](), dict[Hashable, list[str]]()
         for name, column in _named_columns(features):
-            if (values := numbers_or_none(column, np.float32)) is None:
+            if (values := numbers_or_none(column)) is None:
                 labels[name] = ["" if is_missing(cell) else str(cell) for cell in column]
             else:
                 numbers[name] = values
-        table = np.array([*numbers.values()], np.float32).T if numbers else nothing
+        table = np.array([*numbers.values()], _precision(len(numbers))).T if numbers else nothing
         return cls(table, list(numbers), labels)
 
     def shaped_like(self, other: "FeatureColumns") -> "FeatureColumns":
@@ -79,31 +81,50 @@ class FeatureColumns:
         return FeatureColumns(numbers, other.names, labels, self.sparse)
 
     def block(self, rows: Integers | slice) -> Floats:
-        """Return a copy of some rows' numbers, as float32. An infinite one is a gap."""
+        """Return a copy of some rows' numbers. An infinite one is a gap."""
         with np.errstate(over="ignore"):
-            block = np.array(self.numbers[rows], np.float32, order="C")
+            block = np.array(self.numbers[rows], _precision(len(self.names)), order="C")
         if not np.isfinite(block).all():
             block[~np.isfinite(block)] = np.nan
         return block
+
+    def has_gaps(self) -> bool:
+        return any(np.isnan(block).any() for block in self.blocks())
 
     def blocks(self) -> Iterator[Floats]:
         step = max(1, CHUNK_VALUES // max(1, self.numbers.shape[1]))
         return (self.block(slice(at, at + step)) for at in range(0, len(self.numbers), step))
 
 
+def _precision(columns: int) -> type[np.floating[Any]]:
+    """A table may hold such numbers as times, which float32 cannot tell apart."""
+    return np.float64 if columns <= MOST_COLUMNS_IN_DOUBLE else np.float32
+
+
 def _named_columns(features: Any) -> Iterator[tuple[Hashable, Array]]:
     """Yield each column. One that holds a vector in each cell, as an embedding, becomes many."""
-    names = list(features.columns) if is_frame(features) else None
-    parts = (
-        (features[[name]] for name in names)
-        if names and len({*names}) == len(names)
-        else [features]
-    )
-    count = 0
-    for part in parts:
-        own = list(columns(part))
-        if len(own) == 1 and own[0].dtype == object and isinstance(own[0][0], np.ndarray | list):
-            own = list(to_numpy(list(own[0]), "features").T)
-        for place, column in enumerate(own):
-            yield (count + place if part is features else (part.columns[0], place)), column
-        count += len(own)
+    if not is_frame(features) or len(set(features.columns)) < len(features.columns):
+        yield from enumerate(columns(features))
+        return
+    for name in features.columns:
+        own = list(columns(np.asarray(features[name])))
+        own = _unpacked(own[0]) if len(own) == 1 and own[0].dtype == object else own
+        yield from (((name, place), column) for place, column in enumerate(own))
+
+
+def _unpacked(column: Array) -> list[Array]:
+    """Return the columns of a column of vectors. Other lists, such as tags, become texts."""
+    is_list = np.array([isinstance(cell, np.ndarray | list | tuple) for cell in column])
+    if not is_list.any():
+        return [column]
+    try:
+        vectors = np.array(list(column[is_list]), np.float32).reshape(is_list.sum(), -1)
+    except (ValueError, TypeError):
+        texts = (
+            " ".join(map(str, cell)) if own else ""
+            for cell, own in zip(column, is_list, strict=True)
+        )
+        return [np.fromiter(texts, object)]
+    whole = np.full((vectors.shape[1], len(column)), np.nan, np.float32)
+    whole[:, is_list] = vectors.T
+    return list(whole)

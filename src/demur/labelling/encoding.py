@@ -38,25 +38,27 @@ class Encoder:
         self._classes = classes if classes <= MOST_CLASSES_TO_RELEARN else 0
         self.has_terms = bool(self._prose or self._codes) or pool.columns.sparse is not None
         self.embeds = embed is not None
+        self.reader = getattr(
+            embed, "__qualname__", str(embed) if not callable(embed) else "a function"
+        )
         self.has_meaning = self.has_terms or self.embeds
 
     def _scale_numbers(self, numbers: Floats) -> None:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # an empty column
             spread = np.nan_to_num(np.nanstd(numbers, axis=0, dtype=float))
-            self._centre = np.nan_to_num(np.nanmean(numbers, axis=0, dtype=float)).astype(
-                np.float32
-            )
+            self._centre = np.nan_to_num(np.nanmean(numbers, axis=0, dtype=float))
             self._gaps = np.flatnonzero(np.isnan(numbers).any(axis=0))
             varied = spread[spread > 0]
-            is_wide = len(varied) >= FEWEST_COLUMNS_OF_A_VECTOR and not len(self._gaps)
+            is_wide = len(varied) >= FEWEST_COLUMNS_OF_A_VECTOR
             self.is_vector = bool(is_wide and varied.max() < 10 * np.median(varied))
             if self.is_vector:
+                self._gaps = self._gaps[:0]
                 spread[:] = np.linalg.norm(spread)
             elif len(varied):  # so that a long tail does not squeeze the other rows together
                 low, middle, high = np.nan_to_num(
                     np.nanquantile(numbers, [0.05, 0.5, 0.95], axis=0)
                 )
-                self._centre = middle.astype(np.float32)
+                self._centre = middle
                 spread = np.where(high > low, np.minimum(spread, (high - low) / 2), spread)
         self._scale = (1 / np.where(spread > 1e-30, spread, np.inf)).astype(np.float32)
 
@@ -74,7 +76,7 @@ class Encoder:
         """Return the numbers, their gaps, the common categories and the models' outputs."""
         numbers = pool.columns.block(rows)
         parts = [numbers, np.isnan(numbers[:, self._gaps])]
-        numbers -= self._centre
+        numbers -= self._centre.astype(numbers.dtype)
         numbers *= self._scale
         np.nan_to_num(numbers, copy=False)
         if not self.is_vector:

@@ -10,12 +10,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.labels import Labels
 from demur.labelling.vectors import RowView
 
 Scorer = Callable[[RowView], Floats]
 
 FOLDS = 3
-MOST_CHECKED_ROWS = 6000
+MOST_CHECKED_ROWS = 3000
 MOST_CHECKED_SCORES = 2_000_000
 
 
@@ -29,11 +30,14 @@ class Examples:
     rows: Integers
     columns: Codes
     class_codes: Codes
+    names: Labels
     checked: int
     seed: int
 
     @classmethod
-    def of(cls, label: Codes, named: int, random: np.random.Generator) -> "Examples":
+    def of(
+        cls, label: Codes, classes: Labels, named: int, random: np.random.Generator
+    ) -> "Examples":
         """The classes are the first `named`, and those in `label`: no other may show."""
         rows = random.permutation(np.flatnonzero(label >= 0))
         # Codes follow the order in which classes turned up, in the audit too, so they go by rows.
@@ -42,7 +46,14 @@ class Examples:
         column_of = np.zeros(codes.max(initial=0) + 1, np.int32)
         column_of[codes] = np.arange(len(codes))
         checked = min(len(rows), MOST_CHECKED_ROWS, MOST_CHECKED_SCORES // max(1, len(codes)))
-        return cls(rows, column_of[label[rows]], codes, checked, int(random.integers(2**31)))
+        return cls(
+            rows,
+            column_of[label[rows]],
+            codes,
+            Labels(classes.values[code] for code in codes),
+            checked,
+            int(random.integers(2**31)),
+        )
 
     @property
     def classes(self) -> int:

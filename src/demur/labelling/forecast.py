@@ -35,13 +35,13 @@ class Forecast:
     @cached_property
     def risk(self) -> Floats:
         own = self.found.risk
-        return recalibrated(own, self.ledger, self.ledger.label) if self.learns else own
+        return recalibrated(own, self.ledger, self.ledger.likeliest) if self.learns else own
 
     @cached_property
     def partition(self) -> Partition:
         """The strata, were the labels frozen now."""
         ledger = self.ledger
-        label = np.where(ledger.label < 0, np.maximum(ledger.suggested, 0), ledger.label)
+        label = np.where(ledger.likeliest < 0, np.maximum(ledger.suggested, 0), ledger.likeliest)
         label[self.left] = self.found.label
         classes = ledger.classes or ledger.classes.extended([CANNOT_TELL])
         return Partition.of(ledger.target, classes, label, self.segments, self.segment)

@@ -1,7 +1,7 @@
 """The outputs of models that the user has already, each as its likeliest few classes a row."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy.special import expit, log_softmax
 
 from demur.base.errors import InputError
 from demur.base.text import some
-from demur.base.threads import map_blocks
+from demur.base.threads import BLOCK_VALUES, map_blocks
 from demur.base.wording import option
 from demur.inputs.arrays import ArrayLike, Codes, Floats, Integers, Matrix
 from demur.inputs.classes import holdout_classes
@@ -37,6 +37,17 @@ class GivenModel:
     codes: Codes
     chances: Floats
     sureness: Floats
+    name: Hashable = None
+    scores: Matrix | None = None
+    predicted: Codes | None = None
+
+    def as_given(self) -> Iterator[Floats | Codes]:
+        """Yield the model's outputs, in blocks."""
+        if self.predicted is not None:
+            yield self.predicted
+        if scores := self.scores:
+            step = max(1, BLOCK_VALUES // scores.width)
+            yield from (scores.block(slice(at, at + step)) for at in range(0, scores.rows, step))
 
     def dense(self, rows: Integers, classes: int) -> Floats:
         """Return rows × classes of chances. What is left over goes evenly to the other classes."""
@@ -67,28 +78,27 @@ def read_models(
     numbers, labels = (
         own if isinstance(own, Mapping) else {None: own} for own in (scores, predicted)
     )
-    pairs = (
-        (numbers.get(name), labels.get(name)) for name in dict.fromkeys(chain(numbers, labels))
-    )
     models, classes = [], listed or Labels(())
-    for own_scores, own_labels in pairs:
-        matrix = None if own_scores is None else Matrix(own_scores, "scores")
+    for name in dict.fromkeys(chain(numbers, labels)):
+        matrix = None if numbers.get(name) is None else Matrix(numbers[name], "scores")
         if matrix is not None and matrix.width > 1:
-            columns = holdout_classes(
-                matrix, listed.array if listed and not _names(matrix, listed) else None
-            )[0]
+            named = listed.array if listed and not _names(matrix, listed) else None
+            columns = holdout_classes(matrix, named)[0]
             classes = classes.extended(columns.values) if classes else columns
-            models.append(_of_matrix(matrix, classes.codes(columns.values)))
-        elif own_labels is not None:
-            codes, distinct = factorize(own_labels, "predicted")
+            model = _of_matrix(matrix, classes.codes(columns.values))
+        elif labels.get(name) is not None:
+            codes, distinct = factorize(labels[name], "predicted")
             classes = listed or classes.extended(distinct)
-            if (classes.codes(distinct) < 0).all():
-                problem = f"holds {some(distinct)}, and none of the classes {some(classes.values)}."
+            if ((codes := classes.codes(distinct)[codes]) < 0).all():
+                problem = f"holds {some(distinct)}, and none of the classes."
                 raise InputError.about("predicted", problem)
-            models.append(_of_labels(classes.codes(distinct)[codes], matrix))
+            model = replace(_of_labels(codes, matrix), predicted=codes)
         elif matrix is not None:
             classes = _with_positive(classes, positive)
-            models.append(_of_positive(matrix, classes, positive))
+            model = _of_positive(matrix, classes, positive)
+        else:
+            continue
+        models.append(replace(model, name=name, scores=matrix))
     return models, classes
 
 
@@ -117,7 +127,8 @@ def _of_matrix(matrix: Matrix, codes: Codes) -> GivenModel:
     )
     is_logits = any(negative)
     parts = zip(*map_blocks(read, matrix.rows, matrix.width), strict=True)
-    return GivenModel(*map(np.concatenate, parts))
+    top_codes, chances, sureness = map(np.concatenate, parts)
+    return GivenModel(top_codes, chances, sureness)
 
 
 def _of_labels(codes: Codes, confidence: Matrix | None) -> GivenModel:
@@ -139,13 +150,15 @@ def _with_positive(classes: Labels, positive: Hashable | None) -> Labels:
 
 
 def _of_positive(matrix: Matrix, classes: Labels, positive: Hashable) -> GivenModel:
-    """The other class is the second to be known, so it need not be named beforehand."""
-    if (code := classes.code(positive)) < 0 or len(classes) > 2:
-        problem = f"{positive!r} must be one of just two classes, for a score to be its chance."
+    """The rest of the chance goes to the first other class, which need not be known yet."""
+    if (code := classes.code(positive)) < 0:
+        problem = f"{positive!r} is not one of the classes {some(classes.values)}."
         raise InputError.about("positive", problem)
     chance = _as_chance(matrix)
     is_positive = chance > 0.5
-    codes = np.where(is_positive[:, None], [code, 1 - code], [1 - code, code]).astype(np.int32)
+    codes = np.where(is_positive[:, None], [code, int(not code)], [int(not code), code]).astype(
+        np.int32
+    )
     pair = np.nan_to_num(np.sort(np.column_stack([chance, 1 - chance]), axis=1)[:, ::-1])
     least = np.nan_to_num(np.where(is_positive, 1 - chance, chance), nan=1)
     return GivenModel(codes, pair.astype(np.float32), _log_odds(pair[:, 0], least))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cho_solve, get_lapack_funcs
 from scipy.special import logsumexp
 
 from demur.inputs.arrays import Codes, Floats
@@ -28,7 +28,8 @@ class Shape(NamedTuple):
         if self.peak:
             np.sqrt(np.maximum(squared, 0, out=squared), out=squared)
         squared *= np.float32(-self.gamma)
-        return np.exp(squared, out=squared)
+        # Smaller numbers would be denormal, which is slow.
+        return np.asarray(np.exp(np.maximum(squared, np.float32(-20), out=squared), out=squared))
 
 
 SHAPES = Shape(0.4), Shape(1.2), Shape(3.5), Shape(0.3, peak=True)
@@ -41,19 +42,27 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return np.asarray(left @ np.hstack([-2 * centres, np.ones_like(lengths[1]), lengths[1]]).T)
 
 
-def _inverse_root(matrix: Floats, penalty: float) -> Floats:
-    """Return the inverse of the Cholesky factor of matrix + penalty · I."""
-    own = np.array(matrix.T, np.float64, order="F")
+def _factor(matrix: Floats, penalty: float) -> Floats:
+    """Return the Cholesky factor of matrix + penalty · I, or a larger penalty if rounding needs."""
+    own = matrix.T.copy(order="F")
     own[np.diag_indices_from(own)] += penalty
-    factor, _ = lapack.dpotrf(own, lower=True, overwrite_a=True)
-    return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+    factor, failed = get_lapack_funcs("potrf", [own])(own, lower=True, overwrite_a=True)
+    return _factor(matrix, 10 * penalty) if failed and penalty < 1e6 else factor
 
 
-def _solve(similar: Floats, targets: Floats, penalty: float) -> tuple[Floats, Floats]:
-    """Return the weights, and each row's scores as if it had been left out."""
-    root = _inverse_root(similar, penalty)
-    weights = root.T @ (root @ targets)
-    return weights, targets - weights / np.einsum("ij,ij->j", root, root)[:, None]
+def _inverse(factor: Floats) -> Floats:
+    return np.asarray(get_lapack_funcs("trtri", [factor])(factor, lower=True)[0])
+
+
+def _solve(similar: Floats, targets: Floats, penalty: float, checked: int) -> tuple[Floats, Floats]:
+    """Return the weights, and the scores of each of the last rows as if it had been left out.
+
+    That takes the diagonal of the inverse, and for the last rows only a corner of the factor.
+    """
+    factor, last = _factor(similar, penalty), slice(len(targets) - checked, None)
+    weights = cho_solve((factor, True), targets.astype(np.float32), check_finite=False)
+    corner = _inverse(factor[last, last]) if checked else factor[last, last]
+    return weights, targets[last] - weights[last] / np.einsum("ij,ij->j", corner, corner)[:, None]
 
 
 def _log_loss(scores: Floats, codes: Codes) -> float:
@@ -73,7 +82,9 @@ def tune(
     distances = [squared_distances(view[some], view[some]) for view in views]
 
     def loss(view: int, shape: Shape, penalty: float) -> float:
-        left_out = _solve(shape.of(distances[view].copy()), targets[some], penalty)[1]
+        left_out = _solve(
+            shape.of(distances[view].copy()), targets[some], penalty, len(codes[some])
+        )[1]
         return _log_loss(base[some] + left_out, codes[some])
 
     last = len(views) - 1
@@ -103,12 +114,12 @@ class KernelRidge:
 
         Beyond `most_centres` rows, the last of them serve as centres for all (Nyström's method).
         """
-        centres = points[-most_centres:]
+        centres = points[::-1][:most_centres]
         similar = shape.of(squared_distances(centres, centres))
         if len(points) <= most_centres:
-            weights, left_out = _solve(similar, targets, penalty)
-            return cls(centres, shape, weights.astype(np.float32)), left_out[:checked]
-        basis = _inverse_root(similar, 0.01).T.astype(np.float32)
+            weights, left_out = _solve(similar, targets[::-1], penalty, checked)
+            return cls(centres.copy(), shape, weights), left_out[::-1]
+        basis = _inverse(_factor(similar, 0.01)).T
 
         def features(rows: slice) -> Floats:
             return shape.of(squared_distances(points[rows], centres)) @ basis
@@ -118,8 +129,8 @@ class KernelRidge:
             own = features(rows := slice(start, start + 4 * ROWS_AT_ONCE))
             gram += own.T @ own
             moments += own.T @ targets[rows]
-        root = _inverse_root(gram, penalty).astype(np.float32)
-        projected, first = root @ moments, features(slice(checked)) @ root.T
+        root = _inverse(_factor(gram, penalty)).astype(np.float32)
+        projected, first = root @ moments.astype(np.float32), features(slice(checked)) @ root.T
         leverage = np.minimum(np.einsum("ij,ij->i", first, first), 0.999)[:, None]
         left_out = (first @ projected - leverage * targets[:checked]) / (1 - leverage)
         return cls(centres, shape, (basis @ (root.T @ projected)).astype(np.float32)), left_out

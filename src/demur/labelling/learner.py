@@ -9,7 +9,8 @@ import numpy as np
 
 from demur.answers import CANNOT_TELL
 from demur.answers.store import IN_MEMORY, AnswerStore
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
+from demur.base.text import counted
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.inputs.labels import Labels
 from demur.labelling.embedding import Embed
@@ -50,7 +51,9 @@ class Learner:
         if embed is not None and pool.texts is None:
             raise InputError.about("embed", "needs texts to embed.")
         self.pool, self._encoder = pool, Encoder(pool, embed)
-        self._own = None if estimator is None else OwnEstimator.of(estimator, pool)
+        self._own = (
+            None if estimator is None else OwnEstimator.of(estimator, pool, embed is not None)
+        )
         self.learns = pool.learns
 
     def prepare(self, store: AnswerStore) -> None:
@@ -83,7 +86,7 @@ class Learner:
         named = ledger.setup.listed
         if fixed is not None:  # those classes were known at the freeze
             named = max(named, int(fixed.max(initial=-1)) + 1)
-        examples = Examples.of(label, named, random)
+        examples = Examples.of(label, ledger.classes, named, random)
         codes, positive = examples.class_codes, ledger.positive if ledger.target.recall else None
         barred = (codes == positive) | (
             (codes == ledger.classes.code(CANNOT_TELL)) & (codes >= ledger.setup.listed)
@@ -96,29 +99,37 @@ class Learner:
                 np.full(len(rows), 1 / (len(examples.rows) + 2)),
                 self.placing(),
             )
-        if (stack := Stack.fit(self.vectors, examples, self._own)) is None:
-            return None
-        found, risk = Judge(stack, self.vectors, barred, positive).assess(rows, fixed)
-        place = next((each.place for each in stack.members if each.place), None)
-        return Assessment(
-            codes[found],
-            risk,
-            self.placing(place),
-            partial(stack.likely, self.vectors),
-            is_improving=not self.pool.models,
-        )
+
+        def judged(own: OwnEstimator | None) -> Assessment | None:
+            if (stack := Stack.fit(self.vectors, examples, own)) is None:
+                return None
+            found, risk = Judge(stack, self.vectors, barred, positive).assess(rows, fixed)
+            place = next((each.place for each in stack.members if each.place), None)
+            likely, is_alone = partial(stack.likely, self.vectors), not self.pool.models
+            return Assessment(codes[found], risk, self.placing(place), likely, is_alone)
+
+        try:
+            return judged(self._own)
+        except (ValueError, TypeError, AttributeError) as error:
+            if self._own is None:
+                raise
+            # Many classifiers need more rows than a first round has, and its answers are paid for.
+            failed = f"The estimator failed on {counted(len(examples.rows), 'row')}"
+            reason = str(error).strip().partition("\n")[0]
+            warn(f"{failed}, so the built-in learner chose this round: {reason}")
+            return judged(None)
 
     def trained(self, classes: Labels, label: Codes) -> Any:
         """Return a classifier for later rows. "Cannot tell" is not one of its classes."""
         unclear = classes.code(CANNOT_TELL)
         label = np.where((label == unclear) & (unclear >= len(self.pool.classes)), -1, label)
-        examples = Examples.of(label, len(self.pool.classes), np.random.default_rng(0))
-        names = Labels(classes.values[code] for code in examples.class_codes)
+        examples = Examples.of(label, classes, len(self.pool.classes), np.random.default_rng(0))
+        names = examples.names
         if self._own and self._own.takes and not self.pool.models and len(examples.rows):
-            return self._own.trained(self.vectors, examples.rows, names.array[examples.columns])
+            return self._own.fit(self.vectors, examples.rows, examples.columns, names)
         # Vectors that were kept in a file may be of another version of a library.
         vectors = Vectors(self.pool, self._encoder) if self._is_stored else self.vectors
         stack = Stack.fit(vectors, examples, self._own, may_smooth=False) if names else None
         if stack is None:
-            raise InputError("There is no answer yet to train a model on.")
+            raise InputError("There is no model: it needs some answers, and columns to learn from.")
         return PoolClassifier(stack, vectors, names)

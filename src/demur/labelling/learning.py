@@ -17,10 +17,10 @@ EXPLORED, EXPLORED_AT_FIRST = 0.05, 0.3
 
 
 def learn_or_freeze(ledger: Ledger, learner: Learner, segments: Segments, segment: Codes) -> Round:
-    random, is_left = ledger.round_randomness(), ledger.label < 0
+    random, is_left = ledger.round_randomness(), ledger.likeliest < 0
     is_left[ledger.handed_out("learning")] = False
     left = np.flatnonzero(is_left)
-    found = learner.assess(ledger, ledger.label, left, random)
+    found = learner.assess(ledger, ledger.likeliest, left, random)
     if found is None and len(left):
         size = max(schedule.usual_size(ledger.rows), ledger.rows - len(left))
         rows = choice.spread_out(random.permutation(left), learner.placing(), size, random)

@@ -13,7 +13,7 @@ import numpy as np
 
 from demur.answers import CANNOT_TELL, is_cannot_tell
 from demur.answers.store import AnswerStore
-from demur.answers.votes import Answer, Votes, ever_settled
+from demur.answers.votes import Answer, Votes, former_labels
 from demur.base.errors import InputError
 from demur.inputs.arrays import Codes, Integers, Mask
 from demur.inputs.labels import UNKNOWN, Labels, is_missing
@@ -55,6 +55,7 @@ class Ledger:
 
     Attributes:
         label: Each row's settled answer or known label, as a position in `classes`, or NO_LABEL.
+        likeliest: That, or for a row that waits for another opinion, its latest answer.
         suggested: The model's label for each row that is frozen or was handed out, or NO_LABEL.
         is_answered: Whether a row has any answer, settled or not.
     """
@@ -68,6 +69,7 @@ class Ledger:
         self.rounds: list[Round] = []
         self.freeze: Freeze | None = None
         self.label: Codes = self.setup.known.copy()
+        self.likeliest: Codes = self.label.copy()
         self.is_answered: Mask = np.zeros(self.rows, bool)
         self.suggested: Codes = np.full(self.rows, NO_LABEL, np.int32)
         self._was_wrong: Mask = np.zeros(self.rows, bool)
@@ -174,26 +176,27 @@ class Ledger:
         votes = Votes.of(entries)
         settled = votes.settled(doubting) if votes.answers else self.setup.known[row]
         self.label[row] = NO_LABEL if settled is None else cast(int, settled)
+        self.likeliest[row] = cast(int, votes.answers[-1].label if settled is None else settled)
         self.is_answered[row], self._answers[row] = bool(votes.answers), len(votes.answers)
         # An error of the audit still counts if someone who could see its effect withdrew it.
         if self.freeze and len(entries) > 1:
-            history = np.array([*ever_settled(entries, doubting)], np.int32)
+            history = np.array([*former_labels(entries, doubting)], np.int32)
             self._was_wrong[row] = self.is_error(history, self.suggested[row]).any()
 
     def _learning(self) -> Progress:
-        asked = self.handed_out("learning")
-        return Progress("learning", asked[self.label[asked] < 0], needs_round=True)
+        is_due = self.is_answered.copy()
+        is_due[self.handed_out("learning")] = True
+        return Progress("learning", np.flatnonzero(is_due & (self.label < 0)), needs_round=True)
 
     def _after_freeze(self, freeze: Freeze) -> Progress:
         is_open, audit = self.label < 0, self.handed_out("audit")
-        waiting = [np.flatnonzero(is_open & (freeze.label < 0)), audit[is_open[audit]]]
-        if len(waiting[1]):
-            return Progress("audit", np.concatenate(waiting), needs_round=False)
+        is_due = (freeze.label < 0) | self.is_answered
+        is_due[audit] = True
+        if is_open[audit].any():
+            return Progress("audit", np.flatnonzero(is_due & is_open), needs_round=False)
         standings = self._standings(freeze, audit, is_open)
-        struck = np.zeros(self.rows, bool)
-        struck[np.concatenate([each.struck for each in standings])] = True
-        order = self.handed_out("review")
-        rows = np.concatenate([*waiting, order[struck[order] & is_open[order]]])
+        is_due[np.concatenate([each.struck for each in standings])] = True
+        rows = np.flatnonzero(is_due & is_open)
         needs_round = not all(each.is_enough for each in standings)
         return Progress(
             "review" if len(rows) or needs_round else "done", rows, needs_round, standings
@@ -241,8 +244,8 @@ def with_answers(
 ) -> tuple[list[int | None], Labels]:
     """Return the code of each answer, or None if it is blank, and the classes with any new ones.
 
-    "Cat" is the class "cat" if that is among the first `listed`, or if people `typed` the answers.
-    A program's answers are exact, and may be such characters as "a" and "A".
+    "Cat" is the class "cat". But "a" and "A" are two, unless people `typed` the answers. Only the
+    first `listed` classes can have the name "cannot tell" for a class of their own.
     """
     codes: list[int | None] = []
     for answer in answers:
@@ -250,7 +253,7 @@ def with_answers(
         code = classes.code(label)
         if is_cannot_tell(label) and not 0 <= code < listed:
             code = classes.code(label := CANNOT_TELL)
-        elif code >= listed and not typed and _differs_in_case(label, classes, code):
+        elif code >= 0 and not typed and _is_other_letter(label, classes.values[code]):
             code = UNKNOWN
         if code == UNKNOWN:
             code, classes = len(classes), Labels([*classes.values, as_name(label, "labels")])
@@ -265,7 +268,5 @@ def check_classes(classes: int) -> None:
         raise InputError(problem, "A label is a class that many rows share, not a free text.")
 
 
-def _differs_in_case(label: Hashable, classes: Labels, code: int) -> bool:
-    own = classes.values[code]
-    both_texts = isinstance(label, str) and isinstance(own, str)
-    return both_texts and label != own and str(label).casefold() == str(own).casefold()
+def _is_other_letter(label: Hashable, own: Hashable) -> bool:
+    return isinstance(label, str) and len(label) == 1 and label != own == label.swapcase()

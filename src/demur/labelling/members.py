@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from demur.base.threads import thread_count
+from demur.base.threads import one_thread, thread_count
 from demur.inputs.arrays import Floats, Integers
 from demur.labelling import kernel_ridge
 from demur.labelling.examples import Examples, Member, Scorer
@@ -20,8 +20,9 @@ from demur.labelling.metric import FEWEST_CLASSES, MOST_WHITENED_COLUMNS, Metric
 from demur.labelling.vectors import RowView, Vectors
 
 FEWEST_ROWS = 20
-FEWEST_CENTRES, MOST_CENTRES = 1000, 4000
+FEWEST_CENTRES, MOST_CENTRES = 1000, 6000
 MOST_PRODUCTS = 600e9  # to score a pool once
+MOST_PRODUCTS_A_ROW = 1.5e6  # of the pool, to train on more rows than there are centres
 MOST_TARGETS = 50_000_000
 MOST_CLASSES_OF_A_TABLE = 100
 MOST_SOFTMAX_ROWS = 6000
@@ -88,9 +89,12 @@ def kernel(vectors: Vectors, examples: Examples, may_smooth: bool) -> Member | N
     targets = (columns[:, None] == np.arange(classes)) - start
     best, shape, penalty = 0, kernel_ridge.SHAPES[0], kernel_ridge.PENALTIES[1]
     if len(view.rows):
-        best, shape, penalty = kernel_ridge.tune(points, targets, columns, start)
+        with one_thread():
+            best, shape, penalty = kernel_ridge.tune(points, targets, columns, start)
     affordable = MOST_PRODUCTS / vectors.pool.rows / (vectors.width + classes + 200)
     centres = int(np.clip(affordable, FEWEST_CENTRES, MOST_CENTRES))
+    if len(columns) > centres:
+        centres = min(centres, int(np.sqrt(MOST_PRODUCTS_A_ROW * vectors.pool.rows / len(columns))))
     model, left_out = KernelRidge.fit(
         points[best], targets, shape, penalty, centres, examples.checked
     )
@@ -180,5 +184,6 @@ def softmax_model(vectors: Vectors, examples: Examples, place: Scorer) -> Member
     def scores(trained: Integers, tested: Integers) -> Floats:
         return log_chances(_chances(fit(trained), examples.classes, inputs[tested]))
 
-    score = partial(_log_scores, fit(np.arange(len(inputs))), inputs_of, examples.classes)
-    return Member(score, examples.cross_validated(scores, len(inputs)), 1)
+    with one_thread():
+        score = partial(_log_scores, fit(np.arange(len(inputs))), inputs_of, examples.classes)
+        return Member(score, examples.cross_validated(scores, len(inputs)), 1)

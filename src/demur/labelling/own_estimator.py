@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -15,13 +15,14 @@ from demur.base.errors import InputError
 from demur.estimators.models import RenumberedClassifier, is_frozen, probabilities
 from demur.estimators.rows import take
 from demur.inputs.arrays import Array, Floats, Integers
+from demur.inputs.labels import Labels
 from demur.labelling.examples import Examples, Member
 from demur.labelling.members import log_chances
 from demur.labelling.pool import Pool
 from demur.labelling.vectors import RowView, Vectors
 
 # A classifier that cross-validates within needs a few rows of each class.
-FEWEST_ROWS_OF_A_CLASS = 1, 6
+FEWEST_ROWS_OF_A_CLASS = 6
 
 
 @dataclass(frozen=True)
@@ -32,25 +33,19 @@ class OwnEstimator:
     takes: str | None
 
     @classmethod
-    def of(cls, estimator: Any, pool: Pool) -> "OwnEstimator":
-        if is_frozen(estimator) or not all(
-            hasattr(estimator, name) for name in ("fit", "predict", "get_params")
-        ):
+    def of(cls, estimator: Any, pool: Pool, embeds: bool) -> "OwnEstimator":
+        is_usable = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+        if not is_usable or is_frozen(estimator) or not is_classifier(estimator):
+            problem = "must be a scikit-learn classifier to train, such as LogisticRegression()."
             hint = "For a model that is trained already, pass its outputs as scores."
-            raise InputError.about(
-                "estimator", "must be a scikit-learn classifier that can be trained.", hint
-            )
+            raise InputError.about("estimator", problem, hint)
         parts = [name for name in ("texts", "features") if getattr(pool, name) is not None]
         if not parts:
             raise InputError.about("estimator", "needs texts or features to learn from.")
-        prepares = any(
-            isinstance(own, Pipeline) for own in (estimator, *estimator.get_params().values())
-        )
-        columns = pool.columns
-        is_plain = (
-            parts == ["features"] and not columns.labels and len(np.shape(pool.features)) == 2
-        )
-        is_plain = is_plain and not any(np.isnan(block).any() for block in columns.blocks())
+        nested = estimator, *estimator.get_params().values()
+        prepares = any(isinstance(own, Pipeline) for own in nested) and not embeds
+        is_matrix = parts == ["features"] and len(np.shape(pool.features)) == 2
+        is_plain = is_matrix and not pool.columns.labels and not pool.columns.has_gaps()
         return cls(estimator, parts[0] if len(parts) == 1 and (prepares or is_plain) else None)
 
     def inputs(self, view: RowView) -> Any:
@@ -62,51 +57,41 @@ class OwnEstimator:
             return sparse.hstack([sparse.csr_matrix(view.table), terms], format="csr")
         return view.plain if encoder.has_meaning else view.table
 
-    def fit(self, vectors: Vectors, rows: Integers, labels: Array) -> tuple[Any, Array]:
-        """Return a trained copy, and the labels whose positions it predicts.
+    def fit(self, vectors: Vectors, rows: Integers, columns: Array, names: Labels) -> Any:
+        """Return a trained copy, which predicts the `names` of these columns.
 
-        Early rounds hold classes with a row or two, which some classifiers refuse. Those are then
-        left out for now.
+        Some classifiers take only class numbers, or refuse a class with a row or two.
         """
-        own, counts = np.unique(labels, return_inverse=True, return_counts=True)[1:]
-        refusal = None
-        for fewest in FEWEST_ROWS_OF_A_CLASS:
-            kept = counts[own] >= fewest
-            met, numbers = np.unique(labels[kept], return_inverse=True)
-            try:
-                if len(met) > 1:
-                    return clone(self.estimator).fit(self.inputs(vectors[rows[kept]]), numbers), met
-            except ValueError as error:
-                refusal = error
-        if refusal is not None and len(met) > 1:
-            raise InputError.about(
-                "estimator", f"cannot be trained on this pool: {refusal}"
-            ) from refusal
-        return DummyClassifier().fit(rows, own), np.unique(labels)
-
-    def trained(self, vectors: Vectors, rows: Integers, labels: Array) -> Any:
-        """Return a copy that predicts the labels themselves, not their positions."""
+        if len(np.unique(columns)) < 2:
+            return RenumberedClassifier(
+                DummyClassifier().fit(rows, 0 * columns), names.array[columns[:1]]
+            )
         try:
-            return clone(self.estimator).fit(self.inputs(vectors[rows]), labels)
-        except ValueError:
-            return RenumberedClassifier(*self.fit(vectors, rows, labels))
+            return clone(self.estimator).fit(self.inputs(vectors[rows]), names.array[columns])
+        except (ValueError, TypeError):
+            kept = np.bincount(columns)[columns] >= FEWEST_ROWS_OF_A_CLASS
+            met, numbers = np.unique(columns[kept], return_inverse=True)
+            model = clone(self.estimator).fit(self.inputs(vectors[rows[kept]]), numbers)
+            return RenumberedClassifier(model, names.array[met])
 
     def member(self, vectors: Vectors, examples: Examples) -> Member | None:
-        rows, columns, classes = examples.rows, examples.columns, examples.classes
+        rows, columns, names = examples.rows, examples.columns, examples.names
         if not len(rows):
             return None
 
         def scores(trained: Integers, tested: Integers) -> Floats:
-            model = self.fit(vectors, rows[trained], columns[trained])
-            return self._scores(*model, classes, vectors[rows[tested]])
+            model = self.fit(vectors, rows[trained], columns[trained], names)
+            return self._scores(model, names, vectors[rows[tested]])
 
-        score = partial(self._scores, *self.fit(vectors, rows, columns), classes)
+        score = partial(self._scores, self.fit(vectors, rows, columns, names), names)
         return Member(score, examples.cross_validated(scores, len(rows)), 1)
 
-    def _scores(self, model: Any, met: Array, classes: int, view: RowView) -> Floats:
-        chances, inputs = np.zeros((len(view.rows), classes), np.float32), self.inputs(view)
-        if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
-            chances[:, met] = np.nan_to_num(probabilities(model, inputs, np.arange(len(met))))
-        else:
-            chances[np.arange(len(chances)), met[np.ravel(model.predict(inputs))]] = 1
-        return log_chances(chances)
+    def _scores(self, model: Any, names: Labels, view: RowView) -> Floats:
+        inputs = self.inputs(view)
+        is_pairwise = getattr(self.estimator, "decision_function_shape", "") == "ovo"
+        if hasattr(self.estimator, "predict_proba") or (
+            hasattr(self.estimator, "decision_function") and not is_pairwise
+        ):
+            return log_chances(np.nan_to_num(probabilities(model, inputs, names.array)))
+        said = names.encode(model.predict(inputs), "The estimator's prediction")
+        return log_chances(np.asarray(said[:, None] == np.arange(len(names)), np.float32))

@@ -1,18 +1,19 @@
 """The rows to label: any mix of texts, features and existing models' outputs."""
 
 import hashlib
+import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from demur.base.errors import InputError
 from demur.base.text import counted
 from demur.estimators.rows import ModelInput, pickable, row_count
-from demur.inputs.arrays import Array, ArrayLike, Codes, one_per_row, to_numpy
+from demur.inputs.arrays import ArrayLike, Codes, index_of, one_per_row, to_numpy
 from demur.inputs.classes import given_classes
 from demur.inputs.labels import Labels, is_missing
 from demur.inputs.order import check_same_order
@@ -25,7 +26,7 @@ MOST_ROWS = 20_000_000
 
 @dataclass(frozen=True)
 class Pool:
-    """`classes` are those that were listed, or else those of the `models`."""
+    """`classes` are the user's if `is_listed`, or else the models'. `index` is that of pandas."""
 
     rows: int
     texts: list[str] | None
@@ -33,6 +34,8 @@ class Pool:
     models: Sequence[GivenModel]
     classes: Labels
     positive: Hashable | None
+    is_listed: bool
+    index: Any
 
     @classmethod
     def read(
@@ -59,7 +62,9 @@ class Pool:
         models, found = read_models(scores, predicted, listed, positive)
         check_classes(len(found))
         own_texts = None if texts is None else _as_texts(parts["texts"])
-        return cls(rows, own_texts, parts.get("features"), models, found, positive)
+        index = next((own for own in map(index_of, parts.values()) if own is not None), None)
+        features = parts.get("features")
+        return cls(rows, own_texts, features, models, found, positive, listed is not None, index)
 
     @property
     def learns(self) -> bool:
@@ -72,30 +77,28 @@ class Pool:
 
     def shaped_like(self, pool: "Pool") -> "Pool":
         """Return these later rows with a pool's columns, or refuse them if they lack any part."""
-        widths = ([model.codes.shape[1] for model in own.models] for own in (self, pool))
+        own = {model.name: model for model in self.models}
+        widths = ({one.name: one.codes.shape[1] for one in each.models} for each in (self, pool))
         if (self.texts is None, next(widths)) != (pool.texts is None, next(widths)):
-            raise InputError(
-                "Give later rows as the pool was given: its texts, features and scores."
-            )
-        later = replace(self, classes=pool.classes)
+            raise InputError("Give later rows with the pool's parts: texts, features, each model.")
+        later = replace(self, classes=pool.classes, models=[own[one.name] for one in pool.models])
         vars(later)["columns"] = self.columns.shaped_like(pool.columns)
         return later
 
-    def fingerprint(self, *others: Codes) -> str:
-        """Return a hash of all the contents, and of `others`."""
-        digest = hashlib.sha256()
-        outputs = (array for model in self.models for array in (model.codes, model.chances))
-        parts = self.texts or (), *self.columns.labels.values(), *outputs, *others
-        for part in (*parts, *self._sparse_parts()):
-            digest.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
-        for block in self.columns.blocks():
-            digest.update(np.where(np.isnan(block), np.float32(np.inf), block).data)
-        return digest.hexdigest()
+    def fingerprint(self, segment: Codes) -> str:
+        """Return a hash of the values as they were given, in whichever container.
 
-    def _sparse_parts(self) -> Sequence[Array]:
-        if not sparse.issparse(matrix := self.columns.sparse):
-            return ()
-        return matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
+        It is saved, so it must not rest on any arithmetic, nor on how the learner reads them.
+        """
+        digest, matrix = hashlib.sha256(), self.columns.sparse
+        for texts in (self.texts or (), *self.columns.labels.values()):
+            digest.update(json.dumps(texts).encode())
+        arrays = () if matrix is None else (matrix.data, matrix.indices, matrix.indptr)
+        outputs = (block for model in self.models for block in model.as_given())
+        for block in chain([segment], arrays, outputs, self.columns.blocks()):
+            numbers = np.ascontiguousarray(block, "<f8")
+            digest.update(np.where(np.isnan(numbers), np.inf, numbers).data)
+        return digest.hexdigest()
 
 
 def _parts(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

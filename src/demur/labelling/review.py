@@ -22,7 +22,7 @@ def review(
 ) -> Round:
     random, is_listed = ledger.round_randomness(), freeze.label >= 0
     is_listed[ledger.handed_out("review")] = False
-    listed, visible = np.flatnonzero(is_listed), np.where(is_listed, NO_LABEL, ledger.label)
+    listed, visible = np.flatnonzero(is_listed), np.where(is_listed, NO_LABEL, ledger.likeliest)
     frozen = freeze.label[listed]
     found = learner.assess(ledger, visible, listed, random, frozen)
     found = found or Assessment(frozen, np.full(len(listed), 0.5))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from demur.base.threads import one_thread
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.labelling import members
 from demur.labelling.examples import Examples, Member, early_rounds
@@ -84,4 +85,5 @@ def _weights(found: Sequence[Member], given: int, examples: Examples) -> Floats:
         return moved @ moved / 2 - logs[true].sum(dtype=float), slope + moved / DOUBT
 
     bounds = [(1e-3, None)] * len(found)
-    return np.asarray(usual * minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x)
+    with one_thread():
+        return np.asarray(usual * minimize(loss, start, jac=True, bounds=bounds, tol=1e-5).x)

@@ -8,6 +8,7 @@ import numpy as np
 from demur.answers import CANNOT_TELL
 from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share, share_above
 from demur.inputs.strata import group_title, segment_title
+from demur.labelling.doubts import doubts
 from demur.labelling.ledger import Ledger, Phase, Progress
 from demur.labelling.records import Freeze
 from demur.labelling.shares import ClassShare, class_shares
@@ -64,11 +65,12 @@ class CampaignSummary(Summarised):
         asked: The rows that were answered. `answers` also counts second opinions.
         known: The other rows that had a label at the start.
         cannot_tell: The rows whose answer was "cannot tell".
-        waiting: The rows that need an answer now.
+        waiting: The rows that need an answer now. The `disputed` of them need another reviewer.
         still_needed: An estimate of the labels to come, or None until there is a model.
         found: With a target of recall, the positives found.
         guarantee: What is promised. It holds only once `certified`.
         rounds: The learning curve.
+        doubts: Any signs that the answers name the classes otherwise than the setup did.
     """
 
     rows: int
@@ -85,6 +87,8 @@ class CampaignSummary(Summarised):
     rounds: Sequence[RoundSummary]
     strata: Sequence[StratumSummary] = ()
     shares: Sequence[ClassShare] = ()
+    disputed: int = 0
+    doubts: Sequence[str] = ()
 
     @classmethod
     def of(cls, ledger: Ledger) -> "CampaignSummary":
@@ -106,6 +110,8 @@ class CampaignSummary(Summarised):
             rounds=_rounds(ledger),
             strata=_strata(ledger, freeze) if freeze else (),
             shares=class_shares(ledger, freeze) if freeze else (),
+            disputed=int(ledger.is_answered[progress.waiting].sum()),
+            doubts=list(doubts(ledger)),
         )
 
     @property
@@ -131,14 +137,19 @@ class CampaignSummary(Summarised):
         if self.cannot_tell:
             spent += f" For {self.cannot_tell:,} they could not tell."
         if not self.certified:
-            return [f"Uncertified so far. {spent}", self._outlook()]
+            return [f"Uncertified so far. {spent}", self._outlook(), *self.doubts]
         saved = f"The model labelled the other {self.saved:,}."
-        return [f"Certified. {spent} {saved}", self.guarantee.sentence, *self.tables()]
+        promise = self.guarantee.sentence
+        if self.known:
+            promise += " The labels that existed already were not checked, and count as answers."
+        return [f"Certified. {spent} {saved}", promise, *self.doubts, *self.tables()]
 
     def _outlook(self) -> str:
         text = _DOING[self.phase]
         if self.waiting:
             text += f" {counted(self.waiting, 'row needs', 'rows need')} an answer now."
+        if self.disputed:
+            text += f" Of those, {self.disputed:,} must go to a reviewer who has not answered them."
         if self.still_needed is None:
             return f"{text} The labels still needed can be estimated after the first round."
         rough = " That is rough, and usually falls." if self.phase == "learning" else ""

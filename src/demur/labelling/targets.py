@@ -30,6 +30,8 @@ def read_target(
         problem = "Give one target: the share of labels that may be wrong, as {}, or the share of "
         problem += "one class to find, as {}."
         raise InputError(message(problem, option("alpha", 0.02), option("recall", 0.95)))
+    if isinstance(recall, int | float) and recall == 1:
+        raise InputError.about("recall", "must be below 1: only reading every row finds them all.")
     if recall is not None and positive is None:
         raise InputError.about(
             "recall", "needs the class to find: name it with " + option("positive") + "."

@@ -47,7 +47,8 @@ class PoolClassifier:
                 for name in ("texts", "features")
                 if getattr(pool, name) is not None and given[name] is None
             ]
-            given[[*open_parts, "scores"][0]] = X
+            has_scores = any(model.scores for model in pool.models)
+            given[[*open_parts, "scores" if has_scores else "predicted"][0]] = X
         classes = pool.classes.array if pool.classes and pool.models else None
         later = Pool.read(**given, classes=classes, positive=pool.positive).shaped_like(pool)
         vectors, rows = self._vectors.of_later(later), np.arange(later.rows)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
-from sklearn.neighbors import NearestNeighbors
 
 from demur.answers.store import AnswerStore
+from demur.base.threads import map_blocks, one_thread
 from demur.inputs.arrays import Array, Codes, Floats, Integers
 from demur.labelling.encoding import Encoder
 from demur.labelling.pool import Pool
@@ -103,6 +103,7 @@ class Vectors:
     def _kept(self, name: str, work_out: Callable[[], Array]) -> Array:
         if (store := self.store) is None:
             return work_out()
+        name = f"{name} by {self.encoder.reader}"
         if (count := store.setting(name)) is not None:
             stored = (store.setting(f"{name} {part}") or b"" for part in range(int(count)))
             return np.vstack([decode(part, np.ndarray) for part in stored])
@@ -143,11 +144,18 @@ class RowView:
 
 
 def _neighbours(points: Floats) -> Codes:
-    """Return each point and those nearest to it."""
+    """Return each point and those nearest to it. scikit-learn's search takes twice as long."""
     nearest = np.empty((len(points), NEIGHBOURS + 1), np.int32)
-    for rows in _halved(points, np.arange(len(points)), MOST_DISTANCES // len(points)):
-        search = NearestNeighbors(n_neighbors=NEIGHBOURS + 1, algorithm="brute").fit(points[rows])
-        nearest[rows] = rows[search.kneighbors(points[rows], return_distance=False)]
+
+    def search(rows: Integers, own: Floats, halves: Floats, block: slice) -> None:
+        distances = own[block] @ own.T
+        np.subtract(halves, distances, out=distances)
+        nearest[rows[block]] = rows[np.argpartition(distances, NEIGHBOURS)[:, : NEIGHBOURS + 1]]
+
+    with one_thread():
+        for rows in _halved(points, np.arange(len(points)), MOST_DISTANCES // len(points)):
+            halves = (points[rows] ** 2).sum(axis=1) / 2
+            map_blocks(partial(search, rows, points[rows], halves), len(rows), len(rows) // 10)
     return nearest
 
 

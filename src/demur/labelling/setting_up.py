@@ -1,0 +1,75 @@
+"""What a new campaign begins with, and whether a saved one began with the same."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from demur.answers import CANNOT_TELL
+from demur.base.atomic import FilePath
+from demur.base.errors import InputError
+from demur.base.text import some
+from demur.base.wording import option
+from demur.inputs.arrays import Codes
+from demur.inputs.factorize import factorize
+from demur.inputs.labels import Labels
+from demur.labelling.given_answers import positions
+from demur.labelling.ledger import check_classes, with_answers
+from demur.labelling.pool import Pool
+from demur.labelling.records import NO_LABEL, Setup, Target, as_name
+from demur.labelling.targets import groups_of, named_classes
+
+
+def set_up(target: Target, pool: Pool, fingerprint: str, known: Any, is_segmented: bool) -> Setup:
+    classes = pool.classes
+    if unknown := [name for name in named_classes(target) if classes.code(name) < 0]:
+        if len(classes) > 1 or pool.is_listed:
+            problem = f"{some(unknown)} is not one of the classes {some(classes.values)}."
+            raise InputError(problem, "If it is one, list them all with " + option("classes") + ".")
+        classes = Labels([*classes.values, *dict.fromkeys(unknown)])
+    listed = len(classes)
+    groups_of(target, classes)
+    codes = np.full(pool.rows, NO_LABEL, np.int32)
+    if known is not None:
+        classes = _take_known(known, pool, classes, codes)
+    names = [as_name(name, "classes") for name in classes.values]
+    return Setup(target, fingerprint, names, listed, codes, is_segmented)
+
+
+def _take_known(known: Any, pool: Pool, listed: Labels, codes: Codes) -> Labels:
+    """Fill in `codes`, and return the classes with any new ones."""
+    rows: Any = slice(None)
+    if isinstance(known, Mapping):
+        if pool.index is not None and pool.index.tolist() != list(range(pool.rows)):
+            problem = "has keys that could be positions, or labels of the pool's index."
+            raise InputError.about(
+                "known", problem, "Give one label a row, with None for the rest."
+            )
+        rows, known = positions(list(known), pool.rows, "known"), list(known.values())
+    own, distinct = factorize(known, "known")
+    check_classes(len(distinct))
+    code_of, classes = with_answers(listed, len(listed), distinct, typed=False)
+    new = [name for name in classes.values[len(listed) :] if name != CANNOT_TELL]
+    # Known labels are never asked, so a mark for "no label" would be delivered as it stands.
+    if not pool.is_listed:
+        new = [name for name in new if Labels([-1]).code(name) == 0]
+    if new:
+        hint = "Leave a row with no label empty, or list every class with " + option("classes")
+        raise InputError.about("known", f"holds {some(new)}, which is no listed class.", hint + ".")
+    codes[rows] = np.array([NO_LABEL if code is None else code for code in code_of], np.int32)[own]
+    return classes
+
+
+def check_same(saved: Setup, given: Setup, path: FilePath | None) -> None:
+    anew = "Resume it as it was begun, or give another path. Its answers are as they were."
+    if (saved.fingerprint, len(saved.known)) != (given.fingerprint, len(given.known)):
+        problem = f"{path} is the campaign of another pool: rows were changed, added or reordered."
+        raise InputError(problem, anew)
+    before, now = (msgspec.structs.asdict(each.target) for each in (saved, given))
+    is_same = {name.replace("group_alphas", "an alpha"): before[name] == now[name] for name in now}
+    is_same["classes"] = saved.classes[: saved.listed] == given.classes[: given.listed]
+    is_same["known"] = saved.classes == given.classes and np.array_equal(saved.known, given.known)
+    for name in (name for name in is_same if not is_same[name]):
+        problem = f"is not what the campaign in {path} was begun with."
+        raise InputError.about(name.removeprefix("an "), problem, anew)
