@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from scipy.special import softmax
+from scipy.stats import spearmanr
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -18,7 +19,7 @@ from sklearn.svm import LinearSVC
 
 import demur
 from demur import InputError
-from tests.labelling.pools import blobs, model_outputs
+from tests.labelling.pools import blobs, model_outputs, until
 
 ROWS = 600
 RANDOM = np.random.default_rng(0)
@@ -113,15 +114,15 @@ def test_a_pool_with_nothing_to_learn_still_ends(pool, y):
     assert (finish(y, **pool).label != y).sum() <= 15
 
 
-def test_useless_features_cost_a_good_model_little():
+def test_useless_features_leave_a_good_models_labels_and_order_alone():
     outputs, y = model_outputs(1500)
     outputs["predicted"], y = outputs["predicted"] % 4, y % 4
     noise = RANDOM.normal(size=(1500, 10))
-    alone, beside = (
-        np.mean([finish(y, **outputs, **more, seed=seed).summary.asked for seed in range(2)])
-        for more in ({}, {"features": noise})
-    )
-    assert beside < 1.2 * alone
+    campaign = demur.Campaign(alpha=0.05, **outputs, features=noise)
+    until(campaign, y, "audit")
+    audit, frozen = campaign.ledger.rounds[-1], campaign.ledger.freeze.label
+    assert (frozen == outputs["predicted"])[frozen >= 0].all()
+    assert spearmanr(audit.risk, outputs["scores"][audit.rows]).statistic < -0.9
 
 
 def test_class_names_give_a_start_before_any_answer():

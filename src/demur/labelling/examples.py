@@ -52,7 +52,7 @@ class Examples:
             codes,
             Labels(classes.values[code] for code in codes),
             checked,
-            int(random.integers(2**31)),
+            int(random.integers(2**30)),
         )
 
     @property

@@ -13,7 +13,7 @@ from demur.labelling.ledger import Ledger, split_by
 from demur.labelling.records import NO_LABEL, Freeze, Round, Stratum
 
 # This share of a round tests the model where it is sure. A model from elsewhere gets more at first.
-EXPLORED, EXPLORED_AT_FIRST = 0.05, 0.3
+EXPLORED, EXPLORED_AT_FIRST = 0.025, 0.3
 
 
 def learn_or_freeze(ledger: Ledger, learner: Learner, segments: Segments, segment: Codes) -> Round:

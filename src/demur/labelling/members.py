@@ -155,8 +155,9 @@ def _linear_inputs(view: RowView) -> Floats:
     return np.hstack([view.table, view.vectors.meaning[view.rows]], dtype=np.float32)
 
 
-def _log_scores(model: Any, inputs: Scorer, classes: int, view: RowView) -> Floats:
-    return log_chances(_chances(model, classes, inputs(view)))
+def _mean_log_scores(models: list[Any], inputs: Scorer, classes: int, view: RowView) -> Floats:
+    own = inputs(view)
+    return np.asarray(np.mean([log_chances(_chances(one, classes, own)) for one in models], axis=0))
 
 
 def softmax_model(vectors: Vectors, examples: Examples, place: Scorer) -> Member | None:
@@ -168,22 +169,24 @@ def softmax_model(vectors: Vectors, examples: Examples, place: Scorer) -> Member
         return None
     if vectors.width <= MOST_WHITENED_COLUMNS:
         inputs_of: Scorer = partial(_network_inputs, place)
-        model = MLPClassifier(64, alpha=2, solver="lbfgs", max_iter=60, random_state=examples.seed)
+        model = MLPClassifier(64, alpha=2, solver="lbfgs", max_iter=60)
     elif examples.classes < FEWEST_CLASSES:
         inputs_of, model = _linear_inputs, LogisticRegression(C=1.5, max_iter=60)
     else:
         return None
     inputs = inputs_of(vectors[examples.rows[:MOST_SOFTMAX_ROWS]])
 
-    def fit(rows: Integers) -> Any:
-        has_two = len(np.unique(examples.columns[rows])) > 1
-        return (clone(model) if has_two else DummyClassifier()).fit(
-            inputs[rows], examples.columns[rows]
-        )
+    models: list[Any] = []
 
     def scores(trained: Integers, tested: Integers) -> Floats:
-        return log_chances(_chances(fit(trained), examples.classes, inputs[tested]))
+        columns = examples.columns[trained]
+        own = clone(model) if len(np.unique(columns)) > 1 else DummyClassifier()
+        models.append(own.set_params(random_state=examples.seed + len(models)))
+        return log_chances(
+            _chances(own.fit(inputs[trained], columns), examples.classes, inputs[tested])
+        )
 
     with one_thread():
-        score = partial(_log_scores, fit(np.arange(len(inputs))), inputs_of, examples.classes)
-        return Member(score, examples.cross_validated(scores, len(inputs)), 1)
+        left_out = examples.cross_validated(scores, len(inputs))
+    # The folds' models together are steadier than one more on all the rows.
+    return Member(partial(_mean_log_scores, models, inputs_of, examples.classes), left_out, 1)
