@@ -1,5 +1,7 @@
 """Answers as they really come: in parts, twice, corrected, disputed, or from a function."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -212,6 +214,25 @@ def test_a_generator_that_leaves_a_row_out_keeps_none_of_its_labels():
     with pytest.raises(InputError, match="none of them is kept"):
         campaign.run(lambda rows: (TRUTH[row] for row in rows[1:]))
     assert campaign.summary.asked == 0
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_threads_may_answer_one_campaign_at_once(is_saved, tmp_path):
+    campaign = demur.Campaign(
+        alpha=0.1, features=range(300), path=tmp_path / "job" if is_saved else None
+    )
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda row: campaign.answer(row, f"class {row % 70}"), range(300)))
+    assert campaign.run(list).label.tolist() == [f"class {row % 70}" for row in range(300)]
+
+
+def test_a_slip_that_was_corrected_leaves_no_class():
+    campaign = start()
+    campaign.answer(campaign.next()[0], "slip")
+    campaign.answer(rows := np.flatnonzero(campaign.ledger.is_answered), TRUTH[rows])
+    labelled = campaign.run(lambda rows: TRUTH[rows])
+    assert labelled.label.dtype.kind == "i"
+    assert "slip" not in [each.label for each in labelled.summary.shares]
 
 
 def test_pandas_labels_of_other_rows_are_refused():

@@ -82,7 +82,9 @@ def test_a_result_and_its_model_can_be_pickled(path):
     labelled = demur.Campaign(alpha=0.05, texts=TEXTS, path=path).run(lambda rows: Y[rows])
     again = pickle.loads(pickle.dumps(labelled))
     assert (again.label == labelled.label).all()
-    assert pickle.loads(pickle.dumps(again.estimator)).predict(["high number 3"]).tolist() == [2]
+    model = pickle.dumps(again.estimator)
+    assert pickle.loads(model).predict(["high number 3"]).tolist() == [2]
+    assert b"high number 3" not in model
 
 
 WORKER = """

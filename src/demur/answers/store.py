@@ -1,6 +1,7 @@
 """Every answer that reviewers gave, and who has which row in hand, in one SQLite file."""
 
 import sqlite3
+import threading
 import time
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,14 +33,14 @@ FROM answer JOIN delivery ON delivery = number WHERE answer.rowid > ? ORDER BY a
 class AnswerStore:
     """A SQLite file, or with no path a store in memory. Each call is on disk before it returns.
 
-    Several processes or threads may share a file, each through a store of its own.
+    Several stores may share a file. Threads may share a store, and take turns by its `lock`.
     """
 
     def __init__(self, path: FilePath = IN_MEMORY) -> None:
-        self.path = path
+        self.path, self.lock = path, threading.RLock()
         self._entries: dict[int, list[Entry]] = {}
         self._answered: list[int] = []  # the row of each entry
-        with self._naming_faults():
+        with self._using():
             self._database = sqlite3.connect(
                 path, timeout=60, isolation_level=None, check_same_thread=False
             )
@@ -62,25 +63,28 @@ class AnswerStore:
             raise InputError(problem, "Upgrade demur.")
 
     @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
+    def _using(self) -> Iterator[None]:
+        """Have the connection alone, and word its faults."""
         try:
-            yield
+            with self.lock:
+                yield
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot keep answers in {self.path}: {error}.") from error
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Keep all that is written in the block, or none of it. Other writers wait."""
-        if self._database.in_transaction:
-            yield self._database
-            return
-        with self._naming_faults(), self._database as database:
-            database.execute("BEGIN IMMEDIATE")
-            yield database
+        with self._using():
+            if self._database.in_transaction:
+                yield self._database
+                return
+            with self._database as database:
+                database.execute("BEGIN IMMEDIATE")
+                yield database
 
     def setting(self, name: str) -> bytes | None:
         """Return what `keep` stored under this name."""
-        with self._naming_faults():
+        with self._using():
             query = self._database.execute("SELECT value FROM setting WHERE name = ?", [name])
             return next((value for (value,) in query.fetchall()), None)
 
@@ -111,12 +115,14 @@ class AnswerStore:
 
     def answered(self) -> Sequence[int]:
         """Read on, and return the row of every answer so far, oldest first."""
-        with self._naming_faults():
+        with self._using():
             new = self._database.execute(_NEW_ENTRIES, [len(self._answered)]).fetchall()
-        for row, reviewer, label, note, is_ruling, delivery, is_blind, when in new:
-            answer = Answer(row, reviewer, label, note, bool(is_ruling))
-            self._entries.setdefault(row, []).append(Entry(answer, delivery, bool(is_blind), when))
-            self._answered.append(row)
+            for row, reviewer, label, note, is_ruling, delivery, is_blind, when in new:
+                answer = Answer(row, reviewer, label, note, bool(is_ruling))
+                self._entries.setdefault(row, []).append(
+                    Entry(answer, delivery, bool(is_blind), when)
+                )
+                self._answered.append(row)
         return self._answered
 
     def entries(self, row: int) -> Sequence[Entry]:

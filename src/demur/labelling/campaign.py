@@ -1,10 +1,10 @@
 """Labelling a whole pool with few answers, to a certificate (active learning, then an audit)."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import partial, wraps
 from itertools import islice, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from demur.base.text import Paragraphs, Summarised, counted
 from demur.estimators.models import Model
 from demur.estimators.rows import ModelInput
 from demur.inputs.arrays import ArrayLike, Integers, unwrapped
-from demur.inputs.labels import is_missing
+from demur.inputs.labels import Labels, is_missing
 from demur.inputs.strata import ONE_GROUP, Alpha, By, Strata
 from demur.labelling.doubts import doubts
 from demur.labelling.embedding import Embed
@@ -34,6 +34,19 @@ from demur.labelling.review import review
 from demur.labelling.setting_up import check_same, set_up
 from demur.labelling.summary import CampaignSummary
 from demur.labelling.targets import read_target
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _in_turn(method: Method) -> Method:
+    """Let threads share a campaign, as those that call an LLM will."""
+
+    @wraps(method)
+    def locked(campaign: "Campaign", *values: Any, **keywords: Any) -> Any:
+        with campaign.ledger.store.lock:
+            return method(campaign, *values, **keywords)
+
+    return cast(Method, locked)
 
 
 class Campaign(Summarised, Public):
@@ -127,6 +140,7 @@ class Campaign(Summarised, Public):
         return self.ledger.progress().phase == "done"
 
     @property
+    @_in_turn
     def summary(self) -> CampaignSummary:
         """The labels spent, the phase, and an estimate of the labels still needed."""
         return CampaignSummary.of(self.ledger)
@@ -134,6 +148,7 @@ class Campaign(Summarised, Public):
     def paragraphs(self) -> Paragraphs:
         return self.summary.paragraphs()
 
+    @_in_turn
     def next(self) -> Integers:
         """Return the rows that need an answer now: what is left of a round, or else a new one.
 
@@ -155,6 +170,7 @@ class Campaign(Summarised, Public):
             self.plan_round()
         return np.sort(ledger.progress().waiting)
 
+    @_in_turn
     def plan_round(self) -> None:
         """Add a round if one will be needed, even while rows are out, so that nobody waits."""
         ledger = self.ledger
@@ -167,6 +183,7 @@ class Campaign(Summarised, Public):
             planned = learn_or_freeze(ledger, self._learner, self._segments, self._segment)
         ledger.add(planned, after)
 
+    @_in_turn
     def answer(
         self, rows: ArrayLike | int, labels: ArrayLike | Hashable, *, reviewer: str | None = None
     ) -> None:
@@ -285,6 +302,7 @@ class Campaign(Summarised, Public):
             warn("These labels are uncertified: the campaign is not done, so nothing is promised.")
         return labelled
 
+    @_in_turn
     def labelled_so_far(self) -> LabelledPool:
         ledger, summary = self.ledger, self.summary
         label, left = ledger.label.copy(), np.flatnonzero(ledger.label < 0)
@@ -295,4 +313,8 @@ class Campaign(Summarised, Public):
             codes[left] = found.label
         train = partial(self._learner.trained, ledger.classes, label)
         asked = ledger.is_answered.copy()
-        return LabelledPool(ledger.classes, codes, asked, label >= 0, summary, train)
+        # A slip that was corrected is no class, and must not make texts of numbers.
+        used = np.union1d(np.arange(ledger.setup.listed), codes[codes >= 0])
+        classes = Labels(ledger.classes.values[code] for code in used)
+        codes = np.where(codes < 0, codes, np.searchsorted(used, codes)).astype(np.int32)
+        return LabelledPool(classes, codes, asked, label >= 0, summary, train)

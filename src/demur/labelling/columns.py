@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from demur.base.errors import InputError
+from demur.base.text import some
 from demur.estimators.features import numbers_or_none
 from demur.estimators.rows import CHUNK_VALUES, columns
 from demur.inputs.arrays import Array, Floats, Integers, is_frame, is_tensor, to_numpy
@@ -73,8 +74,10 @@ class FeatureColumns:
             other.labels
         )
         if lacking or is_wider or widths[0] != widths[1]:
+            names = dict.fromkeys(name[0] if isinstance(name, tuple) else name for name in lacking)
+            unlike = f": {some(names)} differs" if lacking else ""
             raise InputError.about(
-                "features", "must have the pool's columns, each of the same kind."
+                "features", f"must have the pool's columns, each of the same kind{unlike}."
             )
         labels = {name: self.labels.get(name, [""] * len(self.numbers)) for name in other.labels}
         numbers = self.numbers[:, [place[name] for name in other.names]]

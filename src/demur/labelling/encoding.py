@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Hashable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -98,6 +99,15 @@ class Encoder:
     @cached_property
     def terms(self) -> Terms:
         return Terms(self._pool, self._prose, self._codes, self._sample)
+
+    def for_later_rows(self) -> "Encoder":
+        """Return a copy that holds none of the pool's rows."""
+        later = copy(self)
+        if self.has_terms:
+            later.terms = copy(self.terms)
+            later.terms.whole = None
+        later._pool = self._pool.emptied()
+        return later
 
     def meaning(self, pool: Pool) -> Floats:
         """Return a vector for the texts of each row, in half precision, as it is stored."""

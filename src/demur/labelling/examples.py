@@ -36,23 +36,23 @@ class Examples:
 
     @classmethod
     def of(
-        cls, label: Codes, classes: Labels, named: int, random: np.random.Generator
+        cls,
+        label: Codes,
+        classes: Labels,
+        named: int,
+        random: np.random.Generator,
+        frozen: Codes | None = None,
     ) -> "Examples":
-        """The classes are the first `named`, and those in `label`: no other may show."""
+        """The classes are the first `named`, those in `label` and any `frozen`: no other may show."""
         rows = random.permutation(np.flatnonzero(label >= 0))
-        # Codes follow the order in which classes turned up, in the audit too, so they go by rows.
-        later, first = np.unique(label[label >= named], return_index=True)
+        seen = label if frozen is None else np.append(label, frozen)
+        # Codes follow the order in which answers came, the audit's too, so columns go by rows.
+        later, first = np.unique(seen[seen >= named], return_index=True)
         codes = np.append(np.arange(named), later[np.argsort(first)]).astype(np.int32)
-        column_of = np.zeros(codes.max(initial=0) + 1, np.int32)
-        column_of[codes] = np.arange(len(codes))
+        names = Labels(classes.values[code] for code in codes)
         checked = min(len(rows), MOST_CHECKED_ROWS, MOST_CHECKED_SCORES // max(1, len(codes)))
         return cls(
-            rows,
-            column_of[label[rows]],
-            codes,
-            Labels(classes.values[code] for code in codes),
-            checked,
-            int(random.integers(2**30)),
+            rows, columns_of(label[rows], codes), codes, names, checked, int(random.integers(2**30))
         )
 
     @property
@@ -67,6 +67,11 @@ class Examples:
             tested = np.flatnonzero(fold[: self.checked] == own)
             left_out[tested] = scores(np.flatnonzero(fold != own), tested)
         return left_out
+
+
+def columns_of(label: Codes, class_codes: Codes) -> Codes:
+    order = np.argsort(class_codes)
+    return order[np.searchsorted(class_codes[order], label)].astype(np.int32)
 
 
 @contextmanager

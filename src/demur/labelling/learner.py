@@ -15,7 +15,7 @@ from demur.inputs.arrays import Codes, Floats, Integers
 from demur.inputs.labels import Labels
 from demur.labelling.embedding import Embed
 from demur.labelling.encoding import Encoder
-from demur.labelling.examples import Examples, Scorer
+from demur.labelling.examples import Examples, Scorer, columns_of
 from demur.labelling.judge import Judge
 from demur.labelling.ledger import Ledger
 from demur.labelling.own_estimator import OwnEstimator
@@ -83,10 +83,7 @@ class Learner:
 
         Returns None until there is a model, and a label that it may give.
         """
-        named = ledger.setup.listed
-        if fixed is not None:  # those classes were known at the freeze
-            named = max(named, int(fixed.max(initial=-1)) + 1)
-        examples = Examples.of(label, ledger.classes, named, random)
+        examples = Examples.of(label, ledger.classes, ledger.setup.listed, random, fixed)
         codes, positive = examples.class_codes, ledger.positive if ledger.target.recall else None
         barred = (codes == positive) | (
             (codes == ledger.classes.code(CANNOT_TELL)) & (codes >= ledger.setup.listed)
@@ -103,7 +100,8 @@ class Learner:
         def judged(own: OwnEstimator | None) -> Assessment | None:
             if (stack := Stack.fit(self.vectors, examples, own)) is None:
                 return None
-            found, risk = Judge(stack, self.vectors, barred, positive).assess(rows, fixed)
+            columns = None if fixed is None else columns_of(fixed, codes)
+            found, risk = Judge(stack, self.vectors, barred, positive).assess(rows, columns)
             place = next((each.place for each in stack.members if each.place), None)
             likely, is_alone = partial(stack.likely, self.vectors), not self.pool.models
             return Assessment(codes[found], risk, self.placing(place), likely, is_alone)

@@ -13,7 +13,7 @@ from demur.labelling.ledger import Ledger, split_by
 from demur.labelling.records import NO_LABEL, Freeze, Round, Stratum
 
 # This share of a round tests the model where it is sure. A model from elsewhere gets more at first.
-EXPLORED, EXPLORED_AT_FIRST = 0.025, 0.3
+EXPLORED, EXPLORED_AT_FIRST = 0.05, 0.3
 
 
 def learn_or_freeze(ledger: Ledger, learner: Learner, segments: Segments, segment: Codes) -> Round:
@@ -74,7 +74,7 @@ def _freeze(forecast: Forecast) -> tuple[Freeze, Integers]:
     sizes = [each.audited for each in forecast.outlooks]
     delta = float(1 - ledger.target.confidence) / max(1, int(np.count_nonzero(sizes)))
     # A later campaign on this pool that knows these answers must not repeat the draw.
-    random = np.random.default_rng([ledger.target.seed, len(ledger.rounds), zlib.crc32(label.data)])
+    random = np.random.default_rng([ledger.target.seed, len(ledger.rounds), zlib.crc32(left.data)])
     listed, rows = split_by(np.arange(len(left)), stratum[left], len(names)), np.bincount(stratum)
     audits, strata = [], []
     for at, (name, own) in enumerate(zip(names, listed, strict=True)):

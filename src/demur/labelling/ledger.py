@@ -151,6 +151,10 @@ class Ledger:
 
     def progress(self) -> Progress:
         """Read on, and return what is to be done."""
+        with self.store.lock:
+            return self._read_on()
+
+    def _read_on(self) -> Progress:
         answered = self.store.answered()
         changed = set(answered[self._read :])
         self._read = len(answered)

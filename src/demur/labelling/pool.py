@@ -75,6 +75,24 @@ class Pool:
     def columns(self) -> FeatureColumns:
         return FeatureColumns.of(self.features, self.rows)
 
+    def emptied(self) -> "Pool":
+        """Return a pool with these parts and columns, and none of the rows."""
+        own = self.columns
+        models = [
+            GivenModel(one.codes[:0].copy(), np.empty(0), np.empty(0), one.name)
+            for one in self.models
+        ]
+        texts, features = (
+            None if part is None else list[str]() for part in (self.texts, self.features)
+        )
+        empty = replace(self, rows=0, texts=texts, features=features, models=models, index=None)
+        labels, matrix = (
+            {name: list[str]() for name in own.labels},
+            None if own.sparse is None else own.sparse[:0],
+        )
+        vars(empty)["columns"] = FeatureColumns(own.numbers[:0].copy(), own.names, labels, matrix)
+        return empty
+
     def shaped_like(self, pool: "Pool") -> "Pool":
         """Return these later rows with a pool's columns, or refuse them if they lack any part."""
         own = {model.name: model for model in self.models}

@@ -90,4 +90,5 @@ def class_shares(ledger: Ledger, freeze: Freeze) -> list[ClassShare]:
     delivered = count(np.where(label >= 0, label, frozen))
     figures = np.array([np.clip(share, low, high), low, high]).T / ledger.rows
     own = zip(ledger.classes.values, delivered.tolist(), figures.tolist(), strict=True)
-    return [ClassShare(name, rows, *figure) for name, rows, figure in own]
+    shares = [ClassShare(name, rows, *figure) for name, rows, figure in own]
+    return [each for code, each in enumerate(shares) if each.rows or code < ledger.setup.listed]

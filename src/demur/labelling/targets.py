@@ -104,7 +104,9 @@ class Partition(NamedTuple):
         groups, levels = groups_of(target, classes)
         strata = Strata(groups, segments)
         numbers = strata.number(groups.of_class[label], segment.astype(np.int64))
-        used, stratum = np.unique(numbers, return_inverse=True)
+        used, first, stratum = np.unique(numbers, return_index=True, return_inverse=True)
+        if target.by == "class":  # whose codes follow the order in which answers came
+            used, stratum = used[np.argsort(first)], np.argsort(np.argsort(first))[stratum]
         names = [
             (as_name(g, "by"), s if isinstance(s, Name) else str(s))
             for g, s in map(strata.name, used)

@@ -59,7 +59,7 @@ class Terms:
                 self._readers.append((name, reader, shared))
                 parts.append(counts[:, shared])
         matrix = _joined(parts, pool, sample)
-        self._whole = (pool, matrix) if len(sample) == pool.rows else None
+        self.whole = (pool, matrix) if len(sample) == pool.rows else None
         count = min(DIRECTIONS, *matrix.shape)
         self._directions: Floats = np.empty((matrix.shape[1], 0), np.float32)
         if count:
@@ -68,8 +68,8 @@ class Terms:
 
     def sparse(self, pool: Pool, rows: Integers) -> Any:
         """Return rows × terms, each row of length 1."""
-        if self._whole and self._whole[0] is pool:
-            return self._whole[1][rows]
+        if self.whole and self.whole[0] is pool:
+            return self.whole[1][rows]
         parts = [
             reader.transform(_texts(pool, name, rows))[:, kept]
             for name, reader, kept in self._readers

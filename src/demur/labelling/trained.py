@@ -17,12 +17,19 @@ from demur.labelling.vectors import Vectors
 class PoolClassifier:
     """Takes what the pool had: its texts or its features as X, and any other parts by name.
 
+    It holds no text of the pool, but it does hold its vocabulary, and the labelled rows as numbers.
+
     Attributes:
         classes_: The labels, in the order of the columns of `predict_proba`.
     """
 
     def __init__(self, stack: Stack, vectors: Vectors, classes: Labels) -> None:
-        self._stack, self._vectors, self.classes_ = stack, vectors, classes.array
+        self._stack, self.classes_ = stack, classes.array
+        self._pool, self._encoder = vectors.pool.emptied(), vectors.encoder.for_later_rows()
+        self._scales, self._has_scores = (
+            vectors.scales,
+            any(one.scores for one in vectors.pool.models),
+        )
 
     def predict_proba(
         self,
@@ -34,7 +41,7 @@ class PoolClassifier:
         predicted: Outputs = None,
     ) -> Floats:
         """Return rows × classes of probabilities. Like any model's, they promise nothing."""
-        pool = self._vectors.pool
+        pool = self._pool
         given: dict[str, Any] = {
             "texts": texts,
             "features": features,
@@ -47,11 +54,11 @@ class PoolClassifier:
                 for name in ("texts", "features")
                 if getattr(pool, name) is not None and given[name] is None
             ]
-            has_scores = any(model.scores for model in pool.models)
-            given[[*open_parts, "scores" if has_scores else "predicted"][0]] = X
+            given[[*open_parts, "scores" if self._has_scores else "predicted"][0]] = X
         classes = pool.classes.array if pool.classes and pool.models else None
         later = Pool.read(**given, classes=classes, positive=pool.positive).shaped_like(pool)
-        vectors, rows = self._vectors.of_later(later), np.arange(later.rows)
+        vectors, rows = Vectors(later, self._encoder), np.arange(later.rows)
+        vectors.scales = self._scales
         logits = [self._stack.logits(own) for _, own in self._stack.scores(vectors, rows)]
         return np.asarray(softmax(np.vstack(logits).astype(float), axis=1))
 

@@ -40,13 +40,7 @@ class Vectors:
         weight = min(1, self.table_width / 50) if meaning.shape[1] else 1
         spreads = [max(float(part.var(axis=0).sum()), 1e-12) for part in (table, meaning)]
         shares = np.array([weight, meaning.shape[1] > 0]) / (weight + (meaning.shape[1] > 0) or 1)
-        self._scales = np.sqrt(shares / spreads).astype(np.float32)
-
-    def of_later(self, pool: Pool) -> "Vectors":
-        """Return later rows as points in the same space."""
-        later = Vectors(pool, self.encoder)
-        later._scales = self._scales
-        return later
+        self.scales = np.sqrt(shares / spreads).astype(np.float32)
 
     def __getitem__(self, rows: Integers) -> "RowView":
         return RowView(self, rows)
@@ -56,10 +50,10 @@ class Vectors:
         return self[np.arange(0, self.pool.rows, -(-self.pool.rows // SAMPLE_ROWS))]
 
     def joined(self, table: Floats, meaning: Floats) -> Floats:
-        table = table * self._scales[0]
+        table = table * self.scales[0]
         if not meaning.shape[1]:
             return np.asarray(table)
-        return np.hstack([table, meaning.astype(np.float32) * self._scales[1]])
+        return np.hstack([table, meaning.astype(np.float32) * self.scales[1]])
 
     @cached_property
     def smoothed(self) -> Floats | None:

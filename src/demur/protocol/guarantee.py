@@ -167,13 +167,17 @@ class Guarantee:
             bound = (
                 percent(levels[0]) if len(set(levels)) == 1 else "the share alpha (see the table)"
             )
-            claim = f"at most {bound} of all the labels differ from what your reviewers would have "
-            claim += "answered"
-        kind = "class" if strata.groups.by_class else "group"
+            kind = "class" if strata.groups.by_class else "group"
+            labels = (
+                f"the labels given as any one {kind}" if strata.is_grouped else "all the labels"
+            )
+            claim = (
+                f"at most {bound} of {labels} differ from what your reviewers would have answered"
+            )
         if strata.is_segmented:
             claim += ", in every segment"
         if strata.is_grouped:
-            claim += f", in every {kind} (a row counts in the {kind} that it had before the audit)"
+            claim += ". A row counts under the label that it had before the audit"
         if self.basis == "second opinions":
             claim += (
                 ". An answer here is the majority's, wherever the first differed from the model"
