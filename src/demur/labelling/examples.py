@@ -43,7 +43,7 @@ class Examples:
         random: np.random.Generator,
         frozen: Codes | None = None,
     ) -> "Examples":
-        """The classes are the first `named`, those in `label` and any `frozen`: no other may show."""
+        """The classes are the first `named`, those in `label` and any `frozen`, and no other."""
         rows = random.permutation(np.flatnonzero(label >= 0))
         seen = label if frozen is None else np.append(label, frozen)
         # Codes follow the order in which answers came, the audit's too, so columns go by rows.
