@@ -107,10 +107,9 @@ def test_one_reviewer_alone_cannot_give_second_opinions():
     with served(campaign_job()) as server:
         first, second = (Reviewer(server.reviewers_link, name) for name in "AB")
         first.work(truth, until=lambda: not (first.row or first.next()))
-        assert not any(first.next() for _ in range(3))
-        # No round is planned from the answers alone that agree with the model.
         ledger = ledger_of()
-        assert (first.view["is_finished"], len(ledger.rounds)) == (False, 1)
+        assert not any(first.next() for _ in range(3))
+        assert (first.view["is_finished"], len(ledger_of().rounds)) == (False, len(ledger.rounds))
         (warning,) = Reviewer(server.lead_link).get("overview")["status"]["warnings"]
         assert warning.startswith(
             f"{len(ledger.progress().waiting)} rows wait for a second opinion, from somebody"

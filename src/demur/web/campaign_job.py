@@ -81,17 +81,14 @@ class CampaignJob(ServedJob):
         ledger = self._ledger
         if not (self._progress and self._progress.needs_round):
             return
-        # A tie may wait long for its ruling, and holds up no round.
+        # Rows that wait only for another opinion may wait long, and hold up no round.
         fresh = int((~ledger.is_answered[self.waiting]).sum())
         last = len(ledger.rounds[-1].rows) if ledger.rounds else 0
         lasting = in_hand + pace * (2 * self._trainer.seconds + SPARE_SECONDS)
         is_in_vain = (
             not last and len(self.waiting) and self._entries_at_last_round == self.tally.entries
         )
-        if fresh > min(lasting, MOST_AHEAD * last) or is_in_vain:
-            return
-        # The doubted rows are the model's errors. Without them it would seem ready to be frozen.
-        if len(self.doubted()) < max(1, in_hand):
+        if fresh <= min(lasting, MOST_AHEAD * last) and not is_in_vain:
             self._trainer.plan(len(ledger.rounds))
 
     def record(self, answer: Answer, *, blind: bool, receipt: str) -> None:

@@ -86,16 +86,12 @@ class ServedJob(ABC):
     def close(self) -> None:
         self.store.close()
 
-    def doubted(self) -> list[str]:
-        """Return the first reviewer of each row that waits for a second opinion."""
+    def unsettled(self) -> list[str]:
+        """Word the rows that have an answer, and that only somebody else can settle."""
         votes = self.tally.votes
         answered = self.waiting[np.isin(self.waiting, np.fromiter(votes, np.int64))]
         given = (votes[row].answers for row in answered.tolist())
-        return [own[0].reviewer for own in given if len(own) == 1]
-
-    def unsettled(self) -> list[str]:
-        """Word the rows that have an answer, and that only somebody else can settle."""
-        if not (names := self.doubted()):
+        if not (names := [own[0].reviewer for own in given if len(own) == 1]):
             return []
         rows, alone = counted(len(names), "row waits", "rows wait"), len(set(names)) == 1
         who = f"somebody other than {names[0]}" if alone and names[0] else "another reviewer"
