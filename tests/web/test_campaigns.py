@@ -203,13 +203,16 @@ def test_a_campaign_from_python_is_refused_with_a_way_on():
 
 @pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 0), (signal.SIGTERM, 143)])
 def test_a_signal_ends_the_server_and_its_trainer(sent, status, capfd):
-    write_campaign()
-    with closing(Command("job.demur")) as server:
-        Reviewer(server.reviewers_link).next()
-        pid = server.process.pid
-        trainer = int(subprocess.check_output(["pgrep", "-P", str(pid)]))
-        server.process.send_signal(sent)
-        assert server.process.wait(60) == status
+    Path("long.wav").write_bytes(bytes(30_000_000))
+    pl.DataFrame({"call": "long.wav", "size": np.arange(99) / 8}).write_csv("pool.csv")
+    demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05, features="size")
+    demur.campaign_next_file("job.demur", "round.csv")
+    with closing(Command("job.demur", "--media", ".")) as server:
+        reviewer = Reviewer(server.reviewers_link)
+        with reviewer.client.stream("GET", reviewer.next()["fields"][0]["value"]):
+            trainer = int(subprocess.check_output(["pgrep", "-P", str(server.process.pid)]))
+            server.process.send_signal(sent)
+            assert server.process.wait(60) == status
     with pytest.raises(ProcessLookupError):
         os.kill(trainer, 0)
     assert not capfd.readouterr().err

@@ -1,6 +1,5 @@
 """The page's addresses: those of every link, and those that only the lead's has."""
 
-import shutil
 import sqlite3
 import tempfile
 import threading
@@ -165,16 +164,16 @@ class _Site:
             offered = dict(job.status().files)
         if name not in offered:
             raise HTTPException(404, "There is no such file to download yet.")
-        folder = Path(tempfile.mkdtemp(prefix="demur-"))
-        clear, file = partial(shutil.rmtree, folder), folder / name
+        folder = tempfile.TemporaryDirectory(prefix="demur-")  # cleared at exit, if not before
+        file = Path(folder.name, name)
         beside = {REPORT: {"report": file}, REST: {"rest": file}}.get(name, {})
         try:
             with self._exporting:
-                job.export(folder / "labels.csv" if beside else file, **beside)
+                job.export(file.with_name("labels.csv") if beside else file, **beside)
         except BaseException:
-            clear()
+            folder.cleanup()
             raise
-        return FileResponse(file, filename=name, background=BackgroundTask(clear))
+        return FileResponse(file, filename=name, background=BackgroundTask(folder.cleanup))
 
     def fault(self, _: Request, error: Exception) -> Response:
         """The page gives up a request after a 400, and repeats it after any other failure."""

@@ -2,6 +2,7 @@
 
 import errno
 import ipaddress
+import logging
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from demur.web.guard import ANY_ADDRESS
 
 LOOPBACK = "127.0.0.1"
 PORT = "page port"
-SHUTDOWN_SECONDS = 3
+SHUTDOWN_SECONDS = 1
 
 
 class Server:
@@ -62,8 +63,17 @@ class Server:
 
     def run(self) -> None:
         """Serve until `stop`, or until a signal, which is then raised again."""
-        with self._socket:
-            self._server.run([self._socket])
+        log = logging.getLogger("uvicorn.error")
+        log.addFilter(self._is_running)
+        try:
+            with self._socket:
+                self._server.run([self._socket])
+        finally:
+            log.removeFilter(self._is_running)
+
+    def _is_running(self, _: object) -> bool:
+        """A browser keeps a long sound's reply open, and to cut that at the end is no fault."""
+        return not self._server.should_exit
 
     def stop(self) -> None:
         self._server.should_exit = True
