@@ -13,6 +13,8 @@ from buscarpy import calculate_h0
 
 import demur
 from benchmarks.pools import read_pool
+from demur.labelling import certificate
+from demur.labelling.outlook import outlook
 
 LEARNT = "banking77_minilm", "letter", "dry_bean", "banking77"
 FIXED = "stance_gpt4o", "misinfo_gpt4o", "imagenet_resnet152", "imagenetv2_resnet152"
@@ -52,6 +54,18 @@ def bargain(label, score, y, budget, seed):
     )
     method.process(np.arange(len(y)))
     return reviewer.asked.sum()
+
+
+def audit_and_review(wrong, risk, budget, seed):
+    """Return the rows that the audit and the review ask for, in a fixed order."""
+    random, order = np.random.default_rng(seed), np.argsort(-risk)
+    size = outlook(risk[order], budget, 0.05).audited
+    audited = random.permutation(len(order)) < size
+    allowed = certificate.allowed_errors(len(order), size, budget, 0.05, random.random())
+    found = wrong[order] & audited
+    counts = {"wrong_left": found.sum(), "unasked_left": len(order) - size}
+    stop = certificate.rows_to_strike(found, ~audited, allowed=allowed, budget=budget, **counts)
+    return size + (~audited[:stop]).sum()
 
 
 def campaign(pool, y, seed, **target):
@@ -104,9 +118,11 @@ def learnt(folder, seeds):
         for size, seed in ((size, seed) for size in TRAINING_SIZES for seed in range(seeds)):
             others, label, risk = train(np.random.default_rng(seed).permutation(len(y)) < size)
             for alpha in (0.02, 0.05):
-                budget, outputs = int(alpha * len(y)), {"predicted": label, "scores": 1 - risk}
-                fixed = campaign(outputs, y[others], seed, alpha=(budget + 0.5) / len(others))
-                asked = bargain(label, 1 - risk, y[others], budget, seed), fixed.summary.asked
+                budget = int(alpha * len(y))
+                asked = (
+                    bargain(label, 1 - risk, y[others], budget, seed),
+                    audit_and_review(label != y[others], risk, budget, seed),
+                )
                 peers.setdefault((alpha, size), []).append(size + np.array(asked))
         for _, wrong in riskiest_first(train, y, 0, 200):
             curve.append(wrong)

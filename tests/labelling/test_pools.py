@@ -127,6 +127,13 @@ def test_useless_features_leave_a_good_models_labels_and_order_alone():
     assert spearmanr(audit.risk, outputs["scores"][audit.rows]).statistic < -0.9
 
 
+def test_a_few_useful_columns_are_found_among_many():
+    random = np.random.default_rng(2)
+    table = random.normal(size=(1500, 30))
+    y = table[:, 0] + table[:, 1] ** 2 > 1
+    assert finish(y, features=table).summary.asked < 400
+
+
 def test_class_names_give_a_start_before_any_answer():
     def bag_of_words(texts):
         return [[any(word in text for word in own) for own in WORDS] for text in texts]

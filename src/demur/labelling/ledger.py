@@ -98,7 +98,9 @@ class Ledger:
     def likely(self, row: int) -> list[int]:
         """Return a few classes to offer first for a row that was handed out, if any are known."""
         for each in self.rounds[::-1]:
-            if each.likely is not None and len(at := np.flatnonzero(each.rows == row)):
+            if each.likely is not None and len(
+                at := np.flatnonzero(each.rows[: len(each.likely)] == row)
+            ):
                 return list(each.likely[at[0]].tolist())
         return []
 

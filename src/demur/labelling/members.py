@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from demur.base.threads import one_thread, thread_count
-from demur.inputs.arrays import Floats, Integers
+from demur.inputs.arrays import Codes, Floats, Integers
 from demur.labelling import kernel_ridge
 from demur.labelling.examples import Examples, Member, Scorer
 from demur.labelling.kernel_ridge import KernelRidge
-from demur.labelling.metric import FEWEST_CLASSES, MOST_WHITENED_COLUMNS, Metric
+from demur.labelling.metric import FEWEST_CLASSES, MOST_COLUMNS, MOST_WHITENED_COLUMNS, Metric
 from demur.labelling.vectors import RowView, Vectors
 
 FEWEST_ROWS = 20
@@ -33,9 +34,10 @@ LEAST_CHANCE = 1e-3
 
 
 def built_in(vectors: Vectors, examples: Examples, may_smooth: bool) -> list[Member | None]:
-    near = kernel(vectors, examples, may_smooth)
+    forest, relevance = trees(vectors, examples) or (None, None)
+    near = kernel(vectors, examples, may_smooth, relevance)
     place = near.place if near and vectors.pool.learns else None
-    return [near, trees(vectors, examples), place and softmax_model(vectors, examples, place)]
+    return [near, forest, place and softmax_model(vectors, examples, place)]
 
 
 def log_chances(chances: Floats) -> Floats:
@@ -66,7 +68,23 @@ def _kernel_scores(model: KernelRidge, place: Scorer, view: RowView) -> Floats:
     return model(place(view))
 
 
-def kernel(vectors: Vectors, examples: Examples, may_smooth: bool) -> Member | None:
+def _placers(
+    vectors: Vectors, rows: RowView, columns: Codes, may_smooth: bool, relevance: Floats | None
+) -> list[_Placer]:
+    """Return the spaces to try, the likeliest best last."""
+    is_smoothed = may_smooth and vectors.smoothed is not None
+    points = attrgetter("smoothed" if is_smoothed else "plain")
+    own = np.vstack([points(rows), vectors.class_names[0]])
+    metric = Metric.of(own, columns, lambda: points(vectors.sample))
+    placers = [_Placer(metric, False), _Placer(metric, True)][: 1 + is_smoothed]
+    if relevance is not None and vectors.width == vectors.table_width <= MOST_COLUMNS:
+        placers.insert(0, _Placer(Metric.weighted(rows.plain, relevance), False))
+    return placers
+
+
+def kernel(
+    vectors: Vectors, examples: Examples, may_smooth: bool, relevance: Floats | None
+) -> Member | None:
     """Learn what the user's models get wrong, so that far from any answer they stand."""
     names, named = vectors.class_names
     classes, models = examples.classes, range(len(vectors.pool.models))
@@ -74,13 +92,8 @@ def kernel(vectors: Vectors, examples: Examples, may_smooth: bool) -> Member | N
         return None
     some = slice(MOST_TARGETS // max(classes, vectors.width))
     view, columns = vectors[examples.rows[some]], np.append(examples.columns[some], named)
-    smoothing = [False, True] if may_smooth and vectors.smoothed is not None else [False]
-    points = [np.vstack([view.smoothed if own else view.plain, names]) for own in smoothing]
-    sample = vectors.sample
-    metric = Metric.of(
-        points[-1], columns, lambda: sample.smoothed if smoothing[-1] else sample.plain
-    )
-    points = [metric(own) for own in points]
+    placers = _placers(vectors, view, columns, may_smooth, relevance)
+    points = [np.vstack([place(view), place.metric(names)]) for place in placers]
     start = np.full((len(columns), classes), 1 / classes, np.float32)
     if models:
         start[: len(view.rows)] = np.mean(
@@ -98,7 +111,7 @@ def kernel(vectors: Vectors, examples: Examples, may_smooth: bool) -> Member | N
     model, left_out = KernelRidge.fit(
         points[best], targets, shape, penalty, centres, examples.checked
     )
-    place = _Placer(metric, smoothing[best])
+    place = placers[best]
     return Member(
         partial(_kernel_scores, model, place),
         left_out.astype(np.float32),
@@ -123,8 +136,11 @@ def _tree_scores(forest: Any, classes: int, view: RowView) -> Floats:
     return _chances(forest, classes, view.table)
 
 
-def trees(vectors: Vectors, examples: Examples) -> Member | None:
-    """Trees pass over a table's useless columns, and find its steps, as no distance does."""
+def trees(vectors: Vectors, examples: Examples) -> tuple[Member, Floats] | None:
+    """Trees pass over a table's useless columns, and find its steps, as no distance does.
+
+    With the member comes how much use each column was.
+    """
     if not _suits_table(vectors, examples):
         return None
     classes = examples.classes
@@ -140,7 +156,7 @@ def trees(vectors: Vectors, examples: Examples) -> Member | None:
     left_out = np.zeros((examples.checked, classes), np.float32)
     left_out[:, forest.classes_] = forest.oob_decision_function_[: examples.checked]
     forest.n_jobs = 1  # threads would add up the trees in no set order
-    return Member(partial(_tree_scores, forest, classes), left_out, 5)
+    return Member(partial(_tree_scores, forest, classes), left_out, 5), forest.feature_importances_
 
 
 def _no_score(*_: object) -> float:

@@ -53,6 +53,13 @@ class Metric:
         )
         return cls(centre, stretch.astype(np.float32), is_angular=True)
 
+    @classmethod
+    def weighted(cls, points: Floats, relevance: Floats) -> "Metric":
+        """Shrink each column by how little use it is."""
+        weights = relevance / (points.std(axis=0) + 1e-6)
+        spread = np.linalg.norm(weights * points.std(axis=0)) + 1e-30
+        return cls(points.mean(axis=0), np.diag(weights / spread).astype(np.float32))
+
     def __call__(self, points: Floats) -> Floats:
         points = points - self.centre
         if self.stretch is not None:

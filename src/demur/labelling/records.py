@@ -76,7 +76,7 @@ class Round(msgspec.Struct, frozen=True):
 
     `suggested` and `risk` are the learner's label for each and its chance of being wrong, from
     before the row was asked. The forecasts are of the whole pool, when `labelled` rows had answers.
-    `likely` has a few classes for each row to offer first, in an order that tells nothing.
+    `likely` has a few classes to offer for each of the first rows, in an order that tells nothing.
     """
 
     phase: Literal["learning", "audit", "review"]

@@ -16,6 +16,9 @@ from demur.labelling.outlook import rows_until
 from demur.labelling.records import NO_LABEL, Freeze, Round
 from demur.labelling.risk import recalibrated
 
+# The last round lists every row, and few of them will be asked.
+MOST_SHORTLISTS = 100_000
+
 
 def review(
     ledger: Ledger, learner: Learner, freeze: Freeze, standings: Sequence[Standing]
@@ -44,7 +47,7 @@ def review(
         labelled=ledger.labelled,
         errors_left=float(sum(errors)),
         still_needed=round(sum(ahead)),
-        likely=found.likely and found.likely(listed[at]),
+        likely=found.likely and found.likely(listed[at[:MOST_SHORTLISTS]]),
     )
 
 
