@@ -5,13 +5,13 @@ from .base.errors import DemurWarning as DemurWarning
 from .base.errors import InputError as InputError
 from .base.errors import ShiftError as ShiftError
 from .campaigns.answering import campaign_answer_file as campaign_answer_file
-from .campaigns.answering import campaign_status_file as campaign_status_file
 from .campaigns.exporting import campaign_export_file as campaign_export_file
 from .campaigns.exporting import campaign_predict_file as campaign_predict_file
 from .campaigns.opening import open_campaign as open_campaign
 from .campaigns.sheets import campaign_next_file as campaign_next_file
 from .campaigns.starting import campaign_rehearse_file as campaign_rehearse_file
 from .campaigns.starting import campaign_start_file as campaign_start_file
+from .campaigns.status import campaign_status_file as campaign_status_file
 from .drift.checking import check as check
 from .drift.monitor import Monitor as Monitor
 from .estimators.cross import BootstrapConformalRegressor as BootstrapConformalRegressor

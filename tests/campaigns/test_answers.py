@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -76,7 +77,7 @@ def test_next_replaces_no_other_work():
     assert "exists" in run(f"next job.demur -o {save(POOL, 'mine.csv')}", 2)
     run("next job.demur -o tasks.json")
     Path("tasks.xml").write_text("<View/>")
-    assert "was edited" in run("next job.demur -o tasks.json", 2)
+    assert "would replace it" in run("next job.demur -o tasks.json", 2)
 
 
 def test_a_sheet_in_another_encoding_is_taken_and_then_replaced():
@@ -95,7 +96,7 @@ def test_a_damaged_or_foreign_sheet_keeps_nothing():
     faults = {
         "another campaign": filled("other.csv"),
         "sorted without the others": moved,
-        "did not hand out": [last | {"row_key": last["row_key"][:-6] + "000000"}],
+        "row_key was edited": [last | {"row_key": last["row_key"][:-6] + "000000"}],
         "row_key is empty": [last | {"row_key": None}],
     }
     for cause, bad in faults.items():
@@ -152,3 +153,36 @@ def test_an_unnamed_second_opinion_is_no_correction():
     assert (taken["new"], taken["changed"], taken["unsettled"]) == (len(doubted), 0, 0)
     people = exported().filter(demur_source="person").with_columns(pl.col("id").cast(int))
     assert people["demur_final_label"].to_list() == TRUTH[people["id"]].tolist()
+
+
+def test_an_answer_that_is_changed_back_in_its_file_is_delivered():
+    first, *others = first_round()
+    for label in (first["your_label"], "slip", first["your_label"]):
+        assert answer([as_(label, first), *others])["outdated"] == 0
+        assert label_of(first) == label
+    run("next job.demur -o round.json")
+    assert "slip" not in Path("round.xml").read_text()
+
+
+@pytest.mark.parametrize("names", [("--reviewer A", ""), ("", "--reviewer A")])
+def test_one_sheet_with_and_without_a_name_is_one_opinion(names):
+    rows = first_round()
+    assert [answer(rows, name)["new"] for name in names] == [len(rows), 0]
+
+
+def test_an_unnamed_answer_to_a_named_reviewers_row_is_ambiguous():
+    first, *others = first_round()
+    answer([first, *others], "--reviewer A")
+    back = save([as_("other", first), *others], "back.csv")
+    assert "--reviewer A" in run(f"answer job.demur {back}", 2)
+    assert data(f"answer job.demur {back} --reviewer A")["changed"] == 1
+    assert label_of(first) == "other"
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_a_sheet_that_pandas_saved_has_its_labels_and_is_replaced(kind):
+    rows = pd.DataFrame(first_round()).assign(your_label=pd.Series([3, 4, 3]))
+    (rows.to_csv if kind == "csv" else rows.to_excel)(f"round.{kind}")
+    taken = data(f"answer job.demur round.{kind}")
+    assert (taken["new_classes"], taken["warnings"]) == (["3", "4"], [])
+    run(f"next job.demur -o round.{kind}")

@@ -185,3 +185,30 @@ def test_any_name_is_a_columns_name():
     run("next job.demur -o round.xlsx")
     assert list(read("round.xlsx")[0])[1:3] == ["row_key (in the batch)", "a,b"]
     assert exported().columns[:5] == names
+
+
+@pytest.mark.parametrize(
+    ("line", "at", "cause"),
+    [(",mm,mm", 1, "row 1 has no numbers, but 'mm'"), ("```", ROWS + 1, "row 301 is a fence")],
+)
+def test_a_row_that_is_none_to_label_is_refused_but_not_one_with_gaps(line, at, cause):
+    lines = Path("pool.csv").read_text().splitlines()
+    Path("pool.csv").write_text("\n".join([*lines[:at], line, *lines[at:]]))
+    assert cause in run("start pool.csv -o job.demur --alpha 5%", 2)
+    Path("pool.csv").write_text("\n".join([*lines[:at], "300,?,NA", *lines[at:]]))
+    assert "301 rows" in start()
+
+
+@pytest.mark.parametrize("more", [{}, {"kind": pl.Series(["u", "v"] * 150)}])
+def test_features_move_into_one_matrix_block_by_block(monkeypatch, more):
+    monkeypatch.setattr("demur.campaigns.cells.BLOCK_ROWS", 70)
+    wide = np.tile(VECTORS, 3).astype(float)
+    pool = pl.DataFrame({"id": range(ROWS), "e": wide[:, :40]}).hstack(pl.DataFrame(wide))
+    pool.with_columns(**more).write_parquet("pool.parquet")
+    demur.campaign_start_file(
+        "pool.parquet", "job.demur", alpha=0.05, features=["e", "column_*", *more]
+    )
+    opened = demur.open_campaign("job.demur")
+    features = opened.recipe.roles.arguments(opened.table)["features"]
+    assert np.array_equal(features[:, len(more) :], np.tile(VECTORS, 4))
+    assert opened.table.cells.columns == ["id", *more]

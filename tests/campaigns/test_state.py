@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import demur
+from demur.answers.store import AnswerStore
 from tests.campaigns.pools import (
     POOL,
     SCORES,
@@ -190,3 +192,13 @@ def test_a_kill_loses_no_answer_and_draws_no_second_audit():
 def test_a_killed_start_leaves_no_campaign():
     moments = killed("start pool.csv -o job.demur --alpha 5%")
     assert not any((folder / "job.demur").exists() for folder in moments)
+
+
+def test_opening_a_campaign_keeps_the_locks_that_this_process_has_on_it():
+    start()
+    write = "import sqlite3; sqlite3.connect('job.demur', 0).execute('BEGIN IMMEDIATE')"
+    with closing(AnswerStore("job.demur")) as store, store.transaction():
+        demur.campaign_status_file("job.demur")
+        assert (
+            b"locked" in subprocess.run([sys.executable, "-c", write], capture_output=True).stderr
+        )

@@ -260,3 +260,24 @@ def test_the_order_of_the_holdouts_columns_changes_no_answer(job):
         for rows in (HOLDOUT, HOLDOUT[HOLDOUT.columns[::-1]])
     )
     assert one.equals(other)
+
+
+def test_cannot_tell_is_no_third_class_beside_one_score():
+    unsure = pl.when(pl.int_range(400) % 40 == 0).then(pl.lit("cannot tell"))
+    holdout = BINARY.with_columns(target=unsure.otherwise(pl.col("target").cast(str)))
+    with pytest.warns(UserWarning, match="counts as wrong on 10"):
+        result = decide_file(holdout, BINARY, alpha=0.3, positive="1")
+    assert result.columns.classes == ("0", "1")
+    (group,) = result.summary
+    above = holdout.filter(np.maximum(CHANCE, 1 - CHANCE) > group.cutoff)
+    wrong = above["target"] != (above["prediction"] > 0.5).cast(int).cast(str)
+    assert group.holdout_errors == wrong.sum()
+    assert "cannot tell" in above["target"]
+    said = holdout.select("target", predicted=1 * (CHANCE > 0.5), score=CHANCE)
+    with refused("low for every '0' and high for every '1'"):
+        columns_of(said)
+
+
+def test_a_column_named_like_a_pattern_is_given_no_role():
+    with refused("named like a pattern"):
+        columns_of(BINARY.rename({"prediction": "^p$"}), score="^p$", positive=1)

@@ -1,6 +1,8 @@
-"""Clopper and Pearson's interval, from its definition."""
+"""Clopper and Pearson's interval, and the hypergeometric bound, from their definitions."""
 
 from math import comb
+
+from tests.reference.campaign import at_most
 
 
 def chance(hits, rows, rate):
@@ -26,9 +28,5 @@ def exact_interval(hits, rows, confidence):
 
 def most_wrong(accepted, drawn, found, confidence):
     """Return the most wrong rows with which a draw would not too rarely hold as few as `found`."""
-
-    def draws_with_so_few(wrong):
-        return sum(comb(wrong, k) * comb(accepted - wrong, drawn - k) for k in range(found + 1))
-
-    rarest = (1 - confidence) * comb(accepted, drawn)
-    return max(wrong for wrong in range(accepted + 1) if draws_with_so_few(wrong) > rarest)
+    possible = range(accepted + 1)
+    return max(own for own in possible if at_most(found, accepted, own, drawn) > 1 - confidence)

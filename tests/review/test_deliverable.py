@@ -38,9 +38,45 @@ def test_audits_are_pooled_unless_they_share_a_seed_and_bound_the_whole_file(dec
     assert "only the largest" in merged.audited()
 
 
-def test_a_full_audit_leaves_no_error_and_none_gives_no_bound(decided, truth):
-    assert merge(audited(truth, 0)).error_bound is None
+def test_a_full_audit_leaves_no_error(decided, truth):
     assert merge(audited(truth, 400)).error_bound == 0
+
+
+def test_without_an_audit_the_bound_is_that_of_the_run(decided, truth):
+    merged, run = merge(audited(truth, 0)), decided.summary
+    assert merged.most_wrong == round(run.error_bound * run.accepted) > 0
+    assert f"With 90% confidence, at most {merged.most_wrong} of the 400" in merged.bound()
+    sidecar = Path("decisions.csv.demur.json")
+    older = {
+        key: own for key, own in json.loads(sidecar.read_text()).items() if key != "most_wrong"
+    }
+    sidecar.write_text(json.dumps(older))
+    assert "no bound" in demur.merge_file("decisions.csv", "back0.xlsx", "labels.csv").bound()
+
+
+def test_a_shifted_batch_has_no_bound_without_an_audit(truth):
+    batch = text("batch.csv")
+    batch.filter(pl.col("prob_007").cast(float) > 0.5).sample(
+        400, with_replacement=True, seed=0
+    ).write_csv("batch.csv")
+    run = demur.decide_file(
+        "holdout.csv", "batch.csv", "decisions.csv", alpha=0.1, allow_shift=True
+    )
+    assert run.summary.shift
+    assert run.summary.accepted
+    demur.review_file("decisions.csv", "review.xlsx")
+    assert demur.merge_file("decisions.csv", "review.xlsx", "labels.csv").error_bound is None
+
+
+@pytest.mark.parametrize("sheet", ["review.xlsx", "review.csv", "review.json"])
+def test_a_column_named_like_a_pattern_is_passed_on(truth, sheet):
+    text("batch.csv").insert_column(2, pl.Series("^a$", ["x", "y"] * 200)).write_parquet(
+        "b.parquet"
+    )
+    demur.decide_file("holdout.csv", "b.parquet", "d.parquet", alpha=0.1)
+    demur.review_file("d.parquet", sheet, audit=20)
+    assert not demur.merge_file("d.parquet", sheet, "labels.csv").warnings
+    assert text("labels.csv")["^a$"].to_list() == ["x", "y"] * 200
 
 
 @pytest.mark.parametrize(

@@ -185,8 +185,9 @@ def test_a_sample_waits_for_second_opinions_and_rulings_and_then_binds_the_revie
 
     demur.decide_file("sample.csv", "rest.csv", "decisions.csv", alpha=0.1)
     demur.review_file("decisions.csv", "review.xlsx")
-    with flags.refused("labelled with second opinions.* --second-opinions FILE"):
-        merge("review.xlsx", holdout="sample.csv")
+    for holdout in (None, "sample.csv"):
+        with flags.refused("labelled with second opinions.* --second-opinions FILE"):
+            merge("review.xlsx", holdout=holdout)
     assert merge("review.xlsx", holdout="sample.csv", second_opinions="more.xlsx").rows == 400
 
 

@@ -54,7 +54,7 @@ def test_a_sheet_as_text_starts_no_formula_and_reads_back(truth, name, separator
 def test_a_sheet_with_no_classes_takes_any_text(decided):
     write_sheet(campaign_sheet([]), "open.xlsx")
     assert not openpyxl.load_workbook("open.xlsx")["review"].data_validations.dataValidation
-    with pytest.raises(demur.InputError, match="demur campaign answer"):
+    with pytest.raises(demur.InputError, match="campaign_answer_file"):
         demur.merge_file("decisions.csv", "open.xlsx", "labels.csv")
 
 

@@ -1,15 +1,16 @@
-"""Taking answers in, and telling where a campaign stands. Neither needs the pool or a model."""
+"""Taking answers in, which needs neither the pool nor a model."""
 
 import difflib
 import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from demur.answers import CANNOT_TELL, KEY, is_cannot_tell
-from demur.answers.votes import UNNAMED, Answer, Votes, agreement
+from demur.answers.store import AnswerStore
+from demur.answers.votes import UNNAMED, Answer, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import Paragraphs, Summarised, counted, some
@@ -17,14 +18,13 @@ from demur.base.wording import command, message, option
 from demur.campaigns.sheets import ENCODING, receipt, shown_rows
 from demur.campaigns.state import Recipe, opened_ledger
 from demur.inputs.labels import UNKNOWN, Labels
+from demur.io import paths
 from demur.io.source import Encoding, ReadOptions
 from demur.labelling.ledger import Ledger, with_answers
-from demur.labelling.records import encode
-from demur.labelling.summary import CampaignSummary
+from demur.labelling.records import decode, encode
 from demur.review.returned import Returned, Returns, SheetRow, read_returned
-from demur.review.rows import Key, Picked
+from demur.review.rows import Picked
 from demur.review.sheet import label_texts
-from demur.review.unsettled import Disagreement, Reviewer
 
 LEAST_LIKENESS = 0.8
 MOST_NAMED = 5
@@ -115,8 +115,8 @@ def campaign_answer_file(
         How many answers were `new`, `changed` or `blank`, and any `new_classes`.
 
     Raises:
-        InputError: If a sheet is of another campaign, its keys were moved, or it misspells a listed
-            class. Nothing is kept then.
+        InputError: If a sheet is of another campaign, its keys were moved, it misspells a listed
+            class, or it has no name where a named reviewer has answered. Nothing is kept then.
 
     Examples:
         >>> import demur, polars as pl
@@ -132,21 +132,24 @@ def campaign_answer_file(
         store, recipe = ledger.store, Recipe.of(ledger.store)
         listed = [sheets] if isinstance(sheets, str | os.PathLike) else sheets
         files = [file for each in listed for file in read_returned(each, ReadOptions(encoding))]
-        returns = Returns([_named(file, reviewer) for file in files])
+        names = [_name_for(file, reviewer, store) for file in files]
+        returns = Returns(list(map(_named, files, names)))
         shown = shown_rows(store, returns.numbers)
         _check_keys(returns, shown, recipe.id, state)
         with store.transaction():
             ledger.progress()
+            _check_named(returns, store)
             before = ledger.classes
             given = _tidied(returns.answers(label_texts(before)), before)
             if recipe.classes or any(model.classes for model in recipe.roles.models):
                 meant = [new_labels] if isinstance(new_labels, str) else new_labels
                 _check_spelling(given, returns, ledger, before.extended([*meant]))
-            kept, counts = _sifted(given, ledger, revert)
+            kept, counts = _sifted(given, ledger, revert, _edited(files, store))
             if kept:
                 ledger.record(kept, typed=True)
-            for own in filter(None, map(receipt, files)):
-                store.keep(own, b"")
+            for own, name in zip(map(receipt, files), names, strict=True):
+                if own is not None:
+                    store.keep(own, name.encode())
             encodings = [encoding] if isinstance(encoding, str) else [*encoding]
             store.keep(ENCODING, encode(encodings), replacing=True)
         progress = ledger.progress()
@@ -161,30 +164,65 @@ def campaign_answer_file(
         )
 
 
-def _named(file: Returned, reviewer: str | None) -> Returned:
+def _name_for(file: Returned, reviewer: str | None, store: AnswerStore) -> str:
+    """A sheet that comes again with a name added, or left out, is not another reviewer's."""
+    name, own = " ".join((reviewer or UNNAMED).split()), receipt(file)
+    before = None if own is None else store.setting(own)
+    return name if before is None or (before and name) else before.decode()
+
+
+def _unnamed(before: int) -> str:
+    """Name whoever answers a row that went out with so many answers."""
+    return f"opinion {before + 1}" if before else UNNAMED
+
+
+def _named(file: Returned, reviewer: str) -> Returned:
     def name(one: SheetRow) -> str:
-        before = one.key.handout.drawn
-        unnamed = f"opinion {before + 1}" if before else UNNAMED
-        return one.reviewer or " ".join((reviewer or "").split()) or unnamed
+        return one.reviewer or reviewer or _unnamed(one.key.handout.drawn)
 
     return replace(file, answers=[one._replace(reviewer=name(one)) for one in file.answers])
 
 
-def _check_keys(returns: Returns, shown: Picked, campaign: str, state: FilePath) -> None:
-    contents = dict(zip(shown.numbers.tolist(), shown.contents, strict=True))
+def _check_named(returns: Returns, store: AnswerStore) -> None:
+    """Refuse an answer that may be a named reviewer's correction, or another one's opinion."""
     for one in returns.every:
-        handout, row, _, purpose = one.key
-        if handout.kind != "c":
+        before = one.key.handout.drawn
+        if one.label is None or one.reviewer != _unnamed(before):
+            continue
+        names = [own.reviewer for own in Votes.of(store.entries(one.key.row)).answers]
+        named = [name for name in names[before:] if name not in map(_unnamed, range(len(names)))]
+        if named and one.reviewer not in names:
+            problem = f"{one.place()} names no reviewer, and {named[0]!r} has answered that row."
+            hint = "If the sheet is theirs, add {}. If not, give its own reviewer's name."
+            raise InputError(problem, message(hint, option("reviewer", named[0])))
+
+
+def _check_keys(returns: Returns, shown: Picked, campaign: str, state: FilePath) -> None:
+    for one in returns.every:
+        if one.key.handout.kind != "c":
             hint = message("Give it to {}.", command("merge"))
             raise InputError(f"{one.place()} is from a review or a sample, not a campaign.", hint)
-        if handout.run != campaign:
+        if one.key.handout.run != campaign:
             problem = f"{one.place()} is from another campaign than {state}."
             raise InputError(problem, "Give it to the campaign that wrote it.")
-        if row not in contents or Key.of(handout, row, contents[row], purpose) != one.key:
-            problem = f"{one.place()} has a {KEY} that {state} did not hand out."
-            edited = "If the key was edited, copy it back from the sheet as it first was."
-            raise InputError(problem, edited + " If that file is an old copy, use the newest.")
-    returns.check_rows(shown, os.fspath(state))
+    edited = f"If its {KEY} was edited, copy that back from the sheet as it first was."
+    old = f"If {state} is an old copy, use the newest."
+    returns.check_rows(shown, os.fspath(state), f"{edited} {old}")
+
+
+def _edited(files: Sequence[Returned], store: AnswerStore) -> set[int]:
+    """Return the rows whose answer was changed in its file, since that file was last taken in."""
+    edited = set()
+    for file in files:
+        name = f"last in {paths.absolute(file.name)}{file.title.removeprefix(file.name)}"
+        said: dict[int, list[str]] = defaultdict(list)
+        for one in file.answers:
+            if one.label is not None:
+                said[one.key.row].append(str(one.label).strip())
+        before = decode(store.setting(name) or encode({}), dict[int, list[str]])
+        edited |= {row for row, own in said.items() if before.get(row, own) != own}
+        store.keep(name, encode(said), replacing=True)
+    return edited
 
 
 def _tidied(given: list[Answer], classes: Labels) -> list[Answer]:
@@ -195,6 +233,10 @@ def _tidied(given: list[Answer], classes: Labels) -> list[Answer]:
         plain = unicodedata.normalize("NFKC", text).strip().removesuffix(".")
         is_slip = classes.code(label) == UNKNOWN and known.code(plain) >= 0
         meant[label] = plain if is_slip else label
+    # In a column with blanks, pandas saves 3 as 3.0.
+    if all(re.fullmatch(r"-?\d+\.0", text) for text in typed.values()):
+        new = (label for label in typed if classes.code(label) == UNKNOWN)
+        meant |= {label: typed[label].removesuffix(".0") for label in new}
     return [one if one.label is None else one._replace(label=meant[one.label]) for one in given]
 
 
@@ -223,7 +265,9 @@ def _check_spelling(given: list[Answer], returns: Returns, ledger: Ledger, taken
     raise InputError(problem, message(hint, option("new_labels")))
 
 
-def _sifted(given: list[Answer], ledger: Ledger, revert: bool) -> tuple[list[Answer], Counter[str]]:
+def _sifted(
+    given: list[Answer], ledger: Ledger, revert: bool, edited: set[int]
+) -> tuple[list[Answer], Counter[str]]:
     """Leave out what was given before. It goes answer by answer, since an old sheet may grow."""
     labels = [*dict.fromkeys(one.label for one in given)]
     codes = with_answers(ledger.classes, ledger.setup.listed, labels, typed=True)[0]
@@ -231,10 +275,8 @@ def _sifted(given: list[Answer], ledger: Ledger, revert: bool) -> tuple[list[Ans
     everyone = (one.reviewer for own in ledger.store.votes().values() for one in own.answers)
     names = {name.casefold(): name for name in everyone}
     for one in given:
-        name, entries = (
-            names.get(one.reviewer.casefold(), one.reviewer),
-            ledger.store.entries(one.row),
-        )
+        name = names.get(one.reviewer.casefold(), one.reviewer)
+        entries = ledger.store.entries(one.row)
         votes, said = Votes.of(entries), (name, code_of[one.label], one.is_ruling)
         standing = {(own.reviewer, own.label, own.is_ruling) for own in votes.answers}
         earlier = {(own.reviewer, own.label, own.is_ruling) for own, *_ in entries}
@@ -243,7 +285,7 @@ def _sifted(given: list[Answer], ledger: Ledger, revert: bool) -> tuple[list[Ans
             kind = "note"
         elif said in standing:
             kind = "repeated"
-        elif said in earlier and not revert:
+        elif said in earlier and not (revert or one.row in edited):
             kind = "outdated"
         counts[kind] += 1
         label = one.label if kind in ("new", "changed") else None
@@ -251,59 +293,3 @@ def _sifted(given: list[Answer], ledger: Ledger, revert: bool) -> tuple[list[Ans
         if label is not None or note is not None:
             kept.append(one._replace(reviewer=name, label=label, note=note))
     return kept, counts
-
-
-@dataclass(frozen=True, repr=False)
-class CampaignStatus(Summarised):
-    """The campaign's `summary`, its `classes`, and how its `reviewers` agree with each other."""
-
-    summary: CampaignSummary
-    classes: Sequence[Hashable]
-    reviewers: Disagreement
-
-    def to_dict(self) -> dict[str, object]:
-        own = asdict(self.reviewers)
-        agreed = {key: own[key] for key in ("agreement", "shared", "disputed", "ties", "reviewers")}
-        return self.summary.to_dict() | {"classes": [*self.classes]} | agreed
-
-    def paragraphs(self) -> Paragraphs:
-        parts = [*self.summary.paragraphs(), *self.reviewers.paragraphs()]
-        if ties := self.reviewers.ties:
-            parts.append(f"They are tied on {counted(ties, 'row')}, which will be asked again.")
-        return parts
-
-
-def campaign_status_file(state: FilePath) -> CampaignStatus:
-    """Tell the labels spent, the phase, and about how many are still needed.
-
-    Args:
-        state: The campaign's file, also one that `Campaign` keeps at its `path`.
-
-    Returns:
-        The campaign's `summary`, and how its `reviewers` agree where several answered a row.
-
-    Raises:
-        InputError: If there is no such campaign.
-
-    Examples:
-        >>> import demur, polars as pl
-        >>> pl.DataFrame({"size": [row / 8 for row in range(400)]}).write_csv("pool.csv")
-        >>> _ = demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05)
-        >>> demur.campaign_status_file("job.demur").summary.phase
-        'learning'
-    """
-    with opened_ledger(state) as ledger:
-        summary, votes = CampaignSummary.of(ledger), list(ledger.store.votes().values())
-    # Whoever rules has seen the other answers, so a ruling shows nothing of agreement.
-    free = [Votes([one for one in own.answers if not one.is_ruling]) for own in votes]
-    shared = [own for own in free if len(own.answers) > 1]
-    pairs, given = agreement(shared), Counter(one.reviewer for own in votes for one in own.answers)
-    compared = sum(each.compared for each in pairs.values())
-    reviewers = Disagreement(
-        shared=len(shared),
-        disputed=sum(len({one.label for one in own.answers}) > 1 for own in shared),
-        agreement=sum(each.agreed for each in pairs.values()) / compared if compared else None,
-        reviewers=[Reviewer(name, given[name], *pairs[name]) for name in sorted(pairs)],
-        ties=sum(own.is_conflict for own in votes),
-    )
-    return CampaignStatus(summary, ledger.classes.values, reviewers)

@@ -1,7 +1,7 @@
 """A column as numbers, vectors or text: the same, in whichever format it was saved."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -10,25 +10,21 @@ from demur.inputs.arrays import Floats
 from demur.io.columns import flat
 from demur.io.numbers import parse_numbers, shows_decimal_comma
 from demur.io.source import DecimalMark
+from demur.review.rows import literal
 
 SAMPLE_ROWS, BLOCK_ROWS = 2000, 20_000
 _VECTOR = r"^\s*[\[{(](?:[-+\d\s.,eE]|(?i:nan|null))*[\]})]\s*$"
 
 
-def _literal(column: pl.Series) -> pl.Series:
-    """Polars takes a name such as "^a$" for a pattern, even in a method of its own column."""
-    return column.alias(column.name + " ") if column.name.endswith(("$", "*")) else column
-
-
 def sample(column: pl.Series) -> pl.Series:
     """Return filled cells from all over a column, which may be sorted."""
-    filled = _literal(column).drop_nulls() if column.has_nulls() else _literal(column)
+    filled = literal(column).drop_nulls() if column.has_nulls() else literal(column)
     return filled.gather_every(max(1, len(filled) // SAMPLE_ROWS))
 
 
 def texts(column: pl.Series) -> pl.Series:
     """Return the cells as text, with null for a blank one. 1.0 is "1", and TRUE is "true"."""
-    column = _literal(column)
+    column = literal(column)
     text = flat(column.fill_nan(None) if column.dtype.is_float() else column).cast(pl.String)
     cell = pl.first().str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
     text = text.to_frame().select(pl.when(cell != "").then(cell)).to_series()
@@ -43,7 +39,7 @@ def texts(column: pl.Series) -> pl.Series:
 
 def numbers(column: pl.Series, decimal: DecimalMark | None, gaps: bool = False) -> pl.Series | None:
     """Return a column of numbers as floats. With `gaps`, a few words, such as "?", are nulls."""
-    if (column := _literal(column)).dtype.is_numeric():
+    if (column := literal(column)).dtype.is_numeric():
         return (column if column.dtype.is_float() else column.cast(pl.Float64)).fill_nan(None)
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
@@ -62,6 +58,8 @@ def _vectors(column: pl.Series) -> Floats | None:
         parts = column.str.extract_all(r"[^\s,\[\]{}()]+")
         column = parts.cast(pl.List(pl.Float32), strict=False)
     if isinstance(column.dtype, pl.Array):
+        if column.dtype.inner.is_float() and not column.has_nulls():  # with no copy
+            return np.asarray(column.to_numpy(), np.float32)
         column = column.arr.to_list()
     if not (isinstance(column.dtype, pl.List) and column.dtype.inner.is_numeric()):
         return None
@@ -81,13 +79,12 @@ def vector_length(column: pl.Series) -> int:
     return 0 if found is None else found.shape[1]
 
 
-def vector_blocks(column: pl.Series, length: int) -> Iterator[Floats | None]:
-    """Yield rows × numbers, with NaN for a blank cell, or None where a cell holds others."""
-    for start in range(0, len(column), BLOCK_ROWS):
-        found = _vectors(_literal(column).slice(start, BLOCK_ROWS))
-        if found is not None and not found.size:
-            found = np.full((len(found), length), np.nan, np.float32)
-        yield found if found is not None and found.shape[1] == length else None
+def vectors(column: pl.Series, length: int) -> Floats | None:
+    """Return rows × numbers, with NaN for a blank cell, or None if a cell holds others."""
+    found = _vectors(literal(column))
+    if found is not None and not found.size:
+        return np.full((len(found), length), np.nan, np.float32)
+    return found if found is not None and found.shape[1] == length else None
 
 
 def has_fractions(values: pl.Series) -> bool:
@@ -101,7 +98,8 @@ def digest(column: pl.Series, decimal: DecimalMark | None) -> str:
     if (values := numbers(column, decimal)) is not None and values.count():
         blocks = [values.cast(pl.Float32 if has_fractions(values) else pl.Float64).to_numpy()]
     elif length := vector_length(column):
-        blocks = vector_blocks(column, length)
+        starts = range(0, len(column), BLOCK_ROWS)
+        blocks = (vectors(column.slice(start, BLOCK_ROWS), length) for start in starts)
     for block in blocks:
         if block is None:
             content.update(texts(column).fill_null("").str.join("\x1e")[0].encode())

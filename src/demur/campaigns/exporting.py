@@ -24,7 +24,7 @@ from demur.labelling.ledger import Ledger
 from demur.labelling.summary import CampaignSummary
 from demur.pipeline.job import PREFIX
 from demur.pipeline.safeguards import check_output, existing_columns
-from demur.review.delivery import FINAL, MODEL, NOTES, PERSON
+from demur.review.delivery import FINAL, MODEL, NOTES, PERSON, with_added
 from demur.review.sheet import SUGGESTION
 
 PROBABILITY = PREFIX + "probability"
@@ -112,19 +112,18 @@ def export(opened: OpenCampaign, output: FilePath, report: FilePath | None = Non
         columns[NOTES] = blank.scatter(sorted(notes), ["\n".join(notes[r]) for r in sorted(notes)])
     _write(opened.table, pl.DataFrame(columns).cast({pl.Null: pl.String}), output)
     if report is not None:
-        write_campaign_page(opened, report, labelled.summary)
-    counts = (int((source == kind).sum()) for kind in (0, 1, -1))
+        _write_page(opened, report, labelled.summary)
     return Exported(
         output=os.fspath(output),
-        **dict(zip(("by_model", "by_person", "unlabelled"), counts, strict=True)),
+        by_model=int((source == 0).sum()),
+        by_person=int((source == 1).sum()),
+        unlabelled=int((source < 0).sum()),
         summary=labelled.summary,
         report=None if report is None else os.fspath(report),
     )
 
 
-def write_campaign_page(
-    opened: OpenCampaign, path: FilePath, summary: CampaignSummary | None = None
-) -> None:
+def _write_page(opened: OpenCampaign, path: FilePath, summary: CampaignSummary) -> None:
     from demur.report.campaign_page import campaign_content
     from demur.report.page import write_content
 
@@ -135,7 +134,7 @@ def write_campaign_page(
         "Reviewers saw": some(opened.columns, 12),
         "Seed": str(opened.target.seed),
     }
-    write_content(campaign_content(summary or opened.campaign.summary, settings), path)
+    write_content(campaign_content(summary, settings), path)
 
 
 def _refuse_loss(path: FilePath, ledger: Ledger | None) -> None:
@@ -168,11 +167,7 @@ def _write(table: PoolTable, added: pl.DataFrame, output: FilePath) -> None:
     writer.check_size(len(added))
 
     def encoded(step: ReadBlock) -> Any:
-        own = added.slice(step.first, len(step.block.cells))
-        copied = writer.copies(step.source) and step.block.is_lines
-        if copied and len(lines := step.chunk.lines()) == len(own):
-            return writer.extend(lines, own)
-        return writer.encode(step.block.cells, own)
+        return with_added(writer, step, added.slice(step.first, len(step.block.cells)))
 
     with paths.drafting(output) as draft:
         writer.write(draft, map(encoded, blocks(table.sources)))

@@ -63,29 +63,17 @@ class PoolFinder:
         options = TableOptions(classes=named.get("classes"), positive=named.get("positive"))
         self.finder = Finder(Frame(table.name, table.reading, table.cells), options)
         self._roles: dict[str, str] = {}
-        self._guessed: set[str] = set()  # what only a pattern named
         self._classes = Labels(())
         self._segment: str | None = None
         self._answers: list[pl.Series] = []
 
     def _each(self, role: str, among: Sequence[str]) -> list[list[str]]:
         """Return the columns of each value of an option: a name, a pattern, or a list of those."""
+        return [self.finder.matching(text, role, among) for text in self._texts(role)]
 
-        def matching(text: str) -> list[str]:
-            if found := match_names([text], self.table.cells.columns):
-                return [found[text]]
-            if "," in text:
-                return [name for part in text.split(",") for name in matching(part.strip())]
-            pattern = re.compile(".*".join(map(re.escape, text.split("*"))), re.IGNORECASE)
-            if not (names := [name for name in among if pattern.fullmatch(name.strip())]):
-                raise self.finder.fault(f"has no column {text!r}, which " + option(role) + " names")
-            self._guessed.update(names)
-            return names
-
+    def _texts(self, role: str) -> list[str]:
         value: ColumnNames = self.named.get(role)
-        return [
-            matching(text) for text in ([value] if isinstance(value, str) else value or ()) if text
-        ]
+        return [*filter(None, [value] if isinstance(value, str) else value or ())]
 
     def _take(self, role: str) -> list[list[str]]:
         found = self._each(role, self.finder.free)
@@ -121,9 +109,13 @@ class PoolFinder:
         if segment is not None and self._roles.get(segment) == "label":
             raise InputError.about("segment", "must not be the column of the answers.")
         predicted, scores, text = self._all("predicted"), self._take("score"), self._all("text")
-        self._guessed.clear()
         features = self._all("features")
-        finder.free += [name for name in features if name in self._guessed]
+        # What only a pattern names may still be an id or the labels.
+        parts = [
+            n for own in self._texts("features") for n in dict.fromkeys([own, *own.split(",")])
+        ]
+        in_full = match_names([*dict.fromkeys(map(str.strip, parts))], features).values()
+        finder.free += [name for name in features if name not in in_full]
 
         labels: list[Hashable] = [*(finder.options.classes or ())]
         labels += table.texts(known).drop_nulls().unique().sort().to_list() if known else []
@@ -154,7 +146,7 @@ class PoolFinder:
             name: own for name in features if (own := cells.vector_length(table.cells[name]))
         }
         numbers = [name for name in features if table.numbers(name) is not None]
-        table.refuse_totals([*(name for one in models for name in one.scores), *numbers][:3])
+        table.refuse_strays([*(name for one in models for name in one.scores), *numbers])
         categories = [name for name in features if name not in {*numbers, *vectors}]
         barred = [*outputs, *(n for n, role in self._roles.items() if role in ("known", "label"))]
         hidden = {*barred, *(name for name, reason in unused.items() if reason == "labels")}

@@ -85,8 +85,7 @@ class OpenCampaign:
         own = np.asarray(positions, np.int64).reshape(-1)
         if not (shown := self.recipe.roles.shown):
             return as_text(pl.DataFrame({"row": own + 1}))
-        picked = self.table.cells[own]
-        return as_text(pl.DataFrame({name: picked[name] for name in shown}))
+        return as_text(self.table.cells[shown][own])
 
 
 def open_campaign(

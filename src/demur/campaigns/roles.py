@@ -1,5 +1,6 @@
 """What each column of a pool is taken for, and those columns as a campaign's arguments."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
@@ -14,7 +15,6 @@ from demur.campaigns import cells
 from demur.campaigns.table import PoolTable
 from demur.inputs.arrays import Floats
 
-COLUMNS_AT_ONCE = 32
 Reason = Literal["labels", "id", "other"]
 
 
@@ -55,7 +55,7 @@ class PoolRoles(msgspec.Struct, frozen=True):
         return [*self.text, *self.features, *(name for one in self.models for name in one.names)]
 
     def learning(self, table: PoolTable) -> dict[str, Any]:
-        """Return the arguments that a campaign, and later its model, learn from."""
+        """Return what a campaign or its model learns from. The table loses its unseen features."""
         parts: dict[str, Any] = {"features": self._features(table)}
         if self.text:
             joined = pl.concat_str(map(table.texts, self.text), separator="\n", ignore_nulls=True)
@@ -81,15 +81,24 @@ class PoolRoles(msgspec.Struct, frozen=True):
         )
 
     def _matrix(self, table: PoolTable) -> Floats:
-        """It is filled in parts, since it may take much of the memory."""
+        """Move the features into it block by block, as there may be no room for them twice."""
         width = sum(self.vectors.values()) + len(self.numbers)
-        matrix, at = np.empty((len(table.cells), width), np.float32), 0
-        for name, length in self.vectors.items():
-            _fill_vectors(table, name, matrix[:, at : (at := at + length)])
-        for start in range(0, len(self.numbers), COLUMNS_AT_ONCE):
-            names = self.numbers[start : start + COLUMNS_AT_ONCE]
-            columns = pl.DataFrame([_numbers(table, name).cast(pl.Float32) for name in names])
-            matrix[:, at : (at := at + len(names))] = columns.to_numpy()
+        # In this order, a frame can share it.
+        matrix = np.empty((len(table.cells), width), np.float32, "F" if self.categories else "C")
+        columns = {name: table.cells[name] for name in self.vectors}
+        columns |= {name: _numbers(table, name) for name in self.numbers}
+        blocks = deque(pl.DataFrame(columns).iter_slices(cells.BLOCK_ROWS))
+        table.forget(columns.keys() - {*self.shown, self.segment})
+        del columns
+        for start in range(0, len(matrix), cells.BLOCK_ROWS):
+            block, rows, at = blocks.popleft(), matrix[start : start + cells.BLOCK_ROWS], 0
+            for name, length in self.vectors.items():
+                if (found := cells.vectors(block.drop_in_place(name), length)) is None:
+                    problem = f"the column {name!r} must list {length:,} numbers in each row."
+                    raise InputError(problem, source=table.name)
+                rows[:, at : (at := at + length)] = found
+            if self.numbers:
+                rows[:, at:] = block.cast(pl.Float32).to_numpy()
         return matrix
 
     def _taken(self, positive: object) -> Iterator[tuple[Sequence[str | None], str]]:
@@ -127,6 +136,8 @@ class PoolRoles(msgspec.Struct, frozen=True):
 
 
 def _numbers(table: PoolTable, name: str) -> pl.Series:
+    if table.cells[name].dtype.is_numeric():  # as it is, which takes no memory
+        return table.cells[name]
     if (values := table.numbers(name)) is not None:
         return values
     if table.texts(name).count():
@@ -134,15 +145,6 @@ def _numbers(table: PoolTable, name: str) -> pl.Series:
         problem = f"the column {name!r} must hold numbers, not {found:.80}."
         raise InputError(problem, source=table.name)
     return table.texts(name).cast(pl.Float64)
-
-
-def _fill_vectors(table: PoolTable, name: str, matrix: Floats) -> None:
-    start = 0
-    for block in cells.vector_blocks(table.cells[name], matrix.shape[1]):
-        if block is None:
-            problem = f"the column {name!r} must list {matrix.shape[1]:,} numbers in each row."
-            raise InputError(problem, source=table.name)
-        matrix[start : (start := start + len(block))] = block
 
 
 def _scores(table: PoolTable, model: ModelColumns) -> pl.DataFrame | Floats | None:

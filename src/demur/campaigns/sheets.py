@@ -25,8 +25,7 @@ from demur.io.reading import Tables
 from demur.io.source import Encoding, ReadOptions
 from demur.labelling.ledger import Ledger
 from demur.labelling.records import decode, encode
-from demur.review import label_studio
-from demur.review.handout import check_sheet_path, write_sheet
+from demur.review.handout import check_configuration, check_sheet_path, how_to_answer, write_sheet
 from demur.review.returned import Returned, Returns, read_returned
 from demur.review.rows import Handout, Key, Picked
 from demur.review.sheet import NOT_FOR, Sheet, check_sheet_rows, headers, label_texts
@@ -96,18 +95,8 @@ class NextRows(Summarised):
         text = f"Wrote {self.output}: {counted(self.rows, 'row')} to label."
         if self.again:
             text += f" Of those, {self.again:,} must go to another reviewer: see {NOT_FOR}."
-        then = f"Have the column {ANSWER} filled in"
-        if paths.extension(self.output) == ".json":
-            then = (
-                f"In Label Studio, use {_interface(self.output)} as the labelling interface and "
-                "import the tasks. Export the project as JSON when it is labelled"
-            )
-        every = f'. Every row needs an answer: a class, a new class or "{CANNOT_TELL}".'
-        return [text, f"{then}, and then run " + command("campaign_answer") + every]
-
-
-def _interface(tasks: FilePath) -> str:
-    return os.fspath(tasks)[: -len(".json")] + ".xml"
+        every = f' Every row needs an answer: a class, a new class or "{CANNOT_TELL}".'
+        return [text, how_to_answer(self.output, "campaign_answer") + every]
 
 
 def campaign_next_file(
@@ -169,7 +158,11 @@ def _sheet(campaign: str, ledger: Ledger, rows: Integers, votes: Sequence[Votes]
     hints = pl.DataFrame({NOT_FOR: [name or None for name in names]} if any(names) else None)
     own = shown.cells[places]
     classes, listed = label_texts(ledger.classes), ledger.setup.listed
-    classes[listed:] = sorted(classes[listed:], key=str.casefold)
+    # A class that was typed by mistake, and corrected, is not offered.
+    used = {*np.unique(ledger.label).tolist()}
+    used |= {one.label for own in ledger.store.votes().values() for one in own.answers}
+    typed = (name for code, name in enumerate(classes) if code >= listed and code in used)
+    classes[listed:] = sorted(typed, key=str.casefold)
     return Sheet(keys, own.rename(headers(own.columns)), hints, classes, [])
 
 
@@ -197,8 +190,4 @@ def _check_replaceable(output: FilePath, opened: OpenCampaign, ledger: Ledger) -
     if len(shown.numbers) < len(held.numbers) or any(held.strays(shown, ledger.classes)):
         problem = f"{output} holds a reviewer's work outside {ANSWER}, which was not taken in."
         raise InputError(problem, "Choose another name, or delete it.")
-    if paths.extension(output) == ".json" and paths.is_file(beside := _interface(output)):
-        with paths.local_copy(beside) as file:
-            if not label_studio.is_unedited(file.read_bytes()):
-                problem = f"{beside} was edited, and the labelling interface would replace it."
-                raise InputError(problem, "Choose another name for the tasks, or move that file.")
+    check_configuration(output)

@@ -282,6 +282,7 @@ def campaign_rehearse_file(
         raise InputError.about("positive", problem)
     answers = classes_found.decode(classes_found.encode(truth, name))
     roles = finder.roles()
+    del finder  # it holds on to every column
     labelled = _campaign(table, roles, given, None).run(lambda rows: answers[rows])
     true = labelled.classes.encode(answers, name)
     wrong = int(np.count_nonzero(true != labelled.codes))

@@ -20,6 +20,7 @@ from demur.labelling.ledger import Ledger
 from demur.labelling.records import Name, decode, encode
 
 RECIPE = "pool"
+SMALLEST_DATABASE = 512
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -93,9 +94,16 @@ def opened_ledger(state: FilePath) -> Iterator[Ledger]:
     if not (path := Path(state).expanduser()).is_file():
         hint = message("{} makes one.", command("campaign_start"))
         raise InputError(f"There is no campaign at {state}.", hint)
-    with path.open("rb") as file:
-        if file.read(6) != b"SQLite":
-            hint = message("Give the file that {} wrote.", command("campaign_start"))
-            raise InputError(f"{state} is not a campaign's file.", hint)
-    with closing(AnswerStore(path)) as store:
+    hint = message("Give the file that {} wrote.", command("campaign_start"))
+    other = InputError(f"{state} is not a campaign's file.", hint)
+    if path.stat().st_size < SMALLEST_DATABASE:  # which SQLite might take for a new one
+        raise other
+    # Only SQLite may open it: closing the file by other means drops this process's locks on it.
+    try:
+        store = AnswerStore(path)
+    except InputError as error:
+        if getattr(error.__cause__, "sqlite_errorname", None) == "SQLITE_NOTADB":
+            raise other from None
+        raise
+    with closing(store):
         yield Ledger(store)

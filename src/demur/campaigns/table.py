@@ -1,6 +1,7 @@
 """A pool's files as one table in memory."""
 
-from collections.abc import Hashable, Iterator, Sequence
+import re
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -12,12 +13,15 @@ from demur.base.errors import InputError
 from demur.campaigns import cells
 from demur.io.columns import Schema, arrange, union
 from demur.io.header import match_names
+from demur.io.numbers import NO_VALUE
 from demur.io.reading import Tables, files_of, open_tables
 from demur.io.source import Needed, ReadBlock, ReadOptions, Source, walk
 from demur.io.totals import summary_row
+from demur.review.rows import literal
 
-# As text, the fractions of a wider table would take eight times the memory.
-MOST_COLUMNS_AS_TEXT = 100
+# The fractions of a wider table are held as float32: as text, they take eight times the memory.
+MOST_COLUMNS_UNPACKED = 100
+_GAPS = {*NO_VALUE, "?", "-", ".", "unknown", "missing"}
 
 
 @dataclass(frozen=True)
@@ -68,13 +72,36 @@ class PoolTable:
     def numbers(self, name: str) -> pl.Series | None:
         return cells.numbers(self.cells[name], self.reading.decimal, gaps=True)
 
-    def refuse_totals(self, names: Sequence[str]) -> None:
-        """Refuse a row that sums up the others in any of these columns."""
+    def refuse_strays(self, numbers: Sequence[str]) -> None:
+        """Refuse a row that is none to label, as its first few columns of `numbers` show it."""
+        columns = {name: own for name in numbers[:3] if (own := self.numbers(name)) is not None}
+        faults = {row: self._stray(row, columns) for row in (0, len(self.cells) - 1)}
+        for name, values in columns.items():
+            if (row := summary_row(self.cells, values)) is not None:
+                faults[row] = f"sums up other rows, with {values[row]:g} in {name!r}"
+        for row, fault in faults.items():
+            if fault is not None:
+                hint = "Delete it: each row is one to label."
+                raise InputError(f"row {row + 1:,} {fault}.", hint, source=self.name)
+
+    def _stray(self, row: int, numbers: Mapping[str, pl.Series]) -> str | None:
+        """Word what shows a row at one end to be a line of Markdown, the units, or a footnote."""
+        own = self.cells.row(row, named=True)
+        filled = [cell for cell in own.values() if cell is not None and cell != ""]
+        if len(filled) == 1 and re.fullmatch(r"\s*(```|~~~)\w*\s*", str(filled[0])):
+            return f"is a fence of Markdown, {filled[0].strip()!r}"
+        if any(values[row] is not None for values in numbers.values()):
+            return None
+        for name in numbers:
+            is_word = isinstance(word := own[name], str) and word.strip().lower() not in _GAPS
+            if is_word and (literal(self.cells[name]) == word).sum() == 1:
+                return f"has no numbers, but {word!r:.40} in {name!r}, like units or a footnote"
+        return None
+
+    def forget(self, names: Iterable[str]) -> None:
+        """Give up some columns, so that their memory can be freed."""
         for name in names:
-            values = self.numbers(name)
-            if values is not None and (row := summary_row(self.cells, values)) is not None:
-                problem = f"row {row + 1:,} sums up other rows, with {values[row]:g} in {name!r}."
-                raise InputError(problem, "Delete it: each row is one to label.", source=self.name)
+            self.cells.drop_in_place(name)
 
     def texts(self, name: str) -> pl.Series:
         return cells.texts(self.cells[name])
@@ -94,13 +121,14 @@ def _is_ours(source: Source) -> bool:
 
 
 def _packed(block: pl.DataFrame) -> pl.DataFrame:
-    if block.width <= MOST_COLUMNS_AS_TEXT:
-        return block
-    floats = (each.cast(pl.Float64, strict=False) for each in block if each.dtype == pl.String)
-    return block.with_columns(
-        each.cast(pl.Float32)
-        for each in floats
-        if each.count() == block[each.name].count()
-        and cells.has_fractions(each)
-        and (each.abs() < 1000).all()  # an amount keeps its cents
-    )
+    def packed(column: pl.Series) -> pl.Series:
+        if column.dtype.is_nested() and getattr(column.dtype, "inner", None) == pl.Float64:
+            return column.cast(pl.List(pl.Float32))
+        if block.width <= MOST_COLUMNS_UNPACKED or column.dtype not in (pl.String, pl.Float64):
+            return column
+        own = column.alias("").cast(pl.Float64, strict=False)
+        is_whole = own.count() < column.count() or not cells.has_fractions(own)
+        is_amount = (own.fill_nan(None).abs() >= 1000).any()  # which keeps its cents
+        return column if is_whole or is_amount else own.cast(pl.Float32)
+
+    return pl.DataFrame({column.name: packed(column) for column in block})

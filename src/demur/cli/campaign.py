@@ -3,7 +3,7 @@
 from functools import partial
 
 from demur.cli import parsing
-from demur.cli.commands import FILES, OUTPUT, SHEET, _command
+from demur.cli.commands import FILES, OUTPUT, SHEET, add_command
 from demur.cli.flags import Texts, argument, column, columns, flag, level, listed, of_files, switch
 
 PREFIX = "campaign_"
@@ -31,7 +31,7 @@ CAMPAIGN = {
     "known": column("Labels that exist already. They are taken as answers."),
 }
 
-_command(
+add_command(
     "campaign_start",
     "Begin to label a pool.",
     f"by group segment seed {FILES}",
@@ -40,7 +40,7 @@ _command(
     **CAMPAIGN,
     columns=columns("What reviewers see. By default, all but labels, scores and embeddings."),
 )
-_command(
+add_command(
     "campaign_next",
     "Write the rows that need an answer now. Once it is done, write nothing.",
     "encoding sheet",
@@ -48,7 +48,7 @@ _command(
     output=written(SHEET, *OUTPUT),
     pool=MOVED,
 )
-_command(
+add_command(
     "campaign_answer",
     "Take in the sheets that came back: in any order, in parts, or corrected.",
     "encoding",
@@ -63,8 +63,8 @@ _command(
     ),
     revert=switch("Take answers even if they were given before and corrected since.", "--revert"),
 )
-_command("campaign_status", "Show the labels spent, and those still needed.", "", state=STATE)
-_command(
+add_command("campaign_status", "Show the labels spent, and those still needed.", "", state=STATE)
+add_command(
     "campaign_export",
     "Write the pool with every row's label, and who gave it.",
     "report encoding sheet",
@@ -72,7 +72,7 @@ _command(
     output=written(TABLE, *OUTPUT),
     pool=MOVED,
 )
-_command(
+add_command(
     "campaign_predict",
     "Label later rows with the campaign's model. This promises nothing.",
     FILES,
@@ -81,7 +81,7 @@ _command(
     output=written(TABLE, *OUTPUT),
     pool=MOVED,
 )
-_command(
+add_command(
     "campaign_rehearse",
     "Run a whole campaign with a column of labels in place of people, to see its cost.",
     f"by group segment seed report {FILES}",

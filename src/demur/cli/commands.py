@@ -15,7 +15,7 @@ from demur.cli.running import reporting_faults, run, show
 COMMANDS: dict[str, Callable[..., None]] = {}
 
 
-def _command(name: str, help: str, shared: str, **own: Flag) -> None:
+def add_command(name: str, help: str, shared: str, **own: Flag) -> None:
     """Add a command with its `own` flags, and then the `shared` ones that are named."""
 
     def command(**flags: object) -> None:
@@ -31,7 +31,7 @@ def _command(name: str, help: str, shared: str, **own: Flag) -> None:
 
 
 def demo(folder: Annotated[str, Argument(help="Where to write its files.")] = "demur-demo") -> None:
-    """Train a model on handwritten digits, decide its predictions, and check the result."""
+    """On handwritten digits, rehearse a campaign, and then decide a model's predictions."""
     from demur.demo import ALPHA, Demo
 
     with reporting_faults():
@@ -58,7 +58,7 @@ SHEET = "A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json)."
 OUTPUT = ("--output", "-o")
 OF_SAMPLE: dict[str, Any] = {"rich_help_panel": "A sample to label"}
 
-_command(
+add_command(
     "decide",
     "Accept the rows of a batch that can be trusted, and abstain on the rest.",
     f"holdout batch output by group refine sampled_by_group seed label {DECISION_TABLES} {RUN}",
@@ -69,7 +69,7 @@ _command(
     set_alpha=level("Give abstained rows sets of labels that miss this often, as 10%.", "--sets"),
     set_method=SET_METHOD,
 )
-_command(
+add_command(
     "sets",
     "Give each row a set of labels that holds the true one.",
     f"holdout batch output by group confidence seed label {CLASS_SCORES} segment weight {FILES} "
@@ -85,7 +85,7 @@ _command(
     allow_empty=switch("Let a set lack the likeliest class.", "--allow-empty"),
     randomize=switch("Smooth the score's steps, for smaller sets.", "--randomize"),
 )
-_command(
+add_command(
     "intervals",
     "Give each row an interval that holds the true value.",
     f"holdout batch output confidence label predicted lower upper scale segment weight {FILES} "
@@ -98,7 +98,7 @@ _command(
     highest=flag("The highest possible value.", "--max", kind=float | None),
     score=flag("The same as --predicted.", hidden=True),
 )
-_command(
+add_command(
     "rule",
     "Make fixed cut-offs that hold however the rows arrive, as a service needs.",
     f"holdout by group refine sampled_by_group seed label {DECISION_TABLES} report",
@@ -106,13 +106,13 @@ _command(
     output=flag("Where to save the rule.", *OUTPUT, metavar="FILE.json"),
     confidence=level("How sure it is that the rule keeps its promise.", default="90%"),
 )
-_command(
+add_command(
     "apply",
     "Accept or abstain on each row by a saved rule.",
     f"batch output allow_shift {DECISION_TABLES} cluster",
     rule=argument("A .json that demur rule or Rule.save wrote."),
 )
-_command(
+add_command(
     "check",
     "Test on new labels whether a promise still holds. The exit status is 1 if not.",
     f"label {DECISION_TABLES} lower upper scale weight",
@@ -123,7 +123,7 @@ _command(
     confidence=level("The one in use, for sets and intervals."),
     significance=level("The chance of a false alarm.", default="1%"),
 )
-_command(
+add_command(
     "plan",
     "Say how many labels to get, and draw the rows to label.",
     f"by group columns seed label {DECISION_TABLES}",
@@ -135,7 +135,7 @@ _command(
     sample=number("Draw this many at random.", **OF_SAMPLE),
     output=flag(SHEET, *OUTPUT, metavar="FILE", **OF_SAMPLE),
 )
-_command(
+add_command(
     "review",
     "Write the abstained rows for people to label.",
     "columns seed decimal",
@@ -143,7 +143,7 @@ _command(
     output=flag(SHEET, *OUTPUT, default=..., metavar="FILE"),
     audit=number("Shuffle in N accepted rows, and hide all that the model said."),
 )
-_command(
+add_command(
     "merge",
     "Join people's answers to the decisions, or make a hold-out of a labelled sample.",
     f"predicted {CLASS_SCORES} {FILES} report",

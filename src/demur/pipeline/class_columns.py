@@ -39,11 +39,11 @@ WHOLES = 1.0, 100.0
 
 def numbers_in(source: Source, name: str) -> pl.Series | None:
     """Return the first rows of a column as numbers, or None if they are mostly something else."""
-    cells = source.head[name]
+    cells = source.head[name].alias("")  # Polars takes a name such as "^a$" for a pattern
     numbers, fault = parse_numbers(cells, source.decimal_comma([name]), declared=True)
     if fault is not None and (not numbers.dtype.is_float() or 2 * numbers.count() < cells.count()):
         return None
-    return numbers.cast(pl.Float64)
+    return numbers.cast(pl.Float64).alias(name)
 
 
 def find_class_columns(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+from demur.answers import is_cannot_tell
 from demur.base.errors import InputError
 from demur.base.text import some
 from demur.base.wording import Message, message, one_of, option
@@ -64,8 +65,8 @@ class Finder:
     def _take_given(self, role: str) -> tuple[str, ...]:
         value = self.options.named[role]
         texts = [value] if isinstance(value, str) else value
-        names = [name for text in texts for name in self._matching(text, role)]
-        for name in names:
+        names = [name for text in texts for name in self.matching(text, role, self.free)]
+        for name in map(self._usable, names):
             # The predicted label may well be the segment, but no column is both truth and answer.
             if name in self.free:
                 self.free.remove(name)
@@ -74,15 +75,15 @@ class Finder:
                 raise InputError(twice + option(role) + ".")
         return tuple(names)
 
-    def _matching(self, text: str, role: str) -> list[str]:
-        """Read a column's name, a pattern such as prob_*, or a list with commas."""
+    def matching(self, text: str, role: str, among: Sequence[str]) -> list[str]:
+        """Read a column's name, a pattern such as prob_* for some of `among`, or a list."""
         columns = self.source.head.columns
         if found := match_names([text], columns):
             return [found[text]]
         if "," in text:
-            return [name for part in text.split(",") for name in self._matching(part, role)]
+            return [n for part in text.split(",") for n in self.matching(part.strip(), role, among)]
         pattern = re.compile(".*".join(map(re.escape, text.split("*"))), re.IGNORECASE)
-        if names := [name for name in self.free if pattern.fullmatch(name.strip())]:
+        if names := [name for name in among if pattern.fullmatch(name.strip())]:
             return names
         raise self.fault(f"has no column {text!r}, which " + option(role) + " names")
 
@@ -104,8 +105,15 @@ class Finder:
                 raise self.fault(f"has {len(names)} columns that could be meant", hint)
             if names:
                 self.free.remove(names[0])
-                return names[0]
+                return self._usable(names[0])
         return None
+
+    def _usable(self, name: str) -> str:
+        """Polars takes such a name for a pattern. A column that is only passed on may have it."""
+        if re.fullmatch(r"\^.*\$", name):
+            problem = f"The column {name!r} of {self.source.name} is named like a pattern."
+            raise InputError(problem, "Rename it, without the ^ or the $.")
+        return name
 
     def truth(self, saved: str | None = None, batch: Source | None = None) -> str:
         targets = {found[1] for name in self.free if (found := _LUDWIG.match(name))}
@@ -156,7 +164,7 @@ class Finder:
         options, scores = self.options, self._given["score"]
         common = self._common(label)
         if options.positive is not None:
-            return self._positive_only(common, labels)
+            return self._positive_only(common, _classes_among(labels))
         found = name_classes(self.source, scores, labels, options) if len(scores) > 1 else None
         if not scores:
             pattern = f"{PREDICTED[0]}|{CONFIDENCE[0]}"
@@ -205,6 +213,7 @@ class Finder:
     ) -> ColumnRoles:
         """Find a predicted label and its confidence, or say which options would settle it."""
         predicted, score = self.usual("predicted", PREDICTED), self.usual("score", CONFIDENCE)
+        labels = _classes_among(labels)
         guessed = None if self._given["predicted"] else predicted
         if guessed and self._has_fractions(guessed) and not self._holds(guessed, labels):
             predicted, score = None, score or predicted
@@ -266,6 +275,12 @@ class Finder:
         percent = not common.logits and numbers is not None and (numbers.fill_nan(0) > 2).any()
         whole = 100.0 if percent else 1.0
         return replace(common, scores=(score,), classes=known.values, positive=code, whole=whole)
+
+
+def _classes_among(labels: Sequence[Hashable]) -> Sequence[Hashable]:
+    """Beside two classes, "cannot tell" is a reviewer's answer and no third class."""
+    classes = [label for label in labels if not is_cannot_tell(label)]
+    return classes if len(classes) == 2 else labels
 
 
 def add_option(role: str, names: Sequence[str] = ()) -> Message:

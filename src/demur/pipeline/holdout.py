@@ -18,7 +18,7 @@ from demur.io.source import Needed, Source, walk
 from demur.pipeline.finding import Finder
 from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
-from demur.pipeline.safeguards import refuse_reviewed
+from demur.pipeline.safeguards import has_protocol, refuse_reviewed
 from demur.pipeline.truth import check_truth
 
 # Decisions take any scores, sets a probability for every class, and intervals a number.
@@ -35,6 +35,7 @@ class LabelledTable:
     name: str
     files: list[str]
     place: Callable[[int], str]
+    second_opinions: bool = False
 
     @property
     def y(self) -> pl.Series:
@@ -90,7 +91,7 @@ def read_labelled(
     columns = find(Finder(first, options), sources)
     values, place = read_columns(sources, columns.needed(labelled=True))
     name = first.name if len(sources) == 1 else f"the {role}"
-    return LabelledTable(columns, values, name, files_of(sources), place)
+    return LabelledTable(columns, values, name, files_of(sources), place, has_protocol(sources))
 
 
 def read_columns(

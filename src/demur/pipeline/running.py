@@ -116,7 +116,8 @@ def run(
 
         def describe() -> None:
             if holdout and written:
-                write_sidecar(written, holdout, summary, job.columns)
+                doubts = origin.holdout is not None and origin.holdout.second_opinions
+                write_sidecar(written, holdout, summary, job.columns, doubts)
 
         if writer and parts:
             own = [(receipt, parts.path(number)) for number, receipt in enumerate(batch.receipts)]

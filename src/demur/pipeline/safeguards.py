@@ -15,6 +15,7 @@ from demur.io.reading import open_tables
 from demur.io.source import Needed, ReadOptions, Source, walk
 from demur.io.workbook import Workbook
 
+PROTOCOL = "demur_protocol"
 # Any bytes are Latin-1, and the names that matter are ASCII.
 _ANY_TEXT = ReadOptions(encoding="latin-1")
 
@@ -63,6 +64,12 @@ def _holds_answers(path: FilePath) -> bool:
     except InputError:
         return is_review
     return False
+
+
+def has_protocol(holdout: Sequence[Source]) -> bool:
+    """Tell whether merge marked a hold-out as labelled with second opinions."""
+    marks = ((one.head, match_names([PROTOCOL], one.head.columns)) for one in holdout)
+    return any(own and has_text(head[[own[PROTOCOL]]]) for head, own in marks)
 
 
 def refuse_reviewed(sources: Sequence[Source], label: object) -> None:

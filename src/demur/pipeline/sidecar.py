@@ -22,7 +22,11 @@ from demur.selection.summary import DecisionSummary
 
 @dataclass(frozen=True)
 class Sidecar:
-    """`fingerprint` stands for the hold-out and the outcome, and `alpha` is the highest level."""
+    """`fingerprint` stands for the hold-out and the outcome, and `alpha` is the highest level.
+
+    `most_wrong` is the run's bound on its wrong accepted rows, unless the batch had shifted.
+    `second_opinions` tells that the hold-out is known to have been labelled with those.
+    """
 
     fingerprint: str
     rows: int
@@ -30,6 +34,8 @@ class Sidecar:
     alpha: float
     classes: tuple[Any, ...]
     columns: ColumnRoles
+    most_wrong: int | None
+    second_opinions: bool
 
 
 def sidecar_path(decisions: FilePath) -> str:
@@ -43,12 +49,26 @@ def sidecar_path(decisions: FilePath) -> str:
 
 
 def write_sidecar(
-    decisions: FilePath, holdout: HoldOut, summary: DecisionSummary, columns: ColumnRoles
+    decisions: FilePath,
+    holdout: HoldOut,
+    summary: DecisionSummary,
+    columns: ColumnRoles,
+    second_opinions: bool,
 ) -> None:
     outcome = [(group.alpha, group.rows, group.accepted) for group in summary]
     fingerprint = hashlib.sha256(f"{holdout.fingerprint}{outcome}".encode()).hexdigest()
     alpha, classes = max((group.alpha for group in summary), default=0.0), holdout.format.classes
-    sidecar = Sidecar(fingerprint, summary.rows, summary.accepted, alpha, classes.values, columns)
+    bound = None if summary.shift else summary.error_bound
+    sidecar = Sidecar(
+        fingerprint=fingerprint,
+        rows=summary.rows,
+        accepted=summary.accepted,
+        alpha=alpha,
+        classes=classes.values,
+        columns=columns,
+        most_wrong=None if bound is None else round(bound * summary.accepted),
+        second_opinions=second_opinions,
+    )
     saved = {"version": schemas.VERSION, **to_state(sidecar, schemas.Sidecar)}
     with paths.drafting(sidecar_path(decisions)) as draft:
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(saved, enc_hook=str)) + b"\n")

@@ -56,10 +56,11 @@ def merge_content(merged: Merged) -> Content:
     ]
     figures = [Figure.of("Who gave the labels", "", partial(_sources, merged))]
     assumptions = [REVIEWERS_ARE_RIGHT, content.RANDOM_SAMPLE, content.NEVER_SEEN]
-    if audit is not None and merged.error_bound is not None:
+    if merged.error_bound is not None:
         most = share_above(merged.error_bound)
         answer = f"At most {most} of {counted(merged.labelled, 'label')} are wrong"
-        facts.append((most, f"wrong at most, with {percent(audit.confidence)} confidence"))
+        facts.append((most, f"wrong at most, with {percent(merged.bound_confidence)} confidence"))
+    if audit is not None:
         drawn = partial(_audit, audit, merged.alpha)
         figures.append(Figure.of("Error among the accepted rows", merged.audited() or "", drawn))
         assumptions = [REVIEWERS_ARE_RIGHT, BLIND_AUDIT, WHOLE_FILE]

@@ -1,6 +1,5 @@
 """The error among accepted rows, as a random sample of them shows it."""
 
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from demur.base.text import counted, percent, share
 from demur.inputs.arrays import Floats, Integers, Mask
+from demur.labelling.shares import most_marked
 from demur.review.rows import Handout
 
 
@@ -88,14 +88,8 @@ def most_wrong(audit: Audit, accepted: int, corrected: int, unchecked: int) -> i
     That is the most wrong `accepted` rows under which so few in the audit would be no surprise,
     less those that people `corrected`.
     """
-    from scipy.stats import hypergeom
-
     found = audit.wrong + audit.rows - audit.answered
-
-    def is_ruled_out(wrong: int) -> bool:
-        return bool(hypergeom.cdf(found, accepted, wrong, audit.rows) <= 1 - audit.confidence)
-
-    most = bisect_left(range(accepted + 1), True, key=is_ruled_out) - 1
+    most = most_marked(accepted, audit.rows, found, 1 - audit.confidence)
     return min(max(most - corrected, 0), unchecked)
 
 

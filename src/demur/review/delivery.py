@@ -15,7 +15,7 @@ from demur.base.text import counted, some
 from demur.base.wording import message, option
 from demur.inputs.labels import MISSING, Labels, gather
 from demur.io import paths
-from demur.io.columns import Schema, has_text, union
+from demur.io.columns import Schema, union
 from demur.io.header import match_names
 from demur.io.reading import open_tables
 from demur.io.source import Needed, ReadBlock, Source, walk
@@ -23,13 +23,13 @@ from demur.io.writing import Writer, write_table, writer_type
 from demur.pipeline.finding import Finder
 from demur.pipeline.job import PREFIX
 from demur.pipeline.options import TableOptions
-from demur.pipeline.safeguards import existing_columns, refuse_reviewed
+from demur.pipeline.safeguards import PROTOCOL, existing_columns, refuse_reviewed
 from demur.review.rows import Picked, contents, numbered, pick_rows
 from demur.review.settling import Settled
 from demur.review.sheet import ACCEPTED, SUGGESTION
 from demur.review.tables import TRUE_LABEL, Run, Unlabelled, empty_truth, is_accepted
 
-FINAL, NOTES, PROTOCOL = (PREFIX + name for name in ("final_label", "note", "protocol"))
+FINAL, NOTES = PREFIX + "final_label", PREFIX + "note"
 MODEL, PERSON, HOLDOUT = "model", "person", "hold-out"
 DECIDED = Needed(labels=[ACCEPTED, SUGGESTION])
 
@@ -42,7 +42,6 @@ class HoldOutRows:
     cells: pl.DataFrame
     labels: pl.Series
     notes: pl.Series | None
-    second_opinions: bool
 
     @classmethod
     def read(cls, sources: Sequence[Source], run: Run) -> "HoldOutRows":
@@ -57,7 +56,6 @@ class HoldOutRows:
             rows.cells.drop(pl.selectors.by_name(own.values())),
             rows.values[label],
             rows.cells[own[NOTES]].cast(pl.String) if NOTES in own else None,
-            PROTOCOL in own and has_text(rows.cells[[own[PROTOCOL]]]),
         )
 
     def fitted(self, schema: Schema) -> pl.DataFrame:
@@ -95,11 +93,7 @@ def deliver(
         return pl.DataFrame(columns)
 
     def encoded(step: ReadBlock) -> Any:
-        columns = added(step.values, step.first)
-        copied = writer.copies(step.source) and step.block.is_lines
-        if copied and len(lines := step.chunk.lines()) == len(columns):
-            return writer.extend(lines, columns)
-        return writer.encode(step.block.cells, columns)
+        return with_added(writer, step, added(step.values, step.first))
 
     def with_holdout(holdout: HoldOutRows) -> Iterator[Any]:
         shared = match_names(list(rows.schema), held.columns)
@@ -176,6 +170,14 @@ def refuse_loss(path: FilePath, settled: Settled | None = None, is_sample: bool 
             "change.",
             "Give the earlier sheets too, or choose another name.",
         )
+
+
+def with_added(writer: Writer, step: ReadBlock, added: pl.DataFrame) -> Any:
+    """Encode a block with more columns. Where they can be, its lines are copied as they are."""
+    copied = writer.copies(step.source) and step.block.is_lines
+    if copied and len(lines := step.chunk.lines()) == len(added):
+        return writer.extend(lines, added)
+    return writer.encode(step.block.cells, added)
 
 
 def _writer(

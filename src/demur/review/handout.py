@@ -59,14 +59,18 @@ class Review(Summarised):
             if not self.is_scored:
                 left = message("no column was taken for scores ({} names any)", option("score"))
             parts.append("The rows are shuffled, and " + left + f".{also}")
-        then = f"Have the column {ANSWER} filled in"
-        if paths.extension(self.output) == ".json":
-            then = (
-                f"In Label Studio, use {_configuration(self.output)} as the labelling interface "
-                "and import the tasks. Export the project as JSON when it is labelled"
-            )
         every = " Every row needs a label, the hard ones too." if self.is_sample else ""
-        return [*parts, f"{then}, and then run " + command("merge") + f".{every}"]
+        return [*parts, how_to_answer(self.output, "merge") + every]
+
+
+def how_to_answer(sheet: str, taker: str) -> str:
+    then = f"Have the column {ANSWER} filled in"
+    if paths.extension(sheet) == ".json":
+        then = (
+            f"In Label Studio, use {_configuration(sheet)} as the labelling interface and import "
+            "the tasks. Export the project as JSON when it is labelled"
+        )
+    return f"{then}, and then run " + command(taker) + "."
 
 
 def review_file(
@@ -190,6 +194,15 @@ def _configuration(tasks: FilePath) -> str:
     return os.fspath(tasks)[: -len(".json")] + ".xml"
 
 
+def check_configuration(output: FilePath) -> None:
+    """Refuse tasks whose labelling interface would replace someone's own."""
+    if paths.extension(output) == ".json" and paths.is_file(beside := _configuration(output)):
+        with paths.local_copy(beside) as file:
+            if not label_studio.is_unedited(file.read_bytes()):
+                problem = f"{beside} exists, and the labelling interface would replace it."
+                raise InputError(problem, "Choose another name for the tasks, or move that file.")
+
+
 def check_sheet_path(output: FilePath, inputs: Sequence[FilePath] = ()) -> None:
     """Refuse a path that names no kind of sheet, or is an input, or may hold someone's work."""
     if not os.fspath(output).lower().endswith((".xlsx", ".json", *SEPARATORS)):
@@ -198,11 +211,7 @@ def check_sheet_path(output: FilePath, inputs: Sequence[FilePath] = ()) -> None:
             "End its name in .xlsx for a workbook, in .csv or .tsv, or in .json for Label Studio.",
         )
     check_output(output, inputs)
-    if paths.extension(output) == ".json" and paths.is_file(beside := _configuration(output)):
-        with paths.local_copy(beside) as file:
-            if not label_studio.is_unedited(file.read_bytes()):
-                problem = f"{beside} exists, and the labelling interface would replace it."
-                raise InputError(problem, "Choose another name for the tasks, or move that file.")
+    check_configuration(output)
     if not paths.is_file(output):
         return
     # Unlike a table, these never replace a file that is not plainly an unanswered review.

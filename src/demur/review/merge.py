@@ -8,6 +8,7 @@ from demur.answers import is_cannot_tell
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
+from demur.base.wording import command, message
 from demur.io.reading import Tables, open_tables
 from demur.io.source import DecimalMark, Encoding
 from demur.pipeline.options import ColumnNames, TableOptions
@@ -18,6 +19,8 @@ from demur.review.returned import Returns, read_returned
 from demur.review.rows import OPINION, numbered
 from demur.review.tables import Run, Unlabelled, holds_decisions
 from demur.saving.migrations import version_1
+
+_AS_ONE = "If it is a part of the batch, name all the parts at once: their folder, or 'p*.csv'."
 
 
 def merge_file(
@@ -68,8 +71,8 @@ def merge_file(
         sheet: The one to read, of a workbook with several.
 
     Returns:
-        Who labelled what: `by_model`, `by_person` and `unlabelled`; the `disagreement`; and with
-        an `audit`, the whole file's `error_bound` and whether the `promise_broken`.
+        Who labelled what: `by_model`, `by_person` and `unlabelled`; the `disagreement`; the whole
+        file's `error_bound`; and with an `audit`, whether the `promise_broken`.
 
     Raises:
         InputError: If a sheet is of another table, an answer is no class, or a sampled row is not
@@ -90,12 +93,12 @@ def merge_file(
     """
     chosen = TableOptions.among(locals())
     listed = [reviews] if isinstance(reviews, str | os.PathLike) else reviews
-    answers = Returns([file for review in listed for file in read_returned(review, chosen.reading)])
+    answers = Returns([f for one in listed for f in read_returned(one, chosen.reading, _AS_ONE)])
     first_of = {one.key.handout: one for one in reversed(answers.every)}
     for handout, answer in first_of.items():
         if handout.kind == "c":
             problem = f"{answer.place()} is from a campaign's sheet."
-            raise InputError(problem, "Give it to `demur campaign answer`.")
+            raise InputError(problem, message("Give it to {}.", command("campaign_answer")))
     # Once second opinions are among the answers, leaving the option out must not end the protocol.
     doubts = second_opinions is not None or any(one.key.purpose == OPINION for one in answers.every)
     merge = Merge(
@@ -120,6 +123,8 @@ def merge_file(
         kind, ids = "s", [rows.digest, version_1.sample_id(origin.rows)]
     else:
         origin = Run(table, decimal)
+        if origin.sidecar.second_opinions:
+            merge.check_protocol(f"The hold-out of {origin.name}")
         merge.check(origin)
         rows = origin.pick(numbered(answers.numbers), scores=doubts or conflicts is not None)
         kind, ids, name = "r", [origin.id], origin.name

@@ -7,6 +7,7 @@ from demur.base.text import Paragraphs, Summarised, counted, percent, share, sha
 from demur.base.wording import command, message, option
 from demur.review.audit import Audit, NewClasses
 from demur.review.unsettled import Disagreement
+from demur.selection.batch_bound import CONFIDENCE
 
 _ONE_PROTOCOL = (
     "With second opinions, an answer against the model counts only once another reviewer has "
@@ -24,7 +25,7 @@ class Merged(Summarised):
         rest: The file of the rows outside a sample.
         warnings: What was not merged.
         accepted: The rows that the run accepted. People `corrected` the label of some.
-        most_wrong: At the audit's confidence, a bound on the wrong labels in `output`.
+        most_wrong: A bound on the wrong labels in `output`: the audit's, or else the run's own.
     """
 
     output: str
@@ -55,6 +56,10 @@ class Merged(Summarised):
         return None if self.most_wrong is None else self.most_wrong / max(self.labelled, 1)
 
     @property
+    def bound_confidence(self) -> float:
+        return self.audit.confidence if self.audit else CONFIDENCE
+
+    @property
     def promise_broken(self) -> bool:
         """Whether the answers show too many errors, or a batch that is unlike the hold-out."""
         return self._too_wrong or (self.new_classes is not None and self.new_classes.is_shift)
@@ -67,7 +72,7 @@ class Merged(Summarised):
 
     def to_dict(self) -> dict[str, object]:
         judged = {"error_bound": self.error_bound, "promise_broken": self.promise_broken}
-        return asdict(self) | judged
+        return asdict(self) | judged | {"bound_confidence": self.bound_confidence}
 
     def paragraphs(self) -> Paragraphs:
         details: Paragraphs = [*self.disagreement.unsettled(), *self.details()]
@@ -109,19 +114,18 @@ class Merged(Summarised):
             return f"People gave all of {labels}."
         after = ", after second opinions," if self.second_opinions else ""
         truth = f"That takes the reviewers' answers{after} as the truth."
-        if self.audit is None or self.error_bound is None:
-            allowed = share(self.alpha * self.accepted, self.labelled)
-            text = (
-                f"No audit measured the error. If {percent(self.alpha)} of the accepted rows are "
-                f"wrong, as the run aims at, so are {allowed} of {labels}. {truth} "
-            )
-            return text + message(
-                "For a bound, give {} {}.", command("review"), option("audit", 300)
-            )
-        return (
-            f"With {percent(self.audit.confidence)} confidence, at most {self.most_wrong:,} of "
+        audit = command("review"), option("audit", 300)
+        if self.error_bound is None:
+            text = "No audit measured the error, so there is no bound on it. "
+            return text + message("For one, give {} {}.", *audit)
+        text = (
+            f"With {percent(self.bound_confidence)} confidence, at most {self.most_wrong:,} of "
             f"{labels} are wrong ({share_above(self.error_bound)}). {truth}"
         )
+        if self.audit is not None:
+            return text
+        text += " It holds if the hold-out is a random sample of rows like the batch's. "
+        return text + message("For a bound that does not assume so, give {} {}.", *audit)
 
     def alarms(self) -> Iterator[str]:
         """Word what shows, or may show, that the promise has broken."""

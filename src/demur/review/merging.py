@@ -19,7 +19,7 @@ from demur.io import paths
 from demur.io.reading import files_of
 from demur.io.source import Source
 from demur.io.writing import writer_type
-from demur.pipeline.safeguards import check_output
+from demur.pipeline.safeguards import check_output, has_protocol
 from demur.review.audit import Audit, NewClasses, most_wrong, pooled
 from demur.review.delivery import HoldOutRows, deliver, deliver_sample, refuse_loss
 from demur.review.handout import check_sheet_path, pick_handout, write_sheet
@@ -93,6 +93,8 @@ class Merge:
                 "are asked where an answer contradicts the model, and the batch is not scored."
             )
             raise InputError.about("second_opinions", problem)
+        if has_protocol(self.holdout):
+            self.check_protocol(self.holdout[0].name)
         taken = self._inputs(table)
         # The same command may be run again with the filled sheets, if it then has none to write.
         returned = set(map(paths.identity, self.inputs))
@@ -105,12 +107,22 @@ class Merge:
                 check_sheet_path(path, taken)
             taken.append(path)
 
+    def check_protocol(self, holdout: str) -> None:
+        """Refuse a review without second opinions, given that this hold-out had them."""
+        if not self.second_opinions:
+            problem = f"{holdout} was labelled with second opinions, so the promise is about those."
+            raise InputError(problem, message("Add {}.", option("second_opinions", "FILE")))
+
     def _inputs(self, table: Run | Unlabelled) -> list[FilePath]:
         return [*table.files, *files_of(self.holdout), *self.inputs]
 
     def of(self, table: Run | Unlabelled, rows: Picked, given: Given) -> Merged:
         """Merge, after `check`. `rows` are those of `given`."""
-        holdout = self._holdout(table) if isinstance(table, Run) and self.holdout else None
+        holdout = (
+            HoldOutRows.read(self.holdout, table)
+            if isinstance(table, Run) and self.holdout
+            else None
+        )
         classes = table.classes.extended(self.new_labels)
         if holdout:
             found = holdout.labels.unique(maintain_order=True).to_list()
@@ -141,15 +153,6 @@ class Merge:
             problem = f"{self.output} is not written yet, as a hold-out needs every row settled."
             raise InputError(problem, message(" ".join(["{}"] * len(steps)), *steps))
         return replace(merged, second_opinions=self.second_opinions, disagreement=left)
-
-    def _holdout(self, run: Run) -> HoldOutRows:
-        holdout = HoldOutRows.read(self.holdout, run)
-        if holdout.second_opinions and not self.second_opinions:
-            raise InputError(
-                f"{holdout.name} was labelled with second opinions, so the promise is about those.",
-                message("Add {}.", option("second_opinions", "FILE")),
-            )
-        return holdout
 
     def _sheets(
         self, table: Run | Unlabelled, rows: Picked, settled: Settled
@@ -185,6 +188,10 @@ class Merge:
         audit = pooled(drawn, checked, wrong, total, confidence)
         by_model, by_person = total - int(checked.sum()), int((codes >= 0).sum())
         corrected, held = int(wrong.sum()), holdout.labels if holdout else None
+        new_classes = _new_classes(run, settled, accepted, held, confidence)
+        is_mixed = run.sidecar.second_opinions and not self.second_opinions
+        is_void = is_mixed or (new_classes is not None and new_classes.is_shift)
+        bound = None if is_void else run.sidecar.most_wrong
         return Merged(
             os.fspath(self.output),
             rows.total + (0 if held is None else len(held)),
@@ -197,8 +204,8 @@ class Merge:
             accepted=total,
             corrected=corrected,
             audit=audit,
-            most_wrong=most_wrong(audit, total, corrected, by_model) if audit else None,
-            new_classes=_new_classes(run, settled, accepted, held, confidence),
+            most_wrong=most_wrong(audit, total, corrected, by_model) if audit else bound,
+            new_classes=new_classes,
         )
 
 

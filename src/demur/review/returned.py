@@ -1,5 +1,6 @@
 """Reading what reviewers sent back, and tying each answer to its row."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,6 @@ from demur.answers.votes import UNNAMED, Answer
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import counted, some
-from demur.base.wording import command
 from demur.inputs.arrays import Integers
 from demur.inputs.labels import Labels, is_missing
 from demur.io import paths
@@ -25,7 +25,7 @@ from demur.pipeline.safeguards import open_sheets
 from demur.review import label_studio
 from demur.review.delimited import guarded, unguarded
 from demur.review.label_studio import ANNOTATOR, GROUND_TRUTH, TYPED, Cells
-from demur.review.rows import RULING, Handout, Key, Picked
+from demur.review.rows import RULING, Handout, Key, Picked, literal
 from demur.review.settling import Given
 from demur.review.sheet import (
     CANDIDATES,
@@ -38,7 +38,7 @@ from demur.review.sheet import (
 )
 from demur.review.workbook import failed_cells, unread_sheets
 
-_AS_ONE = " If it is a part of the batch, name all the parts at once: their folder, or 'p*.csv'."
+_INDEX = re.compile(r"\s*|Unnamed: 0(\.\d+)?")
 
 
 class SheetRow(NamedTuple):
@@ -66,8 +66,11 @@ class Returned:
     unread: Sequence[str] = ()  # other sheets of its workbook that may hold answers
 
 
-def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
-    """Read workbooks, their sheets saved in another format, or an export of Label Studio."""
+def read_returned(path: FilePath, options: ReadOptions, if_other: str = "") -> Iterator[Returned]:
+    """Read workbooks, their sheets saved in another format, or an export of Label Studio.
+
+    `if_other` is a hint for a table that is none of these.
+    """
     if paths.extension(path) == ".json":
         with paths.local_copy(path) as file:
             found = list(label_studio.read_export(file, name := str(path)))
@@ -79,10 +82,10 @@ def read_returned(path: FilePath, options: ReadOptions) -> Iterator[Returned]:
     for source in sources:
         read = [each.sheet for each in sources if each.name == source.name]
         unread = unread_sheets(source, read) if source.sheet == read[0] else []
-        yield replace(_read_sheet(source), unread=unread)
+        yield replace(_read_sheet(source, if_other), unread=unread)
 
 
-def _read_sheet(source: Source) -> Returned:
+def _read_sheet(source: Source, if_other: str) -> Returned:
     is_plain = source.sheet in (None, "review")
     title = source.name if is_plain else f"{source.name}, sheet {source.sheet!r}"
     exported = match_names(label_studio.ALWAYS_EXPORTED, source.head.columns)
@@ -91,11 +94,9 @@ def _read_sheet(source: Source) -> Returned:
     names = match_names([KEY, ANSWER, NOTE, *more], source.head.columns)
     # An export has a column of answers only if there is one.
     if lacking := [name for name in ([KEY] if is_export else [KEY, ANSWER]) if name not in names]:
-        writers = command("review") + " or " + command("plan")
-        problem = f"{source.name} has no column {some(lacking)}, so it is not a sheet that "
+        problem = f"{source.name} has no column {some(lacking)}, so it is no reviewer's sheet."
         hint = "If the column was deleted or renamed, bring it back."
-        hint += _AS_ONE if len(lacking) == 2 else ""
-        raise InputError(problem + writers + " wrote.", hint)
+        raise InputError(problem, f"{hint} {if_other}" if if_other and len(lacking) == 2 else hint)
     answers, parts, failed, broken = [], [], [], failed_cells(source)
     for _, _, block, values, _ in walk([source], Needed(labels=list(names))):
         place = partial(_place, title, block.place)
@@ -253,7 +254,7 @@ class Returns:
     def places(self, answers: Sequence[SheetRow]) -> Integers:
         return np.searchsorted(self.numbers, [answer.key.row for answer in answers])
 
-    def check_rows(self, rows: Picked, table: str) -> None:
+    def check_rows(self, rows: Picked, table: str, hint: str = "") -> None:
         """Refuse answers that would land on other rows than the reviewers saw."""
         contents = dict(zip(rows.numbers.tolist(), rows.contents, strict=True))
         for answer in self.every:
@@ -261,8 +262,9 @@ class Returns:
             if row not in contents or Key.of(handout, row, contents[row], purpose) != answer.key:
                 raise InputError(
                     f"{answer.place()} does not match its row of {table}.",
-                    f"Either the sheet is of another run, or its {KEY} was edited, or {table} was "
-                    "sorted or edited since the sheet was made. Merge with the file that the "
+                    hint
+                    or f"Either the sheet is of another run, or its {KEY} was edited, or {table} "
+                    "was sorted or edited since the sheet was made. Merge with the file that the "
                     "sheet was made from.",
                 )
         for file in self.files:
@@ -289,8 +291,8 @@ class Returns:
             moved = (answered & (now != was) & now.is_in(was.implode())).arg_true()
             if len(moved) > 1:
                 raise InputError(
-                    f"{file.answers[moved[0]].place()} has the {now.name!r} of another row, as do "
-                    f"{counted(len(moved) - 1, 'more row')}.",
+                    f"{file.answers[moved[0]].place()} has the {now.name.strip()!r} of another "
+                    f"row, as do {counted(len(moved) - 1, 'more row')}.",
                     "Some columns were sorted without the others, so the answers may be beside "
                     f"the wrong {KEY}. Undo that sort.",
                 )
@@ -302,27 +304,28 @@ class Returns:
                 yield (
                     f"Counted as blank: {counted(len(file.failed), 'row')} with an error such as "
                     f"#N/A, or a formula with no saved value, the first in {file.failed[0]}. Put "
-                    "the labels there as plain values, and merge again."
+                    "the labels there as plain values, and run this again."
                 )
             if file.unread:
                 yield (
-                    f"Not merged: the sheet {some(file.unread)} of {file.name}. If it holds "
-                    f"answers, give it the columns {KEY} and {ANSWER}, and merge again."
+                    f"Not taken: the sheet {some(file.unread)} of {file.name}. If it holds "
+                    f"answers, give it the columns {KEY} and {ANSWER}, and run this again."
                 )
             hints = match_names([LIKELIEST, CANDIDATES, WHO_SAID_WHAT, NOT_FOR], file.cells.columns)
             known = {*_shared(file, rows).values(), *hints.values()}
-            added = [one.name for one in file.cells if one.count() and one.name not in known]
+            others = (one for one in file.cells if one.name not in known)
+            added = [one.name for one in others if one.count() and not _is_index(one)]
             if added and not file.is_export:  # whose columns have names in ASCII
-                yield f"Not merged: the column {some(added)}, added or renamed in {file.name}."
+                yield f"Not taken: the column {some(added)}, added or renamed in {file.name}."
             blank = np.array([answer.label is None for answer in file.answers], bool)
             for now, was in self._beside(file, rows):
                 edited = np.flatnonzero(blank & now.ne_missing(was).to_numpy())
                 new, old = (classes.encode(cells[edited], now.name) for cells in (now, was))
                 if len(typed := edited[(new >= 0) & (new != old)]):
                     yield (
-                        f"Not merged: {counted(len(typed), 'label')} typed in the column "
-                        f"{now.name!r}, the first in {file.answers[typed[0]].place()}. Move them "
-                        f"to {ANSWER}, and merge again."
+                        f"Not taken: {counted(len(typed), 'label')} typed in the column "
+                        f"{now.name.strip()!r}, the first in {file.answers[typed[0]].place()}. "
+                        f"Move them to {ANSWER}, and run this again."
                     )
         for copy, original in self.copies.items():
             yield (
@@ -362,8 +365,14 @@ def _said(row: SheetRow) -> object:
     return row.key, _text(row.label).strip(), row.reviewer.casefold(), row.is_ruling
 
 
+def _is_index(column: pl.Series) -> bool:
+    """Tell the row numbers that pandas and R add to a table that they save."""
+    is_named = _INDEX.fullmatch(column.name) and not column.has_nulls()
+    return bool(is_named and column.str.contains(r"^\d+$").all() and column.is_unique().all())
+
+
 def _bare(cells: pl.Series) -> pl.Series:
-    return unguarded(cells).str.strip_chars()
+    return unguarded(literal(cells)).str.strip_chars()
 
 
 def _shared(file: Returned, rows: Picked) -> dict[str, str]:

@@ -25,6 +25,11 @@ _KEY = re.compile(
 )
 
 
+def literal(column: pl.Series) -> pl.Series:
+    """Polars takes a name such as "^a$" for a pattern, even in a method of its own column."""
+    return column.alias(column.name + " ") if column.name.endswith(("$", "*")) else column
+
+
 def among(numbers: Integers, first: int, rows: int) -> Mask:
     """Tell which of `rows` rows, numbered from `first`, are among the sorted `numbers`."""
     mask = np.zeros(rows, bool)

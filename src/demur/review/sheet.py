@@ -21,7 +21,7 @@ from demur.pipeline.class_columns import AFFIXES
 from demur.pipeline.finding import CONFIDENCE, PREDICTED
 from demur.pipeline.job import PREFIX
 from demur.pipeline.roles import ColumnRoles
-from demur.review.rows import Handout, Key, Picked
+from demur.review.rows import Handout, Key, Picked, literal
 
 ACCEPTED, SUGGESTION, SET = (PREFIX + name for name in ("accepted", "suggestion", "set"))
 LIKELIEST, CANDIDATES = PREFIX + "likeliest", PREFIX + "candidates"
@@ -167,7 +167,7 @@ def _telling(rows: Picked, columns: ColumnRoles, classes: Labels, names: list[st
         answers.append(classes.codes(columns.classes or ())[matrix.argmax(axis=1)])
     for column in rows.cells.select(pl.selectors.by_name(names)) if names else ():
         if not column.dtype.is_nested() and 1 < column.n_unique() <= len(classes) + 1:
-            codes = classes.encode(column, column.name)
+            codes = classes.encode(literal(column), column.name)
             if any(((codes == s) | (s < 0)).all() or _recodes(column, s) for s in answers):
                 telling.add(column.name)
     return [name for name in names if name in telling]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from demur.answers import is_cannot_tell
-from demur.answers.votes import Votes, agreement
+from demur.answers.votes import Answer, Votes, agreement
 from demur.base.text import Paragraphs, Table, counted, share
 from demur.base.wording import message, option
 from demur.review.rows import RULING, Handout, Key, Picked
@@ -72,12 +72,10 @@ class Disagreement:
     opinions: str | None = None
 
     @classmethod
-    def of(cls, settled: Settled) -> "Disagreement":
-        answers, place = settled.given.answers, settled.given.place
+    def among(cls, votes: Iterable[Votes], answers: Iterable[Answer]) -> "Disagreement":
+        """Measure the agreement in the `votes` of some rows. `answers` are those to all rows."""
         # Whoever rules has seen the other answers, so a ruling shows nothing of agreement.
-        free = (
-            Votes([a for a in own.answers if not a.is_ruling]) for own in settled.votes.values()
-        )
+        free = (Votes([one for one in own.answers if not one.is_ruling]) for own in votes)
         shared = [own for own in free if len(own.answers) > 1]
         pairs = agreement(shared)
         compared = sum(each.compared for each in pairs.values())
@@ -85,18 +83,25 @@ class Disagreement:
         for answer in answers if pairs else ():
             if answer.label is not None and answer.reviewer in rows:
                 rows[answer.reviewer].add(answer.row)
+        return cls(
+            shared=len(shared),
+            disputed=sum(len({answer.label for answer in own.answers}) > 1 for own in shared),
+            agreement=sum(each.agreed for each in pairs.values()) / compared if compared else None,
+            reviewers=[Reviewer(name, len(own), *pairs[name]) for name, own in rows.items()],
+        )
+
+    @classmethod
+    def of(cls, settled: Settled) -> "Disagreement":
+        answers, place = settled.given.answers, settled.given.place
         first = next(iter(settled.answers_to(settled.tied).values()), [])
         unsure = np.flatnonzero(list(map(is_cannot_tell, settled.classes.values)))
-        return cls(
-            len(shared),
-            sum(len({answer.label for answer in own.answers}) > 1 for own in shared),
-            sum(each.agreed for each in pairs.values()) / compared if compared else None,
-            [Reviewer(name, len(own), *pairs[name]) for name, own in rows.items()],
-            len({one.row for one in answers if one.is_ruling and one.label is not None}),
-            int(settled.tied.sum()),
-            _listed(first, lambda at: f"{answers[at].label!r} ({place(at)})"),
-            int(settled.doubted.sum()),
-            int(np.isin(settled.codes, unsure).sum()),
+        return replace(
+            cls.among(settled.votes.values(), answers),
+            rulings=len({one.row for one in answers if one.is_ruling and one.label is not None}),
+            ties=int(settled.tied.sum()),
+            example=_listed(first, lambda at: f"{answers[at].label!r} ({place(at)})"),
+            doubted=int(settled.doubted.sum()),
+            cannot_tell=int(np.isin(settled.codes, unsure).sum()),
         )
 
     def paragraphs(self) -> Paragraphs:

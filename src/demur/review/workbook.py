@@ -21,7 +21,7 @@ from demur.io.workbook import (
     new_workbook,
     write_text,
 )
-from demur.review.rows import Key
+from demur.review.rows import Key, literal
 from demur.review.sheet import Sheet
 
 CUT = " … [cut here: too long for Excel]"
@@ -31,7 +31,7 @@ NARROWEST, WIDEST = 10, 60
 def write_workbook(path: Path, sheet: Sheet) -> None:
     rows, columns = len(sheet.keys), sheet.cells()
     check_size(rows, columns.width)
-    cells = pl.DataFrame({column.name: _fitting(column) for column in columns})
+    cells = pl.DataFrame({column.name: _fitting(literal(column)) for column in columns})
 
     with new_workbook(path) as book:
 
@@ -95,7 +95,7 @@ def _cut(text: str) -> str:
 
 
 def _width(column: pl.Series) -> int:
-    lines = [line for text in column.head(1000).drop_nulls() for line in text.splitlines()]
+    lines = [line for text in column.head(1000) if text for line in text.splitlines()]
     return min(max(NARROWEST, len(column.name) + 2, *map(len, lines)) + 2, WIDEST)
 
 

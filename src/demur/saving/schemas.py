@@ -275,6 +275,8 @@ class Sidecar(Struct):
     alpha: float
     classes: tuple[object, ...]
     columns: ColumnRoles
+    most_wrong: int | None = None
+    second_opinions: bool = False
 
 
 class RidgeFit(Struct):
