@@ -189,7 +189,11 @@ def test_any_name_is_a_columns_name():
 
 @pytest.mark.parametrize(
     ("line", "at", "cause"),
-    [(",mm,mm", 1, "row 1 has no numbers, but 'mm'"), ("```", ROWS + 1, "row 301 is a fence")],
+    [
+        (",-,-", 1, "only dashes"),
+        (",mm,mm", 1, "row 1 has no numbers, but 'mm'"),
+        ("```", ROWS + 1, "row 301 is a fence"),
+    ],
 )
 def test_a_row_that_is_none_to_label_is_refused_but_not_one_with_gaps(line, at, cause):
     lines = Path("pool.csv").read_text().splitlines()

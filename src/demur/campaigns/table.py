@@ -90,6 +90,8 @@ class PoolTable:
         filled = [cell for cell in own.values() if cell is not None and cell != ""]
         if len(filled) == 1 and re.fullmatch(r"\s*(```|~~~)\w*\s*", str(filled[0])):
             return f"is a fence of Markdown, {filled[0].strip()!r}"
+        if len(filled) > 1 and all(re.fullmatch(r"[\s:]*-[-\s:]*", str(cell)) for cell in filled):
+            return "holds only dashes"
         if any(values[row] is not None for values in numbers.values()):
             return None
         for name in numbers:
