@@ -216,3 +216,9 @@ def test_features_move_into_one_matrix_block_by_block(monkeypatch, more):
     features = opened.recipe.roles.arguments(opened.table)["features"]
     assert np.array_equal(features[:, len(more) :], np.tile(VECTORS, 4))
     assert opened.table.cells.columns == ["id", *more]
+
+
+def test_large_whole_numbers_such_as_times_keep_their_digits():
+    times = 1_700_000_000 + CODES
+    columns(POOL.with_columns(seconds=times))
+    assert arguments()["features"][:, -1].tolist() == times.tolist()

@@ -91,12 +91,16 @@ def has_fractions(values: pl.Series) -> bool:
     return (values != values.round()).any()
 
 
+def steady(values: pl.Series) -> pl.Series:
+    """Cut fractions to about 7 digits, since programs save fewer or more. Whole numbers stay."""
+    return values.cast(pl.Float32 if has_fractions(values) else pl.Float64)
+
+
 def digest(column: pl.Series, decimal: DecimalMark | None) -> str:
-    """Hash a column. Fractions count to about 7 digits, since programs save fewer or more."""
     content = hashlib.sha256()
     blocks: Iterable[Floats | None] = [None]
     if (values := numbers(column, decimal)) is not None and values.count():
-        blocks = [values.cast(pl.Float32 if has_fractions(values) else pl.Float64).to_numpy()]
+        blocks = [steady(values).to_numpy()]
     elif length := vector_length(column):
         starts = range(0, len(column), BLOCK_ROWS)
         blocks = (vectors(column.slice(start, BLOCK_ROWS), length) for start in starts)

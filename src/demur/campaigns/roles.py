@@ -14,6 +14,7 @@ from demur.base.wording import message, option
 from demur.campaigns import cells
 from demur.campaigns.table import PoolTable
 from demur.inputs.arrays import Floats
+from demur.review.rows import literal
 
 Reason = Literal["labels", "id", "other"]
 
@@ -82,11 +83,17 @@ class PoolRoles(msgspec.Struct, frozen=True):
 
     def _matrix(self, table: PoolTable) -> Floats:
         """Move the features into it block by block, as there may be no room for them twice."""
+        from demur.labelling.columns import MOST_COLUMNS_IN_DOUBLE  # which loads scikit-learn
+
         width = sum(self.vectors.values()) + len(self.numbers)
-        # In this order, a frame can share it.
-        matrix = np.empty((len(table.cells), width), np.float32, "F" if self.categories else "C")
+        is_double = width <= MOST_COLUMNS_IN_DOUBLE
+        order: Literal["F", "C"] = "F" if self.categories else "C"  # a frame can share the first
+        matrix = np.empty((len(table.cells), width), float if is_double else np.float32, order)
         columns = {name: table.cells[name] for name in self.vectors}
-        columns |= {name: _numbers(table, name) for name in self.numbers}
+        for name in self.numbers:
+            columns[name] = _numbers(table, name)
+            if is_double:
+                columns[name] = cells.steady(literal(columns[name]).cast(pl.Float64).fill_nan(None))
         blocks = deque(pl.DataFrame(columns).iter_slices(cells.BLOCK_ROWS))
         table.forget(columns.keys() - {*self.shown, self.segment})
         del columns
@@ -98,7 +105,7 @@ class PoolRoles(msgspec.Struct, frozen=True):
                     raise InputError(problem, source=table.name)
                 rows[:, at : (at := at + length)] = found
             if self.numbers:
-                rows[:, at:] = block.cast(pl.Float32).to_numpy()
+                rows[:, at:] = block.cast(pl.Float64 if is_double else pl.Float32).to_numpy()
         return matrix
 
     def _taken(self, positive: object) -> Iterator[tuple[Sequence[str | None], str]]:
