@@ -77,6 +77,9 @@ def test_a_column_named_like_a_pattern_is_passed_on(truth, sheet):
     demur.review_file("d.parquet", sheet, audit=20)
     assert not demur.merge_file("d.parquet", sheet, "labels.csv").warnings
     assert text("labels.csv")["^a$"].to_list() == ["x", "y"] * 200
+    first = pl.read_parquet("b.parquet").drop("id", "text")
+    assert first.columns[0] == "^a$"
+    assert demur.plan_file(batch=first, sample=5, output=f"sample_{sheet}")
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,8 @@ class Picked:
 
 
 def contents(cells: pl.DataFrame) -> pl.Series:
-    return as_text(cells).select(pl.concat_str(pl.all(), separator="\x1f", ignore_nulls=True))[:, 0]
+    joined = pl.concat_str(pl.all(), separator="\x1f", ignore_nulls=True)
+    return as_text(cells).select(contents=joined).to_series()
 
 
 def pick_rows(
