@@ -33,8 +33,8 @@ STOPWATCH = """() => {
       if (!document.getElementById("finished").hidden) resolve(null);
       if (!changes.some((each) => each.attributeName === "data-ticket")) return;
       watcher.disconnect();
-      await document.querySelector("#row img")?.decode();
-      const sound = document.querySelector("#row audio");
+      const [image, sound] = ["#row img", "#row audio"].map((own) => document.querySelector(own));
+      if (image?.complete === false) await new Promise((then) => (image.onload = then));
       if (sound?.readyState < 3) await new Promise((then) => (sound.oncanplay = then));
       requestAnimationFrame(() => resolve([performance.now() - pressed, waited]));
     });
@@ -108,7 +108,7 @@ def main():
     parser.add_argument("--rows", type=int, default=200_000)
     parser.add_argument("--others", type=int, nargs="+", default=[0, 19], help="other reviewers")
     parser.add_argument("--answers", type=int, default=700)
-    parser.add_argument("--kinds", nargs="+", choices=FILES, default=FILES)
+    parser.add_argument("--kinds", nargs="+", choices=FILES, default=list(FILES))
     options = parser.parse_args()
     print("| rows | reviewers | meanwhile | answers | median | 95th percentile | longest |")
     print("|---" * 7 + "|")

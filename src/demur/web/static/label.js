@@ -79,13 +79,6 @@ function showRow(shown, correcting = false) {
   $("row").querySelector("audio")?.play().catch(() => {});
 }
 
-function prepared(next) {
-  const parts = rowParts(next);
-  // A file that cannot be shown says so in its place.
-  for (const image of h("div", {}, parts).querySelectorAll("img")) image.decode().catch(() => {});
-  return { ticket: next.ticket, parts };
-}
-
 function focusSearch() {
   if (hasKeyboard && !document.querySelector("dialog[open]")) $("search").focus({ preventScroll: true });
 }
@@ -104,7 +97,7 @@ async function take(reply) {
   const [first, next] = view.rows;
   if (!isCorrecting && first) showRow(first);
   else if (!isCorrecting) show(view.is_finished ? "finished" : "waiting");
-  if (ahead?.ticket !== next?.ticket) ahead = next && prepared(next);
+  if (ahead?.ticket !== next?.ticket) ahead = next && { ticket: next.ticket, parts: rowParts(next) };
   clearTimeout(timer);
   timer = setTimeout(refresh, { waiting: WAITING_POLL_MS, finished: FINISHED_POLL_MS }[screen] ?? RENEWAL_MS);
 }
