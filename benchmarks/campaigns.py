@@ -155,11 +155,8 @@ def fixed(folder, seeds):
         )
         label, score = pool["predicted"], pool["scores"]
         theirs = np.mean([bargain(label, score, y, budget, seed) for seed in range(seeds)])
-        best = max(
-            (score >= cut).sum()
-            for cut in np.quantile(score, np.arange(1000) / 1000)
-            if (label != y)[score >= cut].sum() <= budget
-        )
+        surest = np.lexsort((np.random.default_rng(0).random(len(y)), -score))
+        best = ((label != y)[surest].cumsum() <= budget).sum()
         shares = 1 - np.mean([run.asked for run in runs]), 1 - theirs / len(y), best / len(y)
         ours, *others = (f"{share:.1%}" for share in shares)
         row(name, ours, missed(runs, y, 0.05), *others)

@@ -80,6 +80,8 @@ def test_a_column_named_like_a_pattern_is_passed_on(truth, sheet):
     first = pl.read_parquet("b.parquet").drop("id", "text")
     assert first.columns[0] == "^a$"
     assert demur.plan_file(batch=first, sample=5, output=f"sample_{sheet}")
+    first.with_columns(pl.first() + "\nz").write_csv("first.csv")
+    assert demur.decide_file("holdout.csv", "first.csv", alpha=0.1).summary.rows == 400
 
 
 @pytest.mark.parametrize(

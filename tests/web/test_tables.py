@@ -4,6 +4,7 @@ import io
 import shlex
 import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 
 import demur
 from demur.cli import app
+from demur.pipeline.safeguards import PROTOCOL
 from demur.web import desk
 from demur.web.opening import open_job
 from tests.web.jobs import INTENTS, PETS, Reviewer, entries, number, scored, served, write_decisions
@@ -120,6 +122,14 @@ def test_undo_correction_notes_and_new_classes():
         assert overview["reviewers"][0]["cannot_tell"] == [1, 3]
         labels = download(server, "labels.csv")[[number(each) for each in (first, second, third)]]
         assert labels["demur_final_label"].to_list() == ["Wolf", "dog", "cannot tell"]
+
+
+def test_a_review_gets_second_opinions_if_its_hold_out_had_them():
+    holdout, labels = scored(400, PETS, seed=1)
+    holdout = holdout.with_columns(truth=pl.Series(labels), **{PROTOCOL: pl.lit("second opinions")})
+    demur.decide_file(holdout, scored(200, PETS)[0], "decisions.csv", alpha=0.02)
+    with closing(open_job("decisions.csv", {})) as job:
+        assert job.second_opinions
 
 
 def test_second_opinions_and_a_ruling():

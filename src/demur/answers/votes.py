@@ -104,11 +104,15 @@ class Agreement(NamedTuple):
 
 
 def agreement(rows: Iterable[Votes]) -> dict[str, Agreement]:
-    """Return how often each reviewer gave the same label as another who answered the same row."""
+    """Return how often each reviewer gave the same label as another who answered the same row.
+
+    Whoever rules has seen the other answers, so a ruling shows nothing of agreement.
+    """
     agreed, compared = Counter[str](), Counter[str]()
     for votes in rows:
-        given = Counter(answer.label for answer in votes.answers)
-        for answer in votes.answers:
+        free = [answer for answer in votes.answers if not answer.is_ruling]
+        given = Counter(answer.label for answer in free)
+        for answer in free if len(free) > 1 else ():
             agreed[answer.reviewer] += given[answer.label] - 1
-            compared[answer.reviewer] += len(votes.answers) - 1
+            compared[answer.reviewer] += len(free) - 1
     return {name: Agreement(agreed[name], pairs) for name, pairs in compared.items()}

@@ -1,6 +1,5 @@
 """Each command's flags. A flag is its function's keyword of that name, unless `run` says not."""
 
-import inspect
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,18 @@ from typing import Annotated, Any
 from typer import Argument
 
 from demur.cli import parsing
-from demur.cli.flags import SHARED, Flag, Text, Texts, argument, flag, level, number, switch
+from demur.cli.flags import (
+    SHARED,
+    Flag,
+    Text,
+    Texts,
+    argument,
+    flag,
+    give_flags,
+    level,
+    number,
+    switch,
+)
 from demur.cli.running import reporting_faults, run, show
 
 COMMANDS: dict[str, Callable[..., None]] = {}
@@ -21,12 +31,8 @@ def add_command(name: str, help: str, shared: str, **own: Flag) -> None:
     def command(**flags: object) -> None:
         run(name, flags)
 
-    flags = own | {key: SHARED[key] for key in [*shared.split(), "as_json"]}
-    parameters = [
-        inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for key, (kind, default) in flags.items()
-    ]
-    command.__signature__, command.__doc__ = inspect.Signature(parameters), help  # type: ignore[attr-defined]
+    give_flags(command, own | {key: SHARED[key] for key in [*shared.split(), "as_json"]})
+    command.__doc__ = help
     COMMANDS[name] = command
 
 

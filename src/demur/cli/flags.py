@@ -1,5 +1,7 @@
 """Kinds of argument and flag, and the flags that several commands share."""
 
+import inspect
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -18,6 +20,15 @@ class Flag(NamedTuple):
 
 Text, Texts = str | None, list[str] | None
 COLUMNS = "Columns, where the usual names don't settle them"
+
+
+def give_flags(command: Callable[..., None], flags: Mapping[str, Flag]) -> None:
+    """Show Typer these flags as the parameters of a function that takes any keywords."""
+    parameters = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in flags.items()
+    ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
 
 
 def argument(help: str, kind: object = str, **style: Any) -> Flag:

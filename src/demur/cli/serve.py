@@ -1,7 +1,6 @@
 """The command that serves the labelling page."""
 
 import gc
-import inspect
 import sys
 import threading
 import webbrowser
@@ -13,7 +12,7 @@ from demur.base.errors import InputError, warn
 from demur.base.text import some
 from demur.base.wording import message, option
 from demur.cli.commands import CLASS_SCORES, FILES
-from demur.cli.flags import SHARED, Text, Texts, argument, flag, level, number, switch
+from demur.cli.flags import SHARED, Text, Texts, argument, flag, give_flags, level, number, switch
 from demur.cli.running import as_flag, reporting_faults, show
 
 if TYPE_CHECKING:
@@ -150,15 +149,5 @@ def _read_guidelines(path: str) -> str:
         raise InputError(f"{path} is not plain text in UTF-8.", "Save it as that.") from None
 
 
-_FLAGS = (
-    {"job": argument("A campaign, decisions, or with --sample a batch.")}
-    | _OF_PAGE
-    | _OF_JOB
-    | _OF_RESULT
-)
-serve.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for name, (kind, default) in _FLAGS.items()
-    ]
-)
+_JOB = {"job": argument("A campaign, decisions, or with --sample a batch.")}
+give_flags(serve, _JOB | _OF_PAGE | _OF_JOB | _OF_RESULT)

@@ -122,6 +122,7 @@ class Delimited(TextSource):
         separator, width = self.dialect.separator, cells.width
         places = [cells.get_column_index(name) for name in numbers]
         for at, column in enumerate(cells if places and width > 1 else ()):
+            column = column.alias("")
             if column.dtype != pl.String or not (breaks := column.str.contains("\n")).any():
                 continue
             fields = column.str.count_matches(separator, literal=True)

@@ -250,8 +250,8 @@ def without_empty_rows(cells: pl.DataFrame, place: Callable[[int], str]) -> Bloc
     for column in sorted(cells, key=lambda column: column.dtype == pl.String):
         if not empty.any():
             return Block(cells, place)
-        blank = column.str.strip_chars() == "" if column.dtype == pl.String else False
-        empty &= column.is_null() | blank
+        own = column.alias("")  # Polars takes a name such as ^a$ for a pattern
+        empty &= own.is_null() | (own.str.strip_chars() == "" if own.dtype == pl.String else False)
     kept = (~empty).arg_true()
     return Block(cells[kept], lambda row: place(kept[row]))
 

@@ -95,15 +95,6 @@ class Ledger:
         """Return the next round's, which is the same whoever plans it, and however often."""
         return np.random.default_rng([self.target.seed, len(self.rounds), 1])
 
-    def likely(self, row: int) -> list[int]:
-        """Return a few classes to offer first for a row that was handed out, if any are known."""
-        for each in self.rounds[::-1]:
-            if each.likely is not None and len(
-                at := np.flatnonzero(each.rows[: len(each.likely)] == row)
-            ):
-                return list(each.likely[at[0]].tolist())
-        return []
-
     def shuffled(self, rows: Integers) -> Integers:
         """Put rows in an order that tells nothing of their risk, and is the same each time."""
         return rows[np.argsort(self._place[rows])]

@@ -15,7 +15,7 @@ AUDIT_SIZES = 40
 LUCK = (np.arange(8) + 0.5) / 8
 # Few labelled rows show how fast the risk falls among the surer ones, so an audit is planned for
 # several such falls: these powers of the learner's.
-FALLS = 0.8, 1.0, 1.5
+FALLS = 0.7, 1.0, 1.4
 
 
 class Outlook(NamedTuple):

@@ -74,9 +74,7 @@ class Disagreement:
     @classmethod
     def among(cls, votes: Iterable[Votes], answers: Iterable[Answer]) -> "Disagreement":
         """Measure the agreement in the `votes` of some rows. `answers` are those to all rows."""
-        # Whoever rules has seen the other answers, so a ruling shows nothing of agreement.
-        free = (Votes([one for one in own.answers if not one.is_ruling]) for own in votes)
-        shared = [own for own in free if len(own.answers) > 1]
+        shared = [own for own in votes if sum(not one.is_ruling for one in own.answers) > 1]
         pairs = agreement(shared)
         compared = sum(each.compared for each in pairs.values())
         rows: dict[str, set[int]] = {name: set() for name in sorted(pairs)}

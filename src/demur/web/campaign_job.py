@@ -125,7 +125,7 @@ class CampaignJob(ServedJob):
                 _DOING[own.phase],
             )
             if needed is None:
-                detail += " The labels still needed can be estimated after the first round."
+                detail += " The labels still needed can be estimated from the second round on."
             else:
                 headline = f"About {counted(needed, 'label')} to go"
                 detail += (

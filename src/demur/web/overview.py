@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from itertools import islice
 
-from demur.answers.votes import Agreement, Votes, agreement
+from demur.answers.votes import Agreement, agreement
 from demur.web.desk import Desk, Json
 
 MOST_CONFLICTS, MOST_NOTES, RECENT_ANSWERS = 20, 100, 1000
@@ -35,9 +35,7 @@ def overview(desk: Desk) -> Json:
 def _reviewers(desk: Desk) -> list[Json]:
     """Agreement with the model, and "cannot tell", are of each one's latest answers."""
     job, tally, reviewers = desk.job, desk.job.tally, []
-    # Whoever rules has seen the other answers, so a ruling shows nothing of agreement.
-    free = (Votes([a for a in own.answers if not a.is_ruling]) for own in tally.shared.values())
-    agreed = agreement(free)
+    agreed = agreement(tally.shared.values())
     for name in sorted({*tally.times, *desk.in_hand}, key=str.casefold):
         own, pace = tally.own.get(name, {}), tally.pace(name)
         recent = [each.answer for each in islice(reversed(own.values()), RECENT_ANSWERS)]

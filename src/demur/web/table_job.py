@@ -72,7 +72,9 @@ class _Rows:
             usual = min(LARGEST_USUAL_AUDIT, run.sidecar.accepted // ROWS_FOR_ONE_AUDITED)
             audit = usual if options["audit"] is None else options["audit"]
             chosen = review_sheet(run, audit, columns, seed, blind=True)
-            return cls(run, chosen, options | {"audit": audit})
+            # A review must follow the protocol that its hold-out was labelled by.
+            doubts = options["second_opinions"] or run.sidecar.second_opinions
+            return cls(run, chosen, options | {"audit": audit, "second_opinions": doubts})
         if options["sample"] is None:
             hint = "For a hold-out, label a random sample of it with {}. For all its labels, "
             raise InputError(
