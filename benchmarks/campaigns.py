@@ -8,12 +8,13 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from BARGAIN import BARGAIN_A, BARGAIN_R, Oracle, Proxy
 from buscarpy import calculate_h0
 
 import demur
 from benchmarks.pools import read_pool
-from demur.labelling import certificate
+from demur.labelling import certificate, embedding
 from demur.labelling.outlook import outlook
 
 LEARNT = "banking77_minilm", "letter", "dry_bean", "banking77"
@@ -235,7 +236,7 @@ def careless(folder, seeds):
         def ask(rows, random=random):
             return (votes[rows] <= random.integers(votes[rows, -1])[:, None]).sum(axis=1)
 
-        for seed in range(seeds):
+        for seed in range(4 * seeds):
             own = demur.Campaign(
                 alpha=0.03, scores=saved["proba"], second_opinions=second, seed=seed
             )
@@ -251,8 +252,43 @@ def careless(folder, seeds):
         row("second opinions" if second else "one answer", answers, f"{wrong:.1%}", rounds)
 
 
+def spread(folder, seeds):
+    """The audit's luck moves one campaign by hundreds of labels, so this takes many more."""
+    row("pool", "alpha", "mean", "its standard error", "least", "most", "missed")
+    for name, alpha in ((name, alpha) for name in LEARNT[::2] for alpha in (0.02, 0.05)):
+        pool, y = read_pool(folder, name)
+        runs = [campaign(pool, y, seed, alpha=alpha) for seed in range(4 * seeds)]
+        asked = np.array([run.summary.asked for run in runs], float)
+        error = asked.std(ddof=1) / len(runs) ** 0.5
+        row(
+            name,
+            f"{alpha:.0%}",
+            asked.mean(),
+            error,
+            asked.min(),
+            asked.max(),
+            missed(runs, y, alpha),
+        )
+
+
+def embedded(folder, seeds):
+    table = pl.read_csv(folder / "tables" / "banking77.csv")
+    y, vectors = table["category"].to_numpy(), {}
+    row("banking77 with a sentence model and the class names", "demur", "missed")
+
+    def embed(texts):  # once for all the runs
+        if (key := tuple(texts)) not in vectors:
+            vectors[key] = embedding.embedded(texts, "sentence-transformers/all-MiniLM-L6-v2")
+        return vectors[key]
+
+    pool = {"texts": table["text"], "classes": np.unique(y), "embed": embed}
+    for alpha in (0.02, 0.05):
+        runs = [campaign(pool, y, seed, alpha=alpha) for seed in range(seeds)]
+        row(f"{alpha:.0%}", np.mean([run.summary.asked for run in runs]), missed(runs, y, alpha))
+
+
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (learnt, fixed, rare, careless)}
+    tables = {table.__name__: table for table in (learnt, spread, embedded, fixed, rare, careless)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="holds pools/, tables/ and rare/")
     parser.add_argument("--seeds", type=int, default=5)

@@ -152,7 +152,7 @@ class CampaignSummary(Summarised):
             text += f" Of those, {self.disputed:,} must go to a reviewer who has not answered them."
         if self.still_needed is None:
             return f"{text} The labels still needed can be estimated from the second round on."
-        rough = " That is rough, and usually falls." if self.phase == "learning" else ""
+        rough = " That is a rough estimate." if self.phase == "learning" else ""
         return f"{text} In all, about {self.still_needed:,} more labels are needed.{rough}"
 
     def tables(self) -> Paragraphs:

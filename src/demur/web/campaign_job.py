@@ -128,9 +128,7 @@ class CampaignJob(ServedJob):
                 detail += " The labels still needed can be estimated from the second round on."
             else:
                 headline = f"About {counted(needed, 'label')} to go"
-                detail += (
-                    " That number is rough, and usually falls." if own.phase == "learning" else ""
-                )
+                detail += " That is a rough estimate." if own.phase == "learning" else ""
         detail += f" {TRAINING}" if self._trainer.is_busy else ""
         facts += [(f"{own.rows:,}", "rows in the pool"), self._target()]
         warnings = self.unsettled()
