@@ -199,14 +199,13 @@ def test_a_doubted_audit_answer_that_is_taken_back_still_counts():
     assert campaign.summary.phase == "review"
 
 
-def test_a_doubted_answer_is_learnt_from_while_it_waits():
-    forecasts = []
-    for second_opinions in (False, True):
-        campaign = start(second_opinions=second_opinions)
-        campaign.answer(rows := campaign.next(), TRUTH[rows], reviewer="a")
-        campaign.next()
-        forecasts.append(campaign.summary.rounds[-1].errors_left)
-    assert forecasts[0] == forecasts[1]
+def test_a_doubted_answer_is_learnt_from_while_it_waits_unless_the_model_was_sure():
+    campaign = start(second_opinions=True)
+    campaign.answer(rows := campaign.next(), [999] * len(rows), reviewer="a")
+    is_learnt, confidence = campaign.ledger.likeliest[rows] >= 0, OUTPUTS["scores"][rows]
+    assert is_learnt[confidence < 0.6].all()
+    assert not is_learnt[confidence > 0.95].any()
+    assert 0 < is_learnt.sum() < len(rows)
 
 
 def test_a_generator_that_leaves_a_row_out_keeps_none_of_its_labels():

@@ -22,6 +22,8 @@ from demur.labelling.records import NO_LABEL, Freeze, Name, Round, Setup, as_nam
 
 SETUP, CLASSES = "campaign", "classes"
 MOST_CLASSES = 10_000
+# Where the model's risk is lower, an answer against it that is not yet confirmed is likely a slip.
+RISK_OF_A_SLIP = 0.2
 
 Phase = Literal["learning", "audit", "review", "done"]
 
@@ -55,7 +57,8 @@ class Ledger:
 
     Attributes:
         label: Each row's settled answer or known label, as a position in `classes`, or NO_LABEL.
-        likeliest: That, or for a row that waits for another opinion, its latest answer.
+        likeliest: That, or for a row that waits for another opinion, its latest answer, unless
+            that is likely a slip.
         suggested: The model's label for each row that is frozen or was handed out, or NO_LABEL.
         is_answered: Whether a row has any answer, settled or not.
     """
@@ -72,6 +75,7 @@ class Ledger:
         self.likeliest: Codes = self.label.copy()
         self.is_answered: Mask = np.zeros(self.rows, bool)
         self.suggested: Codes = np.full(self.rows, NO_LABEL, np.int32)
+        self._is_sure: Mask = np.zeros(self.rows, bool)
         self._was_wrong: Mask = np.zeros(self.rows, bool)
         self._answers: Codes = np.zeros(self.rows, np.int32)
         self._read = 0
@@ -155,6 +159,7 @@ class Ledger:
         while stored := self.store.setting(f"round {len(self.rounds) + 1}"):
             self.rounds.append(added := decode(stored, Round))
             self.suggested[added.rows], self._progress = added.suggested, None
+            self._is_sure[added.rows] = added.risk < RISK_OF_A_SLIP
             if added.freeze:
                 self.freeze = added.freeze
                 np.copyto(self.suggested, added.freeze.label, where=added.freeze.label >= 0)
@@ -173,7 +178,8 @@ class Ledger:
         votes = Votes.of(entries)
         settled = votes.settled(doubting) if votes.answers else self.setup.known[row]
         self.label[row] = NO_LABEL if settled is None else cast(int, settled)
-        self.likeliest[row] = cast(int, votes.answers[-1].label if settled is None else settled)
+        is_likely = settled is None and not self._is_sure[row]
+        self.likeliest[row] = cast(int, votes.answers[-1].label) if is_likely else self.label[row]
         self.is_answered[row], self._answers[row] = bool(votes.answers), len(votes.answers)
         # An error of the audit still counts if someone who could see its effect withdrew it.
         if self.freeze and len(entries) > 1:
