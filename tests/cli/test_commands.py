@@ -225,10 +225,17 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("sign", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_leaves_no_output(sign):
     save(pl.concat([BATCH] * 200), Path("b.csv"))
-    line = "-m demur.cli decide h.csv b.csv --alpha 10% -o out.xlsx"
+    # Python itself loses a Ctrl-C that comes while it imports pyexpat.
+    start = "import pyexpat, xml.etree.ElementTree; from demur.cli import main; main()"
+    line = [
+        sys.executable,
+        "-c",
+        start,
+        *["decide", "h.csv", "b.csv", "--alpha", "10%", "-o", "out.xlsx"],
+    ]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
-    with subprocess.Popen([sys.executable, *line.split()], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(line, stderr=subprocess.PIPE) as process:
         while not list(Path().glob(".*.partial")) and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(getattr(signal, sign))
@@ -237,12 +244,19 @@ def test_a_signal_leaves_no_output(sign):
     assert not list(Path().glob("out*" if sign == "SIGKILL" else "*out*"))
 
 
-def test_a_signal_that_arrives_in_a_callback_from_c_still_stops_the_command():
+@pytest.mark.parametrize(
+    "losing",
+    [
+        "ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()",
+        "with contextlib.suppress(SystemExit): signal.raise_signal(signal.SIGTERM)",
+    ],
+)
+def test_a_signal_whose_exception_is_lost_still_stops_the_command(losing):
     script = (
-        "import ctypes, signal, time\n"
+        "import contextlib, ctypes, signal, time\n"
         "from demur.cli.running import reporting_faults\n"
         "with reporting_faults():\n"
-        "    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))()\n"
+        f"    {losing}\n"
         "    for _ in range(1000): time.sleep(0.01)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)

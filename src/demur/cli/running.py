@@ -22,6 +22,7 @@ from demur.cli.progress import progress_bar
 
 CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
 STOPPING = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+_RUNNING = threading.Event()
 
 # The keywords whose flags have other names.
 FLAGS = {
@@ -105,6 +106,7 @@ def reporting_faults() -> Iterator[None]:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, _stop)
         sys.unraisablehook = _stop_again
+    _RUNNING.set()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", DemurWarning)
@@ -114,21 +116,29 @@ def reporting_faults() -> Iterator[None]:
         text = spelled(fault.message, as_flag) if isinstance(fault, InputError) else fault
         show(f"Error: {text}", error=True)
         raise typer.Exit(SHIFTED if isinstance(fault, ShiftError) else BAD_INPUT) from None
+    finally:
+        _RUNNING.clear()
+
+
+class _Stopped(SystemExit):
+    """C code can swallow an exception, as pyexpat's import does. The signal then comes again."""
+
+    def __del__(self) -> None:
+        if _RUNNING.is_set():
+            threading.Timer(0.01, signal.raise_signal, [self.args[0] - 128]).start()
 
 
 def _stop(number: int, _: object) -> None:
     # A closed terminal can send SIGHUP twice, and the second must not cut the clearing short.
     if not isinstance(sys.exception(), SystemExit):
-        raise SystemExit(128 + number)
+        raise _Stopped(128 + number)
 
 
 def _stop_again(lost: "sys.UnraisableHookArgs") -> None:
     """Repeat a signal whose exception was lost in a callback from C, as while a kernel loads."""
-    if isinstance(lost.exc_value, SystemExit | KeyboardInterrupt):
-        status = getattr(lost.exc_value, "code", None)
-        number = next((each for each in STOPPING if status == 128 + each), signal.SIGINT)
-        threading.Timer(0.01, signal.raise_signal, [number]).start()
-    else:
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+    elif not isinstance(lost.exc_value, _Stopped):
         sys.__unraisablehook__(lost)
 
 
