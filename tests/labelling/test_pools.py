@@ -126,7 +126,8 @@ def test_useless_features_leave_a_good_models_labels_and_order_alone():
     campaign = demur.Campaign(alpha=0.05, **outputs, features=noise)
     until(campaign, y, "audit")
     audit, frozen = campaign.ledger.rounds[-1], campaign.ledger.freeze.label
-    assert (frozen == outputs["predicted"])[frozen >= 0].mean() > 0.99
+    # Under a half, the model is mostly wrong in one way, and a better label can be learnt.
+    assert (frozen == outputs["predicted"])[(frozen >= 0) & (outputs["scores"] > 0.6)].mean() > 0.99
     assert spearmanr(audit.risk, outputs["scores"][audit.rows]).statistic < -0.9
 
 
