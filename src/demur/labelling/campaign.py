@@ -213,13 +213,11 @@ class Campaign(Summarised, Public):
             rows, labels = [rows], [labels]
         asked = positions(rows, ledger.rows, "rows")
         ledger.progress()
-        before = [self._opinions(row) for row in asked.tolist()]
+        before = list(map(self._opinions, asked.tolist())) if name else []
         self._record(asked, label_of_each(labels, asked, self._index), [name] * len(asked))
         ledger.progress()
-        is_stuck = (
-            len(asked) and ledger.is_answered[asked].all() and (ledger.label[asked] < 0).all()
-        )
-        if is_stuck and name and before == [self._opinions(row) for row in asked.tolist()]:
+        are_disputed = (ledger.is_answered[asked] & (ledger.label[asked] < 0)).all()
+        if before and are_disputed and before == list(map(self._opinions, asked.tolist())):
             raise InputError(
                 f"{name!r} has answered these rows, and they wait for another reviewer."
             )

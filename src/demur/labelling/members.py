@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from demur.base.threads import one_thread, thread_count
+from demur.estimators.models import probabilities
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.labelling import kernel_ridge
 from demur.labelling.examples import Examples, Member, Scorer
@@ -121,9 +122,7 @@ def kernel(
 
 
 def _chances(model: Any, classes: int, inputs: Floats) -> Floats:
-    chances = np.zeros((len(inputs), classes), np.float32)
-    chances[:, model.classes_] = model.predict_proba(inputs)
-    return chances
+    return probabilities(model, inputs, np.arange(classes)).astype(np.float32)
 
 
 def _suits_table(vectors: Vectors, examples: Examples) -> bool:
