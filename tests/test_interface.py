@@ -48,10 +48,8 @@ def docstrings_with_examples():
 
 
 def test_the_api_page_lists_exactly_the_public_names():
-    lines = (ROOT / "docs" / "api.md").read_text().splitlines()
-    first_columns = " ".join(line.split("|")[1] for line in lines if line.startswith("|"))
-    listed = set(re.findall(r"`(\w+)`", first_columns)) - {"DEMUR_THREADS", "NUMBA_CACHE_DIR"}
-    assert listed == {*demur.__all__, "__version__"}
+    lines = re.findall("^::: (.+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
+    assert sorted(" ".join(lines).split()) == sorted(demur.__all__)
 
 
 def test_the_version_is_that_of_the_package_and_of_the_changelog():
