@@ -15,6 +15,14 @@ def class_scores(rows, seed, classes=10):
     return pl.DataFrame(scores, [f"prob_{k}" for k in range(classes)]).with_columns(label=labels)
 
 
+def better(frame):
+    """Return `class_scores` as a costlier model would give them: a little nearer to the truth."""
+    return frame.with_columns(
+        pl.col(name) * 0.9 + 0.1 * (pl.col("label") == number)
+        for number, name in enumerate(frame.columns[:-1])
+    )
+
+
 def confidences(rows, seed):
     """Return a text label and a confidence of two decimals, as a language model gives."""
     rng = np.random.default_rng(seed)

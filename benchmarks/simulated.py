@@ -1,6 +1,7 @@
 """Made-up outputs of models, and models that take no time, so that only the libraries are timed."""
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 
@@ -25,6 +26,16 @@ def simulated_predictions(rows, seed):
 def bands(predictions, scale):
     """Return a low quantile, a high one and the median."""
     return predictions[:, None] + scale[:, None] * [-1.5, 1.5, 0]
+
+
+def backtest(series):
+    """Return forecasts of a week from six cutoffs with their actuals, and those of the next."""
+    random = np.random.default_rng(0)
+    shop, cutoff, ahead = np.indices((series, 7, 7)).reshape(3, -1) * [[1], [7], [1]]
+    usual = random.lognormal(4, 1.5, series)[shop]
+    rows = pl.DataFrame({"unique_id": shop, "cutoff": cutoff, "ds": cutoff + ahead + 1})
+    rows = rows.with_columns(model=usual, y=usual * random.gamma(20, 1 / 20, len(rows)))
+    return rows.filter(pl.col("cutoff") < 42), rows.filter(cutoff=42).drop("cutoff", "y")
 
 
 def regression(rows, features=20, seed=0):
