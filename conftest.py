@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent
 
 def kernel_fingerprint():
     sources = (path.read_bytes() for path in sorted((ROOT / "src").rglob("*.py")))
-    compiled = (code for code in sources if b"@kernel" in code or b"numba" in code)
+    compiled = (code for code in sources if b"@kernel" in code or b"import numba" in code)
     return hashlib.sha256(b"".join(compiled)).hexdigest()
 
 

@@ -7,7 +7,8 @@ import numba
 import numpy as np
 import pytest
 
-from demur.base.kernels import kernel, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.lanes import larger, smaller
 from demur.inputs.arrays import kernel_form, round_to
 from demur.inputs.draws import row_draws
 from demur.inputs.top import find_top
@@ -20,7 +21,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "double.py").write_text(
         "from demur.base.kernels import kernel\n"
         "@kernel\ndef double(x): return 2 * x\n"
-        "print(double(21), double.stats.cache_path)"
+        "print(double.compiled(21), double.compiled.stats.cache_path)"
     )
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocker / "below"))
     command = [sys.executable, tmp_path / "double.py"]
@@ -69,7 +70,8 @@ def test_running_extremes_pass_over_nan_wherever_it_stands(dtype):
     for place in range(70):
         values = np.arange(70, dtype=dtype)
         values[place] = np.nan
-        assert extremes(values) == (np.nanmin(values), np.nanmax(values))
+        assert extremes.interpret(values) == extremes.compiled(values)
+        assert extremes.compiled(values) == (np.nanmin(values), np.nanmax(values))
 
 
 def double(value):
@@ -83,7 +85,7 @@ def flip_a_bit(content):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    kernel(double)(1)
+    kernel(double).compiled(1)
     return tmp_path
 
 
@@ -98,20 +100,20 @@ def test_a_damaged_cache_is_compiled_again_and_mended(cache, files, damage):
     (file,) = cache.rglob(files)
     file.write_bytes(damage(file.read_bytes()))
     for hits in (0, 1):
-        assert (fresh := kernel(double))(21) == 42
+        assert (fresh := kernel(double).compiled)(21) == 42
         assert fresh.stats.cache_hits.total() == hits
 
 
 def test_code_cached_for_other_types_is_not_run(cache):
     # Two processes that compile at once may give their files the same number.
-    kernel(double)(0.5)
+    kernel(double).compiled(0.5)
     for_integers, for_floats = sorted(cache.rglob("*.nbc"))
     for_floats.write_bytes(for_integers.read_bytes())
-    assert kernel(double)(0.75) == 1.5
+    assert kernel(double).compiled(0.75) == 1.5
 
 
 def test_a_cache_that_can_be_neither_read_nor_replaced_is_passed_over(cache):
     (index,) = cache.rglob("*.nbi")
     index.unlink()
     index.mkdir()
-    assert kernel(double)(21) == 42
+    assert kernel(double).compiled(21) == 42

@@ -1,94 +1,105 @@
-"""How hot loops are compiled, and instructions where LLVM's own choice is many times slower."""
+"""Hot loops, which run as Python on small inputs and are compiled for large ones.
 
-import math
-import pickle
-import zlib
+Importing Numba and compiling take seconds, and a small job needs milliseconds. So a process runs
+kernels as Python until that has cost, or is about to cost, as much as loading compiled code would.
+Both forms must give the same bits: a hold-out may be scored by one and its batch by the other, and
+a tie that rounding breaks can break a guarantee. Where they could differ, spell the type out: with
+NumPy a float32 stays one beside a Python number, and with Numba it becomes a float64.
+"""
+
+import os
+import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial, update_wrapper
+from types import FunctionType
 from typing import Any, overload
 
-import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import intrinsic
+import numpy as np
+
+from demur.base.errors import InputError
+lazy from demur.base.compiling import COMPILED_WORDS, compiled
+
+#: The seconds that a process may spend on kernels as Python.
+PATIENCE = {"auto": 0.4, "always": 0.0, "never": np.inf}
+# About what Python takes for each value of a kernel's largest array, with `each` and without.
+SECONDS_A_LANE, SECONDS_A_STEP = 3e-8, 1e-6
+
+
+class Patience:
+    """The seconds that are left of `PATIENCE`."""
+
+    @cached_property
+    def left(self) -> float:
+        chosen = os.environ.get("DEMUR_COMPILE") or "auto"
+        if chosen not in PATIENCE:
+            raise InputError(f"DEMUR_COMPILE must be auto, always or never, not {chosen!r}.")
+        return PATIENCE[chosen]
+
+
+patience = Patience()
+
+
+def expect_values(values: int) -> None:
+    """Compile from now on, if a job of this many values would use up the patience anyway."""
+    if values * SECONDS_A_LANE > patience.left:
+        patience.left = 0.0
+
+
+class Kernel:
+    """A function in both its forms. The kernels that it calls take the same form as it does."""
+
+    def __init__(self, function: Any, seconds_a_value: float | None = None, **options: object):
+        update_wrapper(self, function)
+        usual = SECONDS_A_LANE if "each" in function.__code__.co_names else SECONDS_A_STEP
+        self.function, self.options = function, options
+        self.seconds_a_value = seconds_a_value or usual
+
+    def __call__(self, *arguments: Any) -> Any:
+        if (left := patience.left) <= 0 or _most_values(arguments) * self.seconds_a_value > left:
+            return self.compiled(*arguments)
+        start = time.thread_time()
+        found = self.interpret(*arguments)
+        patience.left -= time.thread_time() - start
+        return found
+
+    def interpret(self, *arguments: Any) -> Any:
+        """Run as Python. As in compiled code, overflow is silent and a result is a plain number."""
+        with np.errstate(all="ignore"):
+            found = self.python(*arguments)
+        return found.item() if isinstance(found, np.generic) else found
+
+    @cached_property
+    def python(self) -> Any:
+        return self._calling("python", {})
+
+    @cached_property
+    def compiled(self) -> Any:
+        made = compiled(self._calling("compiled", COMPILED_WORDS), **self.options)
+        return vars(self).setdefault("compiled", made)  # threads that race must share one
+
+    def _calling(self, form: str, words: dict[Any, Any]) -> Any:
+        """Return a copy of the function whose kernels have one `form`, with `words` swapped."""
+        names = dict(self.function.__globals__)
+        for name in names.keys() & self.function.__code__.co_names:
+            if isinstance(value := names[name], Kernel):
+                names[name] = getattr(value, form)
+            elif isinstance(value, FunctionType):
+                names[name] = words.get(value, value)
+        return FunctionType(self.function.__code__, names)
+
+
+def _most_values(arguments: tuple[Any, ...]) -> int:
+    sizes = (
+        _most_values(one) if isinstance(one, tuple) else getattr(one, "size", 1)
+        for one in arguments
+    )
+    return max(sizes, default=1)
 
 
 @overload
 def kernel[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def kernel[Function: Callable[..., Any]](**options: object) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, **options: object) -> Any:
-    """Compile a function with Numba: without the GIL, and cached wherever that is possible.
-
-    Spread the work with `demur.base.threads`. Numba's own `parallel=True` is unsafe under some
-    mixes of threads and fork, and services and Dask use both.
-    """
-    if function is None:
-        return partial(kernel, **options)
-    compiled = partial(numba.njit, nogil=True, error_model="numpy", **options)()(function)
-    with suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled._cache = FunctionCache(function)  # all that `cache=True` does
-        compiled._cache._cache_file.__class__ = _CheckedFiles
-    return compiled
-
-
-class _CheckedFiles(IndexDataCacheFile):  # type: ignore[misc]
-    """A cache whose damage costs only a compilation. Numba's own would raise, or run bad code."""
-
-    def _load_index(self) -> object:
-        with suppress(Exception):  # a damaged pickle can raise anything
-            return super()._load_index()
-        return {}
-
-    def load(self, key: object) -> object:
-        with suppress(Exception):
-            checksum, content = super().load(key)
-            if checksum == zlib.crc32(content):
-                # Processes that compile at once can leave one's code under another's key.
-                made_for, code = pickle.loads(content)
-                return code if made_for == (key, self._source_stamp) else None
-        return None
-
-    def save(self, key: object, code: object) -> None:
-        content = self._dump(((key, self._source_stamp), code))
-        with suppress(OSError, ValueError):  # a full disk, or a damaged file name in the index
-            super().save(key, (zlib.crc32(content), content))
-
-
-def _extreme(name: str, beyond: str, identity: float) -> Any:
-    def typed(_: object, running: Any, value: object) -> tuple[object, object]:
-        def emit(context: object, builder: Any, signature: object, arguments: Any) -> object:
-            from llvmlite.ir import FunctionType
-
-            (so_far, new), kind = arguments, arguments[0].type
-            signature = FunctionType(kind, [kind] * 2)
-            function = builder.module.declare_intrinsic(name, [kind], signature)
-            # `nnan` is what lets LLVM vectorise, and under it a NaN is undefined behaviour. So NaN
-            # is first replaced, by a comparison: a plain test for it would stop the vectoriser.
-            is_number = builder.fcmp_ordered(beyond, new, start := kind(identity))
-            number = builder.select(is_number, new, start)
-            return builder.call(function, (so_far, number), fastmath=("nnan", "nsz"))
-
-        return running(running, running), emit
-
-    return intrinsic(typed)
-
-
-# A running `max` of floats is not vectorised, and `larger(running, value)` is. A `value` of NaN is
-# passed over, so `running`, which must not start as NaN, never becomes one.
-larger = _extreme("llvm.maxnum", ">", -math.inf)
-smaller = _extreme("llvm.minnum", "<", math.inf)
-
-
-def _either(_: object, condition: object, if_true: Any, if_false: object) -> object:
-    def generate(context: object, builder: Any, signature: object, arguments: Any) -> object:
-        chosen = builder.select(*arguments)
-        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return chosen
-
-    return if_true(numba.types.boolean, if_true, if_true), generate
-
-
-#: In a kernel, `a if condition else b` with no branch. In a search LLVM would otherwise make one,
-#: which is mispredicted half the time.
-either = intrinsic(_either)
+def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """Make a `Kernel`. Options are Numba's, and `seconds_a_value` where the usual is far off."""
+    return partial(kernel, **options) if function is None else Kernel(function, **options)

@@ -10,6 +10,7 @@ from typing import Any, cast
 lazy from threadpoolctl import ThreadpoolController
 
 from demur.base.errors import InputError
+from demur.base.kernels import expect_values
 
 BLOCK_VALUES = 1 << 19
 # Under this, starting threads costs more than they save.
@@ -34,7 +35,6 @@ def one_thread() -> AbstractContextManager[object]:
 
 @cache
 def _thread_pools() -> Any:
-
     return ThreadpoolController()
 
 
@@ -43,6 +43,7 @@ def map_blocks[Result](work: Callable[[slice], Result], rows: int, width: int = 
 
     `width` is the cost of a row, in values read.
     """
+    expect_values(rows * width)
     step = max(1, BLOCK_VALUES // max(1, width))
     blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
     threads = min(thread_count(), len(blocks))

@@ -50,7 +50,7 @@ def _sift(keys: Floats, rows: Integers, at: Any, size: Any) -> None:
     keys[at], rows[at] = key, row
 
 
-@kernel
+@kernel(seconds_a_value=1e-4)
 def descend(features: Floats, weights: Floats, alpha: float, state: KernelArrays) -> bool:
     """Move the plane in `state` to the best one, and tell whether there is one.
 
@@ -112,7 +112,7 @@ def _copy(values: Floats, into: Floats) -> None:
         into[at] = values[at]
 
 
-@kernel
+@kernel(seconds_a_value=1e-3)
 def lowest_planes(
     rows: KernelArrays, alpha: float, best: KernelArrays, new: Floats, new_weights: Floats
 ) -> Floats:

@@ -12,6 +12,7 @@ lazy import polars as pl
 from demur.base.errors import InputError
 from demur.base.forks import check_polars_threads
 from demur.base.kernels import kernel
+from demur.base.lanes import add_at, each
 from demur.inputs.arrays import (
     Array,
     Codes,
@@ -64,8 +65,8 @@ def distinct_rows(matrix: Array) -> tuple[Codes, Integers]:
 def look_up(table: Array, codes: Codes) -> Array:
     """Return `table[codes]` for codes in range, without NumPy's copy of them as int64."""
     found = np.empty(len(codes), table.dtype)
-    for row, code in enumerate(codes):
-        found[row] = table[np.uint32(code)]
+    for row in each(len(codes)):
+        found[row] = table[np.uint32(codes[row])]
     return found
 
 
@@ -78,8 +79,8 @@ def tally(codes: Codes, size: int) -> Integers:
 
 @kernel
 def _tally(codes: Codes, counts: Integers) -> None:
-    for code in codes:
-        counts[np.uint32(code)] += 1
+    for row in each(len(codes)):
+        add_at(counts, np.uint32(codes[row]), 1)
 
 
 def _not_labels(name: str) -> InputError:
@@ -87,7 +88,6 @@ def _not_labels(name: str) -> InputError:
 
 
 def _factorize_polars(series: pl.Series) -> tuple[Codes, list[Hashable]]:
-
     check_polars_threads()
     distinct = series.drop_nulls().unique(maintain_order=True)
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.base.kernels import either, kernel
+from demur.base.kernels import kernel
+from demur.base.lanes import count, each, either, tile
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
 
@@ -60,16 +61,17 @@ def _gathered(scores: Floats, stratum: Codes, next_place: Integers) -> Floats:
 @kernel(inline="always")
 def first_at_least(values: Floats, start: int, stop: int, score: float) -> int:
     """Return the first place in `start:stop` whose value is ≥ `score`, or else `stop`."""
+    if len(values) == 0:
+        return np.int64(start)  # type: ignore[return-value]
     # Unsigned indices skip the check for negative ones.
     low, size = np.uint64(start), np.uint64(stop - start)
-    one = np.uint64(1)
-    while size > one:
+    one, last = np.uint64(1), np.uint64(len(values) - 1)
+    while count(size > one):
         half = size >> one
         low = either(values[low + half - one] < score, low + half, low)
-        size -= half
-    if size:
-        low += np.uint64(values[low] < score)
-    return np.int64(low)  # type: ignore[return-value]
+        size = size - half
+    past = (size > 0) & (values[np.minimum(low, last)] < score)
+    return np.int64(low + np.uint64(past))  # type: ignore[return-value]
 
 
 @kernel
@@ -80,21 +82,20 @@ def find_places(
 
     Many searches take each step together, so that none waits for its own last load.
     """
-    one, together = np.uint64(1), 64
+    one, together = np.uint64(1), tile(64)
     lows, sizes = np.empty(together, np.uint64), np.empty(together, np.uint64)
     for first in range(0, len(scores), together):
         sought, own_strata = scores[first : first + together], strata[first : first + together]
-        largest = one
-        for row in range(len(sought)):
-            stratum = np.uint64(max(own_strata[row], 0))
+        for row in each(len(sought)):
+            stratum = np.uint64(np.maximum(own_strata[row], 0))
             lows[row], sizes[row] = starts[stratum], starts[stratum + one] - starts[stratum] + 1
-            largest = max(largest, sizes[row])
+        largest = sizes[: len(sought)].max()
         while largest > one:
-            for row in range(len(sought)):
+            for row in each(len(sought)):
                 half = sizes[row] >> one
-                below = values[max(lows[row] + half, one) - one] < sought[row]
+                below = values[np.maximum(lows[row] + half, one) - one] < sought[row]
                 lows[row] += half * np.uint64(below)
                 sizes[row] -= half
             largest -= largest >> one
-        for row in range(len(sought)):
+        for row in each(len(sought)):
             places[np.uint64(first + row)] = lows[row]

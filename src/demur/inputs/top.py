@@ -3,6 +3,7 @@
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import each, either
 from demur.inputs.arrays import Array, Codes, Floats
 
 # From this many columns, two vectorised passes over a row beat one scalar pass.
@@ -19,15 +20,15 @@ def find_top(block: Floats, columns: Codes, scores: Floats) -> None:
 
 @kernel
 def _find_top_narrow(block: Floats, columns: Codes, scores: Floats) -> None:
-    for row in range(len(block)):
+    for row in each(len(block)):
         best, column, has_nan = block[row, 0], 0, False
         for other in range(block.shape[1]):
             value = block[row, other]
             has_nan |= value != value
-            column = other if value > best else column
-            best = value if value > best else best
-        columns[row] = -1 if has_nan else column
-        scores[row] = np.nan if has_nan else best
+            column = either(value > best, other, column)
+            best = either(value > best, value, best)
+        columns[row] = either(has_nan, -1, column)
+        scores[row] = either(has_nan, np.nan, best)
 
 
 @kernel
@@ -35,22 +36,23 @@ def _find_top_wide(block: Floats, bits: Array, columns: Codes, scores: Floats) -
     # LLVM vectorises a maximum of integers, but not of floats. Floats that are not negative are in
     # the order of their bits, and negative ones in the reverse order.
     width = block.shape[1]
-    for row in range(len(block)):
+    for row in each(len(block)):
         highest = lowest = bits[row, 0]
         for other in range(width):
-            highest, lowest = max(highest, bits[row, other]), min(lowest, bits[row, other])
-        best, first = highest if highest >= 0 else lowest, np.int32(width)
+            value = bits[row, other]
+            highest, lowest = np.maximum(highest, value), np.minimum(lowest, value)
+        best, first = either(highest >= 0, highest, lowest), np.int32(width)
         for other in range(width):
-            place = np.int32(other) if bits[row, other] == best else np.int32(width)
-            first = min(first, np.int32(-1) if np.isnan(block[row, other]) else place)
+            place = either(bits[row, other] == best, np.int32(other), np.int32(width))
+            first = np.minimum(first, either(np.isnan(block[row, other]), np.int32(-1), place))
         columns[row] = first
-        scores[row] = np.nan if first < 0 else block[row, first]
+        scores[row] = either(first < 0, np.nan, block[row, first])
 
 
 @kernel
 def pick(block: Array, columns: Codes) -> Array:
     """Return one value of each row. What a negative column gives means nothing."""
     found = np.empty(len(columns), block.dtype)
-    for row, column in enumerate(columns):
-        found[row] = block[row, np.uint32(max(column, 0))]
+    for row in each(len(columns)):
+        found[row] = block[row, np.uint32(np.maximum(columns[row], 0))]
     return found

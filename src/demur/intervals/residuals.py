@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.kernels import either, kernel, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.lanes import either, larger, smaller
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import (
     ROUNDING,

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import each, either
 from demur.base.levels import level_above
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import Codes, Floats, Integers, Mask
@@ -106,12 +107,11 @@ def _find_buckets(
 ) -> None:
     find_places(wrong, starts, score, stratum, buckets)
     end = len(wrong) + len(starts) - 1
-    for row in range(len(score)):
-        if stratum[row] < 0:
-            buckets[row] = end + 2 + stratum[row]
-        else:
-            errors = starts[np.uint32(stratum[row] + 1)] - buckets[row]
-            buckets[row] = starts[np.uint32(stratum[row])] + stratum[row] + errors
+    for row in each(len(score)):
+        own = np.maximum(stratum[row], 0)
+        errors = starts[np.uint32(own + 1)] - buckets[row]
+        first = either(stratum[row] < 0, end + 2, starts[np.uint32(own)] + errors)
+        buckets[row] = first + stratum[row]
 
 
 # Not in the paper. A batch that accepts nothing counts as error-free, so many tiny batches can

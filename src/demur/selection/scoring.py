@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from demur.base.kernels import kernel, larger
+from demur.base.kernels import kernel
+from demur.base.lanes import larger
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import (
     ArrayLike,

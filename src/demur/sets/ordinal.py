@@ -9,7 +9,8 @@ import numpy as np
 lazy import polars as pl
 
 from demur.base.errors import InputError
-from demur.base.kernels import kernel, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.lanes import larger, smaller
 from demur.base.text import some
 from demur.conformal.results import Origin
 from demur.inputs.arrays import Array, Codes, Floats, Integers, Mask

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.kernels import kernel, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.lanes import larger, smaller
 from demur.base.threads import map_blocks
 from demur.base.wording import option
 from demur.inputs.arrays import ROUNDING, Codes, Floats, Mask, kernel_form, round_to

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from demur.base.kernels import kernel, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.lanes import larger, smaller
 from demur.inputs.arrays import Codes, Floats, Integers
 
 BY_MASS, BY_TOP, BY_RANK = range(3)

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.kernels import kernel, larger, smaller
+from demur.base.kernels import kernel
+from demur.base.lanes import larger, smaller
 from demur.base.levels import whole_number
 from demur.base.text import some
 from demur.conformal.results import Origin

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import add_at, each, either, smaller
 from demur.base.text import share
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
@@ -172,15 +173,17 @@ def _ranks(sizes: Integers) -> Integers:
 def _count_bins(
     scores: Floats, stratum: Codes, row_of_stratum: Codes, edges: Floats, counts: Integers
 ) -> None:
-    for at in range(len(scores)):
-        if 0 <= stratum[at] < len(row_of_stratum) and not np.isnan(scores[at]):
-            # Scores are compared as float32, so that either precision agrees.
-            value = min(np.float32(scores[at]), _HIGHEST)
-            row = np.uint64(row_of_stratum[np.uint64(stratum[at])])
-            found = np.uint64(8) * np.uint64(value >= edges[row, 7])
-            found += np.uint64(4) * np.uint64(value >= edges[row, found + np.uint64(3)])
-            found += np.uint64(2) * np.uint64(value >= edges[row, found + np.uint64(1)])
-            counts[row, found + np.uint64(value >= edges[row, found])] += 1
+    if len(edges) == 0:
+        return
+    for at in each(len(scores)):
+        counted = (stratum[at] >= 0) & (stratum[at] < len(row_of_stratum)) & ~np.isnan(scores[at])
+        # Scores are compared as float32, so that either precision agrees.
+        value = smaller(_HIGHEST, np.float32(scores[at]))
+        row = np.uint64(row_of_stratum[np.uint64(either(counted, stratum[at], 0))])
+        found = np.uint64(8) * np.uint64(value >= edges[row, 7])
+        found += np.uint64(4) * np.uint64(value >= edges[row, found + np.uint64(3)])
+        found += np.uint64(2) * np.uint64(value >= edges[row, found + np.uint64(1)])
+        add_at(counts, (row, found + np.uint64(value >= edges[row, found])), counted)
 
 
 @kernel

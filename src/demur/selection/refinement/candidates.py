@@ -85,7 +85,7 @@ def _levels(scores: Floats, takes_logs: bool) -> Floats:
         return np.log(levels, out=levels)
 
 
-@kernel(fastmath={"reassoc", "nsz"})
+@kernel(seconds_a_value=1.0, fastmath={"reassoc", "nsz"})
 def _find_nearest(
     levels: Floats, predicted: Codes, widest: float, codes: Codes, gaps: Floats, moments: Floats
 ) -> None:

@@ -92,7 +92,7 @@ def fit(
     return prior.shaped(step * best)
 
 
-@kernel(fastmath=_SUMS)
+@kernel(seconds_a_value=1.0, fastmath=_SUMS)
 def _dot(weights: Floats, values: Floats) -> float:
     total = 0.0
     for column in range(len(weights)):
@@ -100,13 +100,13 @@ def _dot(weights: Floats, values: Floats) -> float:
     return total
 
 
-@kernel(fastmath=_SUMS)
+@kernel(seconds_a_value=1.0, fastmath=_SUMS)
 def _add(totals: Floats, factor: float, values: Floats) -> None:
     for column in range(len(totals)):
         totals[column] += factor * values[column]
 
 
-@kernel(fastmath=_SUMS)
+@kernel(seconds_a_value=1.0, fastmath=_SUMS)
 def _fill_logits(
     rows: Integers, found: KernelArrays, weights: Coefficients, logits: Floats
 ) -> None:
@@ -120,7 +120,7 @@ def _fill_logits(
         logits[place, -1] += _dot(of_row[1], row_evidence[row])
 
 
-@kernel(fastmath=_SUMS)
+@kernel(seconds_a_value=1.0, fastmath=_SUMS)
 def _add_gradient(
     rows: Integers, found: KernelArrays, weights: Coefficients, slope: Floats
 ) -> None:

@@ -117,7 +117,7 @@ def smooth_basis(likeness: Floats) -> Floats:
     return np.asarray(vectors / np.sqrt(np.maximum(values, 0) + 1e-4))
 
 
-@kernel(fastmath={"contract"})
+@kernel(seconds_a_value=1.0, fastmath={"contract"})
 def _fill_likeness(profile: Floats, whitening: Floats, points: Floats, likeness: Floats) -> None:
     for row in range(len(profile)):
         line = likeness[row]

@@ -1,0 +1,48 @@
+"""The words in which a kernel's loop can take all its rows at once, when it runs as Python.
+
+Compiled, `for row in each(n)` is a plain loop. As Python it runs once, with `row` an array of all
+the rows, so each line is a NumPy operation. The body of such a loop must therefore not branch on a
+row's values, nor read what another row wrote. `compiling.py` has the compiled form of each word.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+
+def each(rows: int) -> Iterable[Any]:
+    """Go through `range(rows)`, in no order."""
+    return (np.arange(rows),) if rows else ()
+
+
+def tile(rows: int) -> int:
+    """Return how many rows to work on together: compiled, `rows`, which fit the nearest cache."""
+    return max(rows, 1 << 13)
+
+
+def either(condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Return `if_true if condition else if_false`, with no branch. Both are worked out."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, if_true, if_false)
+    return if_true if condition else if_false
+
+
+def larger(running: Any, value: Any) -> Any:
+    """Return the larger float, in the type of `running`, which must not be NaN. `value` may be."""
+    return np.fmax(running, value, dtype=np.result_type(running))
+
+
+def smaller(running: Any, value: Any) -> Any:
+    """Return the smaller float, as `larger` does."""
+    return np.fmin(running, value, dtype=np.result_type(running))
+
+
+def count(condition: Any) -> int:
+    """Return in how many of the rows at hand a condition holds: compiled, 0 or 1."""
+    return int(np.count_nonzero(condition))
+
+
+def add_at(totals: Any, place: Any, amount: Any) -> None:
+    """Do `totals[place] += amount`, where several rows may have the same place."""
+    np.add.at(totals, place, amount)
