@@ -1,4 +1,4 @@
-"""One value of each row of a matrix: the largest, or that of a given column."""
+"""One value of each row of a matrix: the largest, that of a given column, or the sum."""
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from demur.inputs.arrays import Array, Codes, Floats
 
 # From this many columns, two vectorised passes over a row beat one scalar pass.
 WIDE = 32
+# From this many, NumPy's sum of a row beats a sum in sequence.
+WIDE_FOR_SUMS = 80
 
 
 def find_top(block: Floats, columns: Codes, scores: Floats) -> None:
@@ -56,3 +58,19 @@ def pick(block: Array, columns: Codes) -> Array:
     for row in each(len(columns)):
         found[row] = block[row, np.uint32(np.maximum(columns[row], 0))]
     return found
+
+
+def row_sums(block: Floats) -> Floats:
+    """Add up each row of a C-ordered block, in an order that depends only on its width."""
+    return _narrow_row_sums(block) if block.shape[1] < WIDE_FOR_SUMS else block.sum(axis=1)
+
+
+@kernel
+def _narrow_row_sums(block: Floats) -> Floats:
+    sums = np.empty(len(block), block.dtype)
+    for row in each(len(block)):
+        total = block.dtype.type(0)
+        for column in range(block.shape[1]):
+            total += block[row, column]
+        sums[row] = total
+    return sums
