@@ -87,7 +87,7 @@ def test_only_a_models_own_arguments_are_taken_unnamed(own):
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "demo"])
 def test_a_command_has_a_flag_for_each_keyword_of_its_function(name):
-    flags = set(inspect.signature(COMMANDS[name]).parameters) - {"as_json", "report", "group"}
+    flags = {flag.name for flag in COMMANDS[name].params} - {"as_json", "report", "group"}
     flags = {"bounds" if flag in ("lowest", "highest") else flag for flag in flags}
     keywords = inspect.signature(getattr(demur, f"{name}_file")).parameters
     assert flags == set(keywords) - {"progress", "report"}

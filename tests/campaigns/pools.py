@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from demur.cli import app
 from tests.review import sheets

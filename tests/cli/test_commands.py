@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from typer import BadParameter
-from typer.testing import CliRunner
+from click import BadParameter
+from click.testing import CliRunner
 
 from demur.cli import COMMANDS, app, progress
 from demur.cli.parsing import grouping, level

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import click.core
 import numpy as np
 import polars as pl
 import pytest
-import typer.core
 
 from demur import InputError, Selector, cli, decide_file, intervals_file
 from demur.inputs.labels import UNKNOWN, Labels
@@ -186,7 +186,7 @@ def test_windows_leaves_patterns_to_demur(monkeypatch, capsys):
         "decide h*.csv b.csv --alpha 10% --score prob_* --encoding cp1252 --encoding b.csv=utf-16"
     )
     Path("prob_notes.txt").touch()
-    monkeypatch.setattr(typer.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     monkeypatch.setattr(sys, "argv", ["demur", *line.split()])
     monkeypatch.setattr(cli.app, "registered_commands", cli.app.registered_commands)
     monkeypatch.setattr(cli.app, "registered_groups", cli.app.registered_groups)

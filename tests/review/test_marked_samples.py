@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from scipy.stats import chisquare
-from typer.testing import CliRunner
 
 import demur
 from demur.cli import app

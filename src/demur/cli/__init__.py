@@ -1,11 +1,10 @@
 """The demur command: argument parsing and printing, and errors in its own words."""
 
 import gc
-import sys
+import signal
 from typing import Any
 
-import typer
-from typer.core import TyperGroup
+import click
 
 import demur
 from demur.cli import campaign
@@ -13,55 +12,39 @@ from demur.cli.commands import COMMANDS
 from demur.cli.running import TYPED
 from demur.cli.serve import serve
 
+HELP = """Label a pool with few answers, or accept only the sure predictions, with a guarantee.
 
-class _Remembering(TyperGroup):
-    """Keeps what was typed, so that a message can give the whole command to run instead."""
+Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the batch is unlike the hold-out."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        TYPED.set(tuple(args))
+
+class _Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+class _App(_Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        TYPED.set(tuple(args))  # so that a message can give the whole command to run instead
         return super().parse_args(ctx, args)
 
-
-app = typer.Typer(
-    name="demur",
-    cls=_Remembering,
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-campaign_app = typer.Typer(no_args_is_help=True, help=campaign.HELP)
-app.add_typer(campaign_app, name="campaign")
-for _name, _command in COMMANDS.items():
-    _group = campaign_app if _name.startswith(campaign.PREFIX) else app
-    _group.command(_name.removeprefix(campaign.PREFIX))(_command)
-app.command()(serve)
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click would exit with 1, as a failed check does
+            ctx.exit(128 + signal.SIGINT)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print("demur", demur.__version__)
-        raise typer.Exit
-
-
-@app.callback()
-def _demur(
-    _: bool = typer.Option(False, "--version", callback=_print_version, help="Show the version."),
-) -> None:
-    """Label a pool with few answers, or accept only the sure predictions, with a guarantee.
-
-    Exit status: 0 done, 1 a check failed, 2 bad input or usage, 3 the batch is unlike the hold-out.
-    """
+_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+app = _App("demur", help=HELP, context_settings=_settings)
+click.version_option(demur.__version__, message="demur %(version)s")(app)
+_campaign = _Group("campaign", help=campaign.HELP, short_help=campaign.HELP)
+for _name, _command in (COMMANDS | {"serve": serve, "campaign": _campaign}).items():
+    _group = _campaign if _name.startswith(campaign.PREFIX) else app
+    _group.add_command(_command, _name.removeprefix(campaign.PREFIX))
 
 
 def main() -> None:
-    # A short run is mostly start-up: Typer's work on the other commands, and the collector's
-    # on the imports, would add a third to it.
-    named = [info for info in app.registered_commands if [info.name] == sys.argv[1:2]]
-    if named:
-        app.registered_commands, app.registered_groups = named, []
-    elif sys.argv[1:2] == ["campaign"]:
-        app.registered_commands = []
+    # A short run is mostly imports, and the collector's work on them would add a fifth to it.
     gc.set_threshold(200_000)
     try:
         # Expanded, a hold-out's pattern would spill into the batch. demur expands its own.

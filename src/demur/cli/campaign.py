@@ -2,17 +2,27 @@
 
 from functools import partial
 
-from demur.cli import parsing
 from demur.cli.commands import FILES, OUTPUT, SHEET, add_command
-from demur.cli.flags import Texts, argument, column, columns, flag, level, listed, of_files, switch
+from demur.cli.flags import (
+    argument,
+    arguments,
+    column,
+    columns,
+    flag,
+    level,
+    listed,
+    of_files,
+    sheets,
+    switch,
+)
 
 PREFIX = "campaign_"
 HELP = "Label a whole pool with the fewest labels from people, and certify the result."
 
 TABLE = "A .csv, .tsv, .parquet, .jsonl or .xlsx."
 STATE = argument("The file that demur campaign start wrote.")
-MOVED = of_files("Where the pool went, if it moved. Repeatable.", kind=Texts, metavar="PATH")
-written = partial(flag, default=..., metavar="FILE")
+MOVED = of_files("Where the pool went, if it moved. Repeatable.", multiple=True, metavar="PATH")
+written = partial(flag, required=True, metavar="FILE")
 
 CAMPAIGN = {
     "alpha": level("The share of all labels that may be wrong, as 2%."),
@@ -23,7 +33,7 @@ CAMPAIGN = {
     "open_ended": flag(
         "The model gives values, such as transcripts, not classes. By default, if many are unique.",
         "--open-ended/--no-open-ended",
-        kind=bool | None,
+        default=None,
     ),
     "within": flag("Its numbers are right this near to the answer: 2.5 or 10%.", metavar="AMOUNT"),
     "second_opinions": switch(
@@ -41,7 +51,7 @@ add_command(
     "campaign_start",
     "Begin to label a pool.",
     f"by group segment seed {FILES}",
-    pool=argument("The rows to label: files, folders or patterns, as one table.", list[str]),
+    pool=arguments("The rows to label: files, folders or patterns, as one table."),
     output=written("The campaign's file, as job.demur.", *OUTPUT),
     **CAMPAIGN,
     columns=columns("What reviewers see. By default, all but labels, scores and embeddings."),
@@ -59,12 +69,12 @@ add_command(
     "Take in the sheets that came back: in any order, in parts, or corrected.",
     "encoding",
     state=STATE,
-    sheets=argument("The sheets, or exports of Label Studio.", list[str], callback=parsing.files),
+    sheets=sheets("The sheets, or exports of Label Studio."),
     reviewer=flag("Who answered, where a sheet does not say.", metavar="NAME"),
     new_labels=flag(
         "Take this as a new class, though it is much like a listed one. Repeatable.",
         "--new-label",
-        kind=Texts,
+        multiple=True,
         metavar="LABEL",
     ),
     revert=switch("Take answers even if they were given before and corrected since.", "--revert"),
@@ -83,7 +93,7 @@ add_command(
     "Label later rows with the campaign's model. This promises nothing.",
     FILES,
     state=STATE,
-    batch=argument("Rows with the pool's columns.", list[str]),
+    batch=arguments("Rows with the pool's columns."),
     output=written(TABLE, *OUTPUT),
     pool=MOVED,
 )
@@ -91,7 +101,7 @@ add_command(
     "campaign_rehearse",
     "Run a whole campaign with a column of labels in place of people, to see its cost.",
     f"by group segment seed report {FILES}",
-    pool=argument("Rows that all have labels.", list[str]),
+    pool=arguments("Rows that all have labels."),
     label=flag("The column that answers.", metavar="COLUMN"),
     correct=flag("In its place, one that marks the model right or wrong.", metavar="COLUMN"),
     **CAMPAIGN,

@@ -1,68 +1,84 @@
 """Kinds of argument and flag, and the flags that several commands share."""
 
-import inspect
-from collections.abc import Callable, Mapping
-from fractions import Fraction
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from typer import Argument, Option
+import click
 
 from demur.cli import parsing
 
+#: Makes a parameter, given the keyword that its value goes to. Unless typed, that is None.
+Flag = Callable[[str], click.Parameter]
 
-class Flag(NamedTuple):
-    """A parameter's type and its default, as Typer reads them. Unless given, a flag is None."""
-
-    kind: object
-    default: object
-
-
-Text, Texts = str | None, list[str] | None
-COLUMNS = "Columns, where the data don't settle them. A nested value has a path, as result.scores"
+COLUMNS = "Columns, if the data don't settle them (a nested value has a path, as a.b)"
 BATCH = (
     "The model's outputs on new rows: files, folders or patterns, as one batch, or - for standard "
     "input. CSV, Parquet, JSON, JSON Lines, Excel, Arrow or NumPy."
 )
 
 
-def give_flags(command: Callable[..., None], flags: Mapping[str, Flag]) -> None:
-    """Show Typer these flags as the parameters of a function that takes any keywords."""
-    parameters = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for name, (kind, default) in flags.items()
-    ]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+class _Option(click.Option):
+    def __init__(self, names: Sequence[str], section: str | None = None, **style: Any) -> None:
+        super().__init__(names, **style)
+        self.section = section
 
 
-def argument(help: str, kind: object = str, **style: Any) -> Flag:
-    return Flag(kind, Argument(None if kind in (Text, Texts) else ..., help=help, **style))
+class _Command(click.Command):
+    """Its help lists the flags in sections."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for option in self.get_params(ctx):
+            if isinstance(option, click.Option) and (row := option.get_help_record(ctx)):
+                sections.setdefault(getattr(option, "section", None) or "Options", []).append(row)
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows, col_max=24)
 
 
-def flag(help: str, *names: str, kind: object = Text, default: object = None, **style: Any) -> Flag:
-    """A `default` of ... makes it required."""
-    return Flag(kind, Option(default, *names, help=help, **style))
+def command(help: str, call: Callable[..., None], flags: Mapping[str, Flag]) -> click.Command:
+    """Make a command that calls a function with each flag. A repeatable one is a list, or None."""
+
+    def callback(**given: object) -> None:
+        call(**{k: list(v) or None if isinstance(v, tuple) else v for k, v in given.items()})
+
+    parameters = [make(keyword) for keyword, make in flags.items()]
+    return _Command(None, callback=callback, params=parameters, help=help, short_help=help)
 
 
-def switch(help: str, name: str, default: bool = False, panel: str | None = None) -> Flag:
-    return flag(help, name, kind=bool, default=default, rich_help_panel=panel)
+def argument(help: str, required: bool = True, **style: Any) -> Flag:
+    return lambda keyword: click.Argument([keyword], required, help=help, **style)
 
 
-def level(help: str, *names: str, default: object = None) -> Flag:
-    return flag(help, *names, kind=Fraction, default=default, parser=parsing.level, metavar="LEVEL")
+def flag(help: str, *names: str, **style: Any) -> Flag:
+    """Without `names`, it is named after its keyword."""
+
+    def make(keyword: str) -> click.Option:
+        typed = names or [f"--{keyword.replace('_', '-')}"]
+        return _Option([*typed, keyword], help=help, show_default=True, **style)
+
+    return make
 
 
-number = partial(flag, kind=int | None, metavar="N")
-column = partial(flag, metavar="COLUMN", rich_help_panel=COLUMNS)
-columns = partial(column, metavar="COLUMNS", kind=Texts)
-of_files = partial(flag, metavar="NAME", rich_help_panel="Files")
-listed: dict[str, Any] = {"metavar": "A,B,…", "callback": parsing.names}
+arguments = partial(argument, nargs=-1)
+sheets = partial(arguments, callback=lambda _, __, names: parsing.files(names))
+switch = partial(flag, is_flag=True)
+level = partial(flag, type=parsing.level, metavar="LEVEL")
+number = partial(flag, type=int, metavar="N")
+amount = partial(flag, type=float, metavar="NUMBER")
+column = partial(flag, metavar="COLUMN", section=COLUMNS)
+columns = partial(column, metavar="COLUMNS", multiple=True)
+of_files = partial(flag, metavar="NAME", section="Files")
+listed: dict[str, Any] = {"metavar": "A,B,…", "type": parsing.names}
 
 SHARED = {
     "holdout": argument(
         "The model's outputs on labelled rows it did not train on, or a saved .json."
     ),
-    "batch": argument(f"{BATCH} Without it, the first file's rows that have no label.", Texts),
+    "batch": arguments(
+        f"{BATCH} Without it, the first file's rows that have no label.", required=False
+    ),
     "output": flag(
         "A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow, a folder, or - for standard "
         "output. Without it, only the summary.",
@@ -71,10 +87,10 @@ SHARED = {
         metavar="PATH",
     ),
     "confidence": level("Hold the coverage for this share of hold-outs, as 95%, not on average."),
-    "by": flag("Hold the promise for each class.", kind=Literal["class"] | None),
+    "by": flag("Hold the promise for each class.", type=click.Choice(["class"])),
     "group": flag(
         "Hold it for a group of classes, at its own level if given. Repeatable.",
-        kind=Texts,
+        multiple=True,
         metavar="NAME=A,B:LEVEL",
     ),
     "refine": switch("Learn a better score on part of the hold-out, to accept more.", "--refine"),
@@ -84,19 +100,17 @@ SHARED = {
     "class_weights": flag(
         "How much commoner a true class is in the batch. Others are 1. Repeatable.",
         "--class-weight",
-        kind=Texts,
+        multiple=True,
         metavar="CLASS=WEIGHT",
     ),
     "class_shares": flag(
         "A true class's share of the batch, if the hold-out has other shares. Repeatable.",
         "--class-share",
-        kind=Texts,
+        multiple=True,
         metavar="CLASS=SHARE",
     ),
-    "max_weight": flag(
-        "The largest --weight that any row could have. The batch then needs none.",
-        kind=float | None,
-        metavar="NUMBER",
+    "max_weight": amount(
+        "The largest --weight that any row could have. The batch then needs none."
     ),
     "seed": number("Decides every random choice. By default 0."),
     "allow_shift": switch(
@@ -116,7 +130,7 @@ SHARED = {
     ),
     "classes": column("The label of each score column, in order.", **listed),
     "positive": column("Of two classes, the one whose probability the score is.", metavar="CLASS"),
-    "logits": switch("The scores are logits or log-probabilities.", "--logits", panel=COLUMNS),
+    "logits": switch("The scores are logits or log-probabilities.", "--logits", section=COLUMNS),
     "segment": columns("Hold the promise for each value of this column, or of a,b together."),
     "conditions": columns("Hold the promise in each of these 0/1 groups, which may overlap."),
     "extra": columns("More numbers for --refine to learn from, such as a second model's."),
@@ -125,11 +139,12 @@ SHARED = {
     "upper": column("A high quantile."),
     "scale": column("How large an error is expected in each row."),
     "encoding": of_files(
-        "Of text files not in UTF-8, as cp1252; or of one, as a.csv=utf-16. Repeatable.", kind=Texts
+        "Of text files not in UTF-8, as cp1252; or of one, as a.csv=utf-16. Repeatable.",
+        multiple=True,
     ),
     "decimal": of_files(
         "The decimal mark, where 1,234 could be either.",
-        kind=Literal["point", "comma"] | None,
+        type=click.Choice(["point", "comma"]),
         metavar=None,
     ),
     "sheet": of_files("Of a workbook with several."),

@@ -2,11 +2,12 @@
 
 import glob
 import re
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from pathlib import Path
 
-from typer import BadParameter
+from click import BadParameter
 
 
 def level(text: str | Fraction) -> Fraction:
@@ -64,14 +65,14 @@ def class_shares(pairs: list[str] | None) -> dict[str, float] | None:
     return {name: float(level(share)) for name, _, share in parts} or None
 
 
-def sizes(text: str | None) -> list[int] | None:
+def sizes(text: str) -> list[int]:
     try:
-        return None if text is None else [int(size) for size in text.split(",")]
+        return [int(size) for size in text.split(",")]
     except ValueError:
         raise BadParameter("Write them as 500,1000,2000.") from None
 
 
-def files(patterns: list[str]) -> list[str]:
+def files(patterns: Sequence[str]) -> list[str]:
     """Expand patterns of exports, as the shells of Windows do not. Tables expand their own."""
     found = []
     for name in patterns:
@@ -80,5 +81,5 @@ def files(patterns: list[str]) -> list[str]:
     return found
 
 
-def names(text: str | None) -> list[str] | None:
-    return None if text is None else [part.strip() for part in text.split(",")]
+def names(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]

@@ -13,14 +13,15 @@ from contextvars import ContextVar
 from fractions import Fraction
 from typing import Any, cast
 
-import typer
+from click import BadParameter
+from click.exceptions import Exit
 
 import demur
 from demur.base.errors import DemurWarning, InputError, ShiftError, warn
 from demur.base.wording import Term, message, option, spelled
 from demur.cli.parsing import class_shares, class_weights, grouping
 from demur.cli.progress import progress_bar
-from demur.io.paths import STANDARD
+lazy from demur.io.paths import STANDARD
 lazy from demur.report import page
 
 CHECK_FAILED, BAD_INPUT, SHIFTED = 1, 2, 3
@@ -76,7 +77,7 @@ def run(name: str, flags: dict[str, Any]) -> None:
     else:
         show(result.text(as_flag) + (f"\n\nWrote {report}" if report else ""), error=is_taken)
     if not getattr(result, "passed", True):
-        raise typer.Exit(CHECK_FAILED)
+        raise Exit(CHECK_FAILED)
 
 
 def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
@@ -86,7 +87,7 @@ def _keywords(flags: dict[str, Any]) -> dict[str, Any]:
     if (bounds := (given.pop("lowest", None), given.pop("highest", None))) != (None, None):
         given["bounds"] = bounds
     if (group := given.pop("group", None)) and given.get("recall"):
-        raise typer.BadParameter("A recall is of one class. Leave it out.", param_hint="--group")
+        raise BadParameter("A recall is of one class. Leave it out.", param_hint="--group")
     if group and given["alpha"]:
         grouped = grouping(given["alpha"], given.get("by"), group)
         given |= {key: grouped[key] for key in grouped.keys() & flags.keys()}
@@ -132,7 +133,7 @@ def reporting_faults() -> Iterator[None]:
     except (InputError, OSError) as fault:
         text = spelled(fault.message, as_flag) if isinstance(fault, InputError) else fault
         show(f"Error: {text}", error=True)
-        raise typer.Exit(SHIFTED if isinstance(fault, ShiftError) else BAD_INPUT) from None
+        raise Exit(SHIFTED if isinstance(fault, ShiftError) else BAD_INPUT) from None
     finally:
         _RUNNING.clear()
 

@@ -3,16 +3,18 @@
 import gc
 import sys
 import threading
-import webbrowser
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
+lazy import webbrowser
+
+import click
 
 from demur.base.errors import InputError, warn
 from demur.base.text import some
 from demur.base.wording import message, option
 from demur.cli.commands import CLASS_SCORES, FILES
-from demur.cli.flags import SHARED, Text, Texts, argument, flag, give_flags, level, number, switch
+from demur.cli.flags import SHARED, argument, command, flag, level, number, switch
 from demur.cli.running import as_flag, reporting_faults, show
 lazy from demur.web.desk import Desk
 lazy from demur.web.job import ServedJob
@@ -23,53 +25,53 @@ lazy from demur.web.showing import Display
 ROWS, RESULT, NETWORK = "Decisions or a sample", "The result, without a browser", "Other machines"
 
 _OF_PAGE = {
-    "browser": switch("Open the lead's link.", "--browser/--no-browser", True),
+    "browser": switch("Open the lead's link.", "--browser/--no-browser", default=True),
     "guidelines": flag("A text or Markdown file for reviewers. It is remembered.", metavar="FILE"),
     "media": flag("Show the images and sounds that cells name, from inside it.", metavar="FOLDER"),
     "host": flag(
         "The address to listen on: 0.0.0.0 for all. By default, only this machine can connect.",
         metavar="ADDRESS",
-        rich_help_panel=NETWORK,
+        section=NETWORK,
     ),
     "port": number(
-        "By default last time's, or a free one.", min=0, max=65535, rich_help_panel=NETWORK
+        "By default last time's, or a free one.", type=click.IntRange(0, 65535), section=NETWORK
     ),
     "allow_host": flag(
         "Answer to this host name too, as behind a proxy. Repeatable.",
-        kind=Texts,
+        multiple=True,
         metavar="NAME",
-        rich_help_panel=NETWORK,
+        section=NETWORK,
     ),
-    "new_links": switch("End the earlier links, and make new ones.", "--new-links", panel=NETWORK),
+    "new_links": switch(
+        "End the earlier links, and make new ones.", "--new-links", section=NETWORK
+    ),
 }
 _OF_RESULT = {
-    "export": flag(
-        "Write the labels so far, and serve nothing.", metavar="FILE", rich_help_panel=RESULT
-    ),
-    "report": flag("Also write a page about them.", metavar="FILE.html", rich_help_panel=RESULT),
+    "export": flag("Write the labels so far, and serve nothing.", metavar="FILE", section=RESULT),
+    "report": flag("Also write a page about them.", metavar="FILE.html", section=RESULT),
     "rest": flag(
-        "After a sample, also write the batch's other rows.", metavar="FILE", rich_help_panel=RESULT
+        "After a sample, also write the batch's other rows.", metavar="FILE", section=RESULT
     ),
 }
 _OF_JOB = {
     "handout": argument(
         "After a table, a sheet that demur plan or demur review wrote: serve its rows.",
-        Text,
-        metavar="SHEET",
+        required=False,
+        metavar="[SHEET]",
     ),
-    "pool": flag("Where a campaign's pool went, if it has moved.", kind=Texts, metavar="PATH"),
-    "audit": number(
-        "Shuffle in N accepted rows. By default a tenth, up to 300.", rich_help_panel=ROWS
-    ),
-    "sample": number("Label N random rows of a batch, as its hold-out.", rich_help_panel=ROWS),
+    "pool": flag("Where a campaign's pool went, if it has moved.", multiple=True, metavar="PATH"),
+    "audit": number("Shuffle in N accepted rows. By default a tenth, up to 300.", section=ROWS),
+    "sample": number("Label N random rows of a batch, as its hold-out.", section=ROWS),
     "second_opinions": switch(
-        "Ask another reviewer wherever one contradicts the model.", "--second-opinions", panel=ROWS
+        "Ask another reviewer wherever one contradicts the model.",
+        "--second-opinions",
+        section=ROWS,
     ),
     "answers": flag(
-        "Where to keep them. By default, beside the table.", metavar="FILE", rich_help_panel=ROWS
+        "Where to keep them. By default, beside the table.", metavar="FILE", section=ROWS
     ),
     "holdout": flag(
-        "Add the rows of the run's hold-out to the labels.", metavar="FILE", rich_help_panel=ROWS
+        "Add the rows of the run's hold-out to the labels.", metavar="FILE", section=ROWS
     ),
     "confidence": level("That of the audit's bound. By default 95%."),
 } | {
@@ -78,9 +80,7 @@ _OF_JOB = {
 }
 
 
-def serve(job: str, **flags: Any) -> None:
-    """Label a campaign, a run's abstained rows and audit, or a sample, on a page in the browser."""
-
+def _open(job: str, **flags: Any) -> None:
     given = {
         name: flags[name]
         for name in _OF_JOB
@@ -151,4 +151,8 @@ def _read_guidelines(path: str) -> str:
 
 
 _JOB = {"job": argument("A campaign, decisions, or with --sample a batch.")}
-give_flags(serve, _JOB | _OF_PAGE | _OF_JOB | _OF_RESULT)
+serve = command(
+    "Label a campaign, a run's abstained rows and audit, or a sample, on a page in the browser.",
+    _open,
+    _JOB | _OF_PAGE | _OF_JOB | _OF_RESULT,
+)
