@@ -5,10 +5,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from functools import cache, cached_property, partial
+from io import BytesIO
 from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+lazy from traceback import clear_frames
 
 import polars as pl
 lazy import fastexcel
@@ -133,14 +135,17 @@ def check_size(rows: int, columns: int = 0) -> None:
 
 @contextmanager
 def new_workbook(path: Path) -> Iterator[Any]:
-
-    with TemporaryDirectory() as scratch, path.open("wb") as file:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": scratch})
+    # On a fault XlsxWriter leaves its archive open. One in a file would print a traceback later.
+    with TemporaryDirectory() as scratch:
+        packed = BytesIO()
+        book = xlsxwriter.Workbook(packed, {"constant_memory": True, "tmpdir": scratch})
         yield book
         try:
             book.close()
         except xlsxwriter.exceptions.XlsxFileError as error:
+            clear_frames((error.__context__ or error).__traceback__)
             raise OSError(str(error)) from error
+    path.write_bytes(packed.getbuffer())
 
 
 def write_workbook(path: Path, names: list[str], frames: Iterable[pl.DataFrame]) -> None:
