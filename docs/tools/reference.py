@@ -2,9 +2,8 @@
 
 import re
 
+import click
 import griffe
-import typer
-from typer.cli import get_docs_for_click
 
 import demur
 from demur.cli import app
@@ -26,13 +25,16 @@ def on_page_markdown(markdown: str, **_: object) -> str:
     return re.sub("<!-- each command's help -->", lambda _: commands_help(), markdown)
 
 
-def commands_help() -> str:
-    group = typer.main.get_command(app)
-    context = typer.Context(group)
-    return "".join(
-        get_docs_for_click(obj=command, ctx=context, indent=2, call_prefix="demur")
-        for command in group.commands.values()
-    )
+def commands_help(group: click.Group = app, prefix: str = "demur") -> str:
+    pages = []
+    for name, command in group.commands.items():
+        line = f"{prefix} {name}"
+        if isinstance(command, click.Group):
+            pages.append(commands_help(command, line))
+        else:
+            text = command.get_help(click.Context(command, info_name=line, terminal_width=96))
+            pages.append(f"### `{line}`\n\n```text\n{text}\n```\n\n")
+    return "".join(pages)
 
 
 class AsUsersSeeIt(griffe.Extension):

@@ -188,8 +188,6 @@ def test_windows_leaves_patterns_to_demur(monkeypatch, capsys):
     Path("prob_notes.txt").touch()
     monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
     monkeypatch.setattr(sys, "argv", ["demur", *line.split()])
-    monkeypatch.setattr(cli.app, "registered_commands", cli.app.registered_commands)
-    monkeypatch.setattr(cli.app, "registered_groups", cli.app.registered_groups)
     monkeypatch.setattr(cli, "gc", SimpleNamespace(set_threshold=id, freeze=list))
     with pytest.raises(SystemExit) as stop:
         cli.main()
