@@ -3,9 +3,9 @@
 from typing import Any, Unpack, cast
 
 import numpy as np
-lazy from scipy.stats import betabinom
 
 from demur.base.errors import InputError
+from demur.base.laws import beta_binomial
 from demur.base.levels import Level, exact_level
 from demur.base.public import named_keywords
 from demur.conformal.calibration import Thresholds
@@ -264,7 +264,7 @@ def _against_random_threshold(
         sizes = _effective_sizes(calibration.scores, calibration.mass, held)
         ranks = (1 - alphas) * (sizes + 1)
     # Where k > n the threshold is infinite, and any Beta will do, since nothing is missed.
-    return ErrorCounts.under(betabinom, errors, rows, rows, np.maximum(sizes + 1 - ranks, 1), ranks)
+    return ErrorCounts.under(beta_binomial, errors, rows, np.maximum(sizes + 1 - ranks, 1), ranks)
 
 
 def _effective_sizes(scores: SortedScores, mass: Floats | None, held: Mask | None) -> Floats:

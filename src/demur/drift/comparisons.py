@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-lazy from scipy.stats import binom, hypergeom
 
 from demur.base.errors import InputError
+from demur.base.laws import binomial, hypergeometric
 from demur.base.text import counted
 from demur.drift.findings import ErrorCounts
 from demur.inputs.arrays import Codes, Floats, Integers, Mask
@@ -26,7 +26,7 @@ def unplaced(placed: Mask, unit: str = "row") -> list[str]:
 
 def against_alpha(rows: Integers, errors: Integers, alphas: Floats) -> ErrorCounts:
 
-    return ErrorCounts.under(binom, errors, rows, rows, alphas)
+    return ErrorCounts.under(binomial, errors, rows, alphas)
 
 
 def against_holdout(
@@ -48,5 +48,4 @@ def against_holdout(
             np.bincount(stratum[above & chosen], minlength=len(alphas))
             for chosen in (above, wrong, is_new, wrong & is_new)
         )
-        most = np.minimum(errors, new_rows)
-        yield ErrorCounts.under(hypergeom, new_errors, most, rows, errors, new_rows)
+        yield ErrorCounts.under(hypergeometric, new_errors, rows, errors, new_rows)

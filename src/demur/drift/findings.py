@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import cache
 
 import numpy as np
-lazy from scipy.signal import convolve
 
+from demur.base.laws import Law
 from demur.base.text import Paragraphs, Summarised, Table, counted, percent, share
-from demur.inputs.arrays import Floats, Integers, Mask
+from demur.inputs.arrays import Array, Floats, Integers, Mask
 from demur.inputs.strata import Strata
 
 
@@ -169,23 +169,17 @@ class ErrorCounts:
     """The errors seen in each stratum, and the chance of each count if all is well."""
 
     seen: Integers
-    chances: Sequence[Floats]
+    laws: Sequence[Law]
 
     @classmethod
-    def under(cls, law: Any, seen: Integers, most: Integers, *shapes: Any) -> ErrorCounts:
-        """`law` is a discrete SciPy distribution, with the parameters `shapes` in each stratum."""
-        sizes = most + 1
-        starts = np.cumsum(sizes) - sizes
-        counts = np.arange(sizes.sum()) - np.repeat(starts, sizes)
-        chances = law.pmf(counts, *(np.repeat(shape, sizes) for shape in shapes))
-        chances[starts[most == 0]] = 1
-        return cls(seen, np.split(chances, starts[1:]))
+    def under(cls, law: Callable[..., Law], seen: Integers, *shapes: Array) -> ErrorCounts:
+        """`shapes` are the parameters of `law` in each stratum."""
+        return cls(seen, list(map(cache(law), *(shape.tolist() for shape in shapes), strict=True)))
 
     def p_value(self, strata: Integers) -> float:
         """Return the chance of at least as many errors as these strata have together."""
-
-        parts = [self.chances[stratum] for stratum in strata]
+        parts = [self.laws[stratum] for stratum in strata]
         while len(parts) > 1:  # in pairs, so that each count is convolved only log(strata) times
-            pairs = zip(parts[::2], parts[1::2], strict=False)
-            parts = [convolve(*pair) for pair in pairs] + parts[len(parts) // 2 * 2 :]
-        return float(np.clip(parts[0][self.seen[strata].sum() :].sum(), 0, 1))
+            sums = [one + other for one, other in zip(parts[::2], parts[1::2], strict=False)]
+            parts = sums + parts[len(sums) * 2 :]
+        return parts[0].at_least(self.seen[strata].sum())

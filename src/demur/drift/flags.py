@@ -4,9 +4,9 @@ from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
-lazy from scipy.stats import betabinom
 
 from demur.base.errors import InputError
+from demur.base.laws import beta_binomial
 from demur.base.levels import Level
 from demur.base.ranks import conformal_ranks
 from demur.drift.comparisons import against_alpha, against_holdout, unplaced
@@ -132,4 +132,4 @@ def _against_rank(
     rows: Integers, errors: Integers, sizes: Integers, ranks: Integers
 ) -> ErrorCounts:
     """The k-th of n scores leaves a Beta(n + 1 − k, k) share beyond it, or with ties less."""
-    return ErrorCounts.under(betabinom, errors, rows, rows, np.maximum(sizes + 1 - ranks, 1), ranks)
+    return ErrorCounts.under(beta_binomial, errors, rows, np.maximum(sizes + 1 - ranks, 1), ranks)

@@ -14,8 +14,8 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
-lazy from scipy.stats import hypergeom
 
+from demur.base.laws import hypergeometric
 from demur.inputs.arrays import Mask
 
 
@@ -44,8 +44,10 @@ def allowed_errors(listed: int, audited: int, budget: int, delta: float, coin: f
         return audited
 
     def failure(c: int) -> float:
-        before, at = hypergeom.cdf([c - 1, c], listed, [budget + c, budget + 1 + c], audited)
-        return float(before + coin * (at - before))
+        before, at = (
+            hypergeometric(listed, budget + 1 + k, audited).at_most(k) for k in (c - 1, c)
+        )
+        return before + coin * (at - before)
 
     return bisect_right(range(audited), delta, key=failure) - 1
 

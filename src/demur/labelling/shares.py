@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-lazy from scipy.stats import hypergeom
 
+from demur.base.laws import hypergeometric
 from demur.inputs.arrays import Codes, Integers
 from demur.labelling.ledger import Ledger, split_by
 from demur.labelling.records import Freeze
@@ -47,9 +47,11 @@ def most_marked(rows: int, drawn: int, seen: int, tail: float) -> int:
     possible = range(seen, rows - drawn + seen + 1)
     if not drawn:
         return possible[-1]
-    return possible[
-        bisect_left(possible, True, key=lambda n: hypergeom.cdf(seen, rows, n, drawn) <= tail) - 1
-    ]
+
+    def is_too_many(marked: int) -> bool:
+        return hypergeometric(rows, marked, drawn).at_most(seen) <= tail
+
+    return possible[bisect_left(possible, True, key=is_too_many) - 1]
 
 
 def class_shares(ledger: Ledger, freeze: Freeze) -> list[ClassShare]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 lazy from scipy.special import betaincinv
-lazy from scipy.stats import hypergeom
 
+from demur.base.laws import hypergeometric
 from demur.base.text import counted, percent, share
 from demur.inputs.arrays import Floats, Integers, Mask
 from demur.labelling.shares import most_marked
@@ -113,6 +113,6 @@ class NewClasses:
     def against(self, found: int, holdout: int, batch: int, confidence: float) -> NewClasses:
         """Fisher's one-sided test. Rows that nobody saw count as known, which only raises p."""
 
-        p_value = hypergeom.cdf(found, holdout + batch, found + self.rows, holdout)
+        p_value = hypergeometric(holdout + batch, found + self.rows, holdout).at_most(found)
         is_shift = bool(p_value <= 1 - confidence)
         return replace(self, in_holdout=found, holdout_rows=holdout, is_shift=is_shift)

@@ -2,9 +2,8 @@
 
 from dataclasses import astuple, dataclass
 
-lazy from scipy.stats import hypergeom
-
 from demur.base.errors import InputError, ShiftError, warn
+from demur.base.laws import hypergeometric
 from demur.base.text import counted, share
 from demur.shift.findings import ALLOW_SHIFT, FALSE_ALARMS, LARGE_GAP
 
@@ -83,5 +82,5 @@ def _differ(part: int, whole: int, other_part: int, other_whole: int) -> bool:
     """Tell whether two shares differ both greatly and, by Fisher's exact test, surely."""
     if not (whole and other_whole) or abs(part / whole - other_part / other_whole) < LARGE_GAP:
         return False
-    urn = whole + other_whole, part + other_part, whole
-    return bool(min(hypergeom.cdf(part, *urn), hypergeom.sf(part - 1, *urn)) < FALSE_ALARMS / 8)
+    law = hypergeometric(whole + other_whole, part + other_part, whole)
+    return min(law.at_most(part), law.at_least(part)) < FALSE_ALARMS / 8
