@@ -115,3 +115,12 @@ def test_infinite_log_odds_raise_no_alarm():
 def test_sampling_by_group_needs_the_groups_that_were_sampled(options):
     with pytest.raises(demur.InputError, match="sampled_by_group needs by="):
         demur.Selector(*calibrated(50), sampled_by_group=True, **options)
+
+
+def test_a_shift_among_documents_is_told_in_documents():
+    rng, ids = np.random.default_rng(0), np.arange(4000) // 2
+    options = {"documents": ids, "segments": ids % 200}
+    selector = demur.Selector(rng.normal(size=4000), correct=np.ones(4000, bool), **options)
+    with pytest.raises(demur.ShiftError, match="of the documents") as raised:
+        selector.decide(rng.normal(-0.6, size=4000), 0.1, **options)
+    assert "rows" not in str(raised.value)

@@ -130,12 +130,7 @@ class Calibration:
 
     def at_ranks(self, ranks: Integers) -> Floats:
         """Return the k-th smallest score of each stratum: −∞ where k < 1, and +∞ past the last."""
-        values, starts = self.kernel_arrays[:2]
-        places = starts[:-1].reshape(ranks.shape) + ranks - 1
-        held = (ranks > 0) & (places < starts[1:].reshape(ranks.shape))
-        found = np.where(ranks > 0, np.inf, -np.inf)
-        found[held] = values[places[held]]
-        return found
+        return SortedScores(*self.kernel_arrays[:2]).at_ranks(ranks.ravel()).reshape(ranks.shape)
 
     def thresholds(self, alpha: Alpha, confidence: Level | None = None) -> Thresholds:
         """Return the thresholds at a level, or at a level for each group."""

@@ -1,16 +1,22 @@
 """Do decisions, sets or intervals still keep their promise on newly labelled rows?"""
 
+from collections.abc import Callable
 from typing import Any, Unpack, cast
 
 import numpy as np
 
 from demur.base.errors import InputError
-from demur.base.laws import beta_binomial
 from demur.base.levels import Level, exact_level
 from demur.base.public import named_keywords
 from demur.conformal.calibration import Thresholds
 from demur.conformal.predictor import Conformal
-from demur.drift.comparisons import against_alpha, against_holdout, unplaced
+from demur.drift.comparisons import (
+    against_alpha,
+    against_alpha_and_holdout,
+    against_rank,
+    refuse_given,
+    unplaced,
+)
 from demur.drift.findings import (
     CheckRecord,
     CheckResult,
@@ -30,7 +36,7 @@ from demur.inputs.sorted_scores import SortedScores
 from demur.inputs.strata import Alpha
 from demur.intervals.predictor import IntervalPredictor
 from demur.metrics import covered
-from demur.selection.calibration_set import per_level
+from demur.selection.calibration_set import CalibrationSet, per_level
 from demur.selection.cascade.answers import Costly, Outputs
 from demur.selection.cascade.cascade import Cascade
 from demur.selection.decisions import Selection
@@ -110,26 +116,27 @@ def check(
     if isinstance(estimator := calibrated, FittedWrapper):
         calibrated, alpha = estimator._calibrated(), estimator.alpha if alpha is None else alpha
         outputs, inputs = outputs_on(estimator, outputs, inputs, {"y": y, "correct": correct})
+    not_always = {"alpha": alpha, "correct": correct, "confidence": confidence}
     if isinstance(calibrated, Flagger | FlagRule):
-        unused = {"alpha": alpha, "correct": correct, "confidence": confidence, "costly": costly}
-        for name in (key for key, one in unused.items() if one is not None):
-            raise InputError.about(name, "is not for flags.", "Leave it out.")
+        refuse_given({**not_always, "costly": costly}, "is not for flags.")
         if y is None:
             raise InputError("Flags are checked on the truth, y.")
         new = calibrated.format.read(outputs, inputs)
         return check_flags(calibrated, new, y, precision, recall, level)
-    if precision is not None or recall is not None:
-        name = "recall" if precision is None else "precision"
-        raise InputError.about(name, "is only for a flagger.", "Leave it out.")
+    refuse_given({"precision": precision, "recall": recall}, "is only for a flagger.")
     if isinstance(calibrated, Cascade):
-        others = {"alpha": alpha, "correct": correct, "confidence": confidence}
-        return _check_cascade(calibrated, outputs, costly, y, level, others | inputs)
-    if costly is not None:
-        raise InputError.about("costly", "is only for a cascade.", "Leave it out.")
+        if costly is None:
+            raise InputError.about("costly", "is needed to check a cascade: that model's outputs.")
+        refuse_given({**not_always, **inputs, "segments": None}, "is not for a cascade.")
+        routed, new = calibrated.merged(outputs, costly, None, inputs.get("segments"), y)
+        return _check_decisions(
+            calibrated.procedure(routed.traffic, allow_shift=True), new, y, None, level
+        )
+    refuse_given({"costly": costly}, "is only for a cascade.")
     calibrated = checkable(calibrated)
-    if isinstance(calibrated, Rule) and alpha is not None:
-        raise InputError.about("alpha", "is not for a rule, which keeps its own.", "Leave it out.")
-    if alpha is None and not isinstance(calibrated, Rule):
+    if isinstance(calibrated, Rule):
+        refuse_given({"alpha": alpha}, "is not for a rule, which keeps its own.")
+    elif alpha is None:
         raise InputError.about("alpha", "is needed: the level that is in use.")
     new = calibrated.format.read(outputs, inputs)
     if isinstance(calibrated, SetPredictor | IntervalPredictor):
@@ -138,34 +145,11 @@ def check(
             calibrated, procedure, new, only_truth(y, correct), level
         )
         return CheckResult(records, level, "row", "missed", notes)
-    if confidence is not None:
-        raise InputError.about("confidence", "is only for sets and intervals.", "Leave it out.")
-    selection: Selection[Any]
+    refuse_given({"confidence": confidence}, "is only for sets and intervals.")
     if isinstance(calibrated, Rule):
-        selection = calibrated.procedure
-    else:
-        selection = WholeBatch(calibrated.holdout, cast(Alpha, alpha))
-    errors, notes = _decision_errors(selection, new, y, correct)
-    accepted = f"accepted {new.format.unit}"
-    return CheckResult([*errors.records(level)], level, accepted, "wrong", notes)
-
-
-def _check_cascade(
-    cascade: Cascade,
-    cheap: Outputs,
-    costly: Costly | None,
-    y: ArrayLike | None,
-    level: float,
-    others: dict[str, Any],
-) -> CheckResult:
-    if costly is None:
-        raise InputError.about("costly", "is needed to check a cascade: that model's outputs.")
-    for name in (key for key, one in others.items() if one is not None and key != "segments"):
-        raise InputError.about(name, "is not for a cascade.", "Leave it out.")
-    routed, new = cascade.merged(cheap, costly, None, others.get("segments"), y)
-    procedure = cascade.procedure(routed.traffic, allow_shift=True)
-    errors, notes = _decision_errors(procedure, new, y, None)
-    return CheckResult([*errors.records(level)], level, "accepted row", "wrong", notes)
+        return _check_decisions(calibrated.procedure, new, y, correct, level)
+    psp = WholeBatch(calibrated.holdout, cast(Alpha, alpha))
+    return _check_decisions(psp, new, y, correct, level)
 
 
 def only_truth(y: ArrayLike | None, correct: ArrayLike | None) -> ArrayLike:
@@ -174,9 +158,13 @@ def only_truth(y: ArrayLike | None, correct: ArrayLike | None) -> ArrayLike:
     return y
 
 
-def _decision_errors(
-    procedure: Selection[Any], outputs: ModelOutputs, y: ArrayLike | None, correct: ArrayLike | None
-) -> tuple[ErrorsByStratum, list[str]]:
+def _check_decisions(
+    procedure: Selection[Any],
+    outputs: ModelOutputs,
+    y: ArrayLike | None,
+    correct: ArrayLike | None,
+    significance: float,
+) -> CheckResult:
     holdout, (counts, block) = procedure.holdout, procedure.count(outputs)
     accepted, placed = procedure.apply(block, counts).accepted, holdout.place(outputs)
     new, stratum, alphas = placed.rows, placed.stratum, per_level(procedure.levels)
@@ -184,27 +172,20 @@ def _decision_errors(
     accepted = accepted if placed.documents is None else accepted[placed.documents.first]
     rows, errors = (tally(stratum[own], len(alphas)) for own in (accepted, accepted & wrong))
     tested = tally(stratum[stratum >= 0], len(alphas)) > 0
-    refuse_reuse(holdout.calibration_set(new.precision).score, new.score)
+    held = holdout.calibration_set(new.precision)
+    refuse_reuse(held.score, new.score)
     too_many = against_alpha(rows, errors, alphas)
-
-    def p_value(strata: Integers) -> float:
-        # PSP leaves about half of all hold-outs a little above alpha, so an excess counts only if
-        # the new rows also err more than the hold-out's.
-        worse = min((test.p_value(strata) * len(comparisons) for test in comparisons), default=0)
-        return max(too_many.p_value(strata), worse)
-
-    comparisons = []
-    if isinstance(procedure, WholeBatch):
-        held, known = holdout.calibration_set(new.precision), stratum >= 0
-        pairs = (held.score, new.score), (held.stratum, stratum), (held.is_error, wrong)
-        pooled: list[Array] = [np.concatenate([old, own[known]]) for old, own in pairs]
-        is_new = np.arange(len(pooled[0])) >= len(held.score)
-        comparisons = list(against_holdout(pooled[0], pooled[1], pooled[2], is_new, alphas))
+    p_value: Callable[[Integers], float] = too_many.p_value
+    if procedure.guarantee.confidence is None:
+        labelled = CalibrationSet(new.score, wrong, stratum, held.strata)
+        p_value = against_alpha_and_holdout(too_many, held, labelled, alphas)
     notes = [
         *filter(None, [procedure.judge(counts, allow_shift=True)]),
         *unplaced(stratum >= 0, outputs.format.unit),
     ]
-    return ErrorsByStratum(holdout.strata, rows, errors, alphas, p_value, tested), notes
+    found = ErrorsByStratum(holdout.strata, rows, errors, alphas, p_value, tested)
+    counted = f"accepted {outputs.format.unit}"
+    return CheckResult([*found.records(significance)], significance, counted, "wrong", notes)
 
 
 def _coverage_records(
@@ -252,10 +233,7 @@ def _coverage_records(
 def _against_random_threshold(
     thresholds: Thresholds, held: Mask | None, rows: Integers, errors: Integers, alphas: Floats
 ) -> ErrorCounts:
-    """The k-th smallest of n scores misses a Beta(n + 1 − k, k) share, or with ties less.
-
-    With `held`, n counts only those of the hold-out's rows.
-    """
+    """With `held`, the hold-out's size counts only those of its rows."""
     calibration = thresholds.calibration
     if calibration.mass is None and held is None:
         sizes: Array = calibration.scores.sizes
@@ -263,8 +241,7 @@ def _against_random_threshold(
     else:
         sizes = _effective_sizes(calibration.scores, calibration.mass, held)
         ranks = (1 - alphas) * (sizes + 1)
-    # Where k > n the threshold is infinite, and any Beta will do, since nothing is missed.
-    return ErrorCounts.under(beta_binomial, errors, rows, np.maximum(sizes + 1 - ranks, 1), ranks)
+    return against_rank(rows, errors, sizes, ranks)
 
 
 def _effective_sizes(scores: SortedScores, mass: Floats | None, held: Mask | None) -> Floats:

@@ -5,23 +5,28 @@ from fractions import Fraction
 
 import numpy as np
 
-from demur.base.errors import InputError
-from demur.base.laws import beta_binomial
 from demur.base.levels import Level
 from demur.base.ranks import conformal_ranks
-from demur.drift.comparisons import against_alpha, against_holdout, unplaced
-from demur.drift.findings import CheckResult, ErrorCounts, ErrorsByStratum
+from demur.drift.comparisons import (
+    against_alpha,
+    against_alpha_and_holdout,
+    against_rank,
+    refuse_given,
+    unplaced,
+)
+from demur.drift.findings import CheckResult, ErrorsByStratum
 from demur.flagging.flagger import Flagger
 from demur.flagging.holdout import FlagBlock, FlagHoldOut
 from demur.flagging.procedures import Flagging, flagging
 from demur.flagging.rule import FlagRule
 from demur.flagging.targets import RecallRanks, Targets
-from demur.inputs.arrays import Array, ArrayLike, Integers, Mask
+from demur.inputs.arrays import ArrayLike, Integers, Mask
 from demur.inputs.copies import refuse_reuse
 from demur.inputs.factorize import tally
 from demur.inputs.outputs import ModelOutputs
 from demur.inputs.sorted_scores import SortedScores
 from demur.inputs.strata import Groups, Strata
+from demur.selection.calibration_set import CalibrationSet
 
 # Of a hold-out of normal rows, the top share that new normal rows are compared with.
 NORMAL_TAIL = Fraction(1, 50)
@@ -42,11 +47,10 @@ def check_flags(
     procedure: Flagging
     if isinstance(made, Flagger):
         procedure = flagging(holdout, Targets.of(holdout, precision, recall))
-    elif precision is None and recall is None:
-        procedure = made.procedure
     else:
-        given = "recall" if precision is None else "precision"
-        raise InputError.about(given, "is not for a rule, which keeps its own.", "Leave it out.")
+        given = {"precision": precision, "recall": recall}
+        refuse_given(given, "is not for a rule, which keeps its own.")
+        procedure = made.procedure
     counts, block = procedure.count(outputs)
     found, known = procedure.apply(block, counts), block.stratum >= 0
     is_positive = holdout.positives.truth(outputs, y) == holdout.positives.positive
@@ -89,19 +93,9 @@ def _precision(procedure: Flagging, block: FlagBlock, flagged: Mask, is_negative
     too_many = against_alpha(rows, errors, alphas := np.full(len(rows), alpha))
     if procedure.targets.confidence:
         return rows, errors, alpha, too_many.p_value
-    # On average, an excess counts only if the new rows also err more than the hold-out's.
-    held, known = holdout.calibration_set(block.precision).thinned(), block.stratum >= 0
-    pairs = (held.score, block.score), (held.stratum, block.stratum), (held.is_error, is_negative)
-    pooled: list[Array] = [np.concatenate([old, new[known]]) for old, new in pairs]
-    score, stratum, wrong = pooled
-    is_new = np.arange(len(score)) >= len(held.score)
-    comparisons = list(against_holdout(score, stratum, wrong, is_new, alphas))
-
-    def p_value(segments: Integers) -> float:
-        worse = min(test.p_value(segments) for test in comparisons) * len(comparisons)
-        return max(too_many.p_value(segments), worse)
-
-    return rows, errors, alpha, p_value
+    held = holdout.calibration_set(block.precision).thinned()
+    new = CalibrationSet(block.score, is_negative, block.stratum, held.strata)
+    return rows, errors, alpha, against_alpha_and_holdout(too_many, held, new, alphas)
 
 
 def _recall(procedure: Flagging, block: FlagBlock, is_positive: Mask, cleared: Mask) -> Test:
@@ -113,7 +107,7 @@ def _recall(procedure: Flagging, block: FlagBlock, is_positive: Mask, cleared: M
         test = against_alpha(rows, errors, np.full(len(rows), float(alpha)))
     else:
         ranks = RecallRanks(holdout, 1 - alpha, None)
-        test = _against_rank(rows, errors, ranks.sizes, ranks.ranks)
+        test = against_rank(rows, errors, ranks.sizes, ranks.ranks)
     return rows, errors, float(alpha), test.p_value
 
 
@@ -122,14 +116,6 @@ def _normal(holdout: FlagHoldOut, block: FlagBlock, is_normal: Mask) -> Test:
     held = holdout.calibration_set(block.precision)
     scores = SortedScores.of(held.score, held.stratum, held.strata)
     ranks = conformal_ranks(held.sizes, NORMAL_TAIL)
-    places = np.where(ranks <= held.sizes, scores.starts[:-1] + ranks - 1, -1)
-    is_high = block.score > np.append(scores.values, np.inf)[places][np.maximum(block.stratum, 0)]
+    is_high = block.score > scores.at_ranks(ranks)[np.maximum(block.stratum, 0)]
     rows, errors = (_by_segment(holdout, block, own) for own in (is_normal, is_normal & is_high))
-    return rows, errors, float(NORMAL_TAIL), _against_rank(rows, errors, held.sizes, ranks).p_value
-
-
-def _against_rank(
-    rows: Integers, errors: Integers, sizes: Integers, ranks: Integers
-) -> ErrorCounts:
-    """The k-th of n scores leaves a Beta(n + 1 − k, k) share beyond it, or with ties less."""
-    return ErrorCounts.under(beta_binomial, errors, rows, np.maximum(sizes + 1 - ranks, 1), ranks)
+    return rows, errors, float(NORMAL_TAIL), against_rank(rows, errors, held.sizes, ranks).p_value

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, cast, runtime_checkable
 
-from demur.base.errors import InputError
+from demur.drift.comparisons import refuse_given
 from demur.inputs.arrays import ArrayLike
 from demur.inputs.order import check_same_order
 from demur.inputs.outputs import RowInputs
@@ -26,6 +26,6 @@ def outputs_on(
     """Run the models, and add the row inputs that they give to the user's."""
     check_same_order({"X": X, **truth, **inputs})
     outputs, own = estimator._model_outputs(X)
-    for name in own.keys() & {name for name, one in inputs.items() if one is not None}:
-        raise InputError.about(name, "comes from the estimator's own models.", "Leave it out.")
+    given = {name: one for name, one in inputs.items() if name in own}
+    refuse_given(given, "comes from the estimator's own models.")
     return outputs, cast(RowInputs, {**inputs, **own})

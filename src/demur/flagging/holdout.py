@@ -33,6 +33,7 @@ from demur.inputs.outputs import ModelOutputs, OutputFormat
 from demur.inputs.strata import ONE_GROUP, REST, Strata, StratumName
 from demur.selection.calibration_set import CalibrationSet
 from demur.selection.psp import Buckets
+from demur.selection.scoring import log_odds, uses_log_odds
 from demur.selection.weighting import Weights, counting_chances
 from demur.shift.check import ShiftCheck
 from demur.shift.harm import LabelledRows, Signals
@@ -111,13 +112,11 @@ class Positives:
         )
 
         def fill(rows: slice) -> None:
-            if not _takes_log_odds(form):
+            if uses_log_odds(form):
+                logits = outputs.matrix.block(rows, np.float32)
+                score[rows] = log_odds(logits, np.full(len(logits), column, np.int32))
+            else:
                 score[rows] = outputs.matrix.block(rows)[:, column]
-                return
-            logits = outputs.matrix.block(rows, np.float32).astype(float)
-            with np.errstate(invalid="ignore"):
-                rest = np.logaddexp.reduce(np.delete(logits, column, axis=1), axis=1)
-                score[rows] = logits[:, column] - rest
 
         map_blocks(fill, len(outputs), form.width)
         if (predicted := outputs.inputs.get("predicted")) is not None:
@@ -131,14 +130,10 @@ class Positives:
         return round_to(-score if self.reverse else score, compared_in(outputs))
 
 
-def _takes_log_odds(form: OutputFormat) -> bool:
-    return form.logits and form.width > 1
-
-
 def compared_in(outputs: ModelOutputs) -> Precision:
     """Log-odds are always worked out from float32, so that tied logits stay tied."""
     own = outputs.precision
-    return narrowest(own, "float32") if _takes_log_odds(outputs.format) else own
+    return narrowest(own, "float32") if uses_log_odds(outputs.format) else own
 
 
 @dataclass(frozen=True)
@@ -213,7 +208,7 @@ class FlagHoldOut:
 
     @property
     def score_name(self) -> str:
-        name = "log-odds" if _takes_log_odds(self.format) else "score"
+        name = "log-odds" if uses_log_odds(self.format) else "score"
         name = f"signed {name}" if "predicted" in self.format.inputs else name
         return f"negated {name}" if self.positives.reverse else name
 
@@ -269,9 +264,8 @@ def read_outputs(
     if not has_classes:
         raise InputError.about("scores", f"must be one number a row, not {outputs.matrix.width:,}.")
     outputs = ModelOutputs.of_classifier(scores, None, classes, cast(Any, inputs), logits)
-    if (own := outputs.format.classes).code(
-        name := positives.classes.values[positives.positive]
-    ) < 0:
+    own, name = outputs.format.classes, positives.classes.values[positives.positive]
+    if own.code(name) < 0:
         hint = message("Pass just its column, or each column's label as {}.", option("classes"))
         problem = f"has no column for the class {name!r}, but {some(own.values)}."
         raise InputError.about("scores", problem, hint)

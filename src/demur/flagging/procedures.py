@@ -217,8 +217,7 @@ class Flagging(Procedure[FlagBlock, Flagged, FlagSummary]):
         if self.holdout.is_all_normal or not (self.targets.precision and flagged.any()):
             return None
         held = self.holdout.calibration_set(counts.precision).thinned()
-        passed = held.is_error & (held.score > self.flags(counts).cutoffs[held.stratum])
-        errors = tally(held.stratum[passed], held.strata)
+        errors = held.errors_above(self.flags(counts).cutoffs)
         return most_wrong(held.sizes, rows, errors, flagged) / int(flagged.sum())
 
     def _notes(self, counts: Counts) -> Iterator[str]:
@@ -306,9 +305,7 @@ class BatchFlags(Flagging):
 
     def flags(self, counts: Counts) -> Flags:
         step_up = self.step_up(counts)
-        has_flags = (step_up.last >= 0) & (step_up.batch_total[step_up.last] > 0)
-        cutoffs = np.where(has_flags, step_up.buckets.floors[step_up.last], np.inf)
-        return Flags(step_up.buckets.stratum, step_up.accepts[:UNSEEN], cutoffs)
+        return Flags(step_up.buckets.stratum, step_up.accepts[:UNSEEN], step_up.cutoffs)
 
     def apply(self, block: FlagBlock, counts: Counts) -> Flagged:
         step_up, bucket = self.step_up(counts), self.bucket_of(block)
@@ -317,8 +314,7 @@ class BatchFlags(Flagging):
 
     def why_no_flag(self, counts: Counts, stratum: int) -> str:
         step_up = self.step_up(counts)
-        own = slice(*step_up.buckets.starts[stratum : stratum + 2])
-        lowest = float(step_up.q_values[own.start + np.argmax(step_up.counts[own] > 0)])
+        lowest = float(step_up.q_values[step_up.best_bucket(stratum)])
         highest = Fraction(Context(3, ROUND_FLOOR).create_decimal(1 - Decimal(repr(lowest))))
         if highest <= 0:
             return "flagged, and no precision would flag anything."

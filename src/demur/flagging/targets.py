@@ -96,8 +96,7 @@ class RecallRanks:
     def cutoffs(self) -> Floats:
         holdout, own = self._holdout, self._holdout.counted_positives
         scores = SortedScores.of(holdout.score[own], holdout.stratum[own], len(self.sizes))
-        places = np.where(self.ranks <= self.sizes, scores.starts[1:] - self.ranks, -1)
-        return np.asarray(np.append(scores.values, -np.inf)[places])
+        return scores.at_ranks(self.sizes + 1 - self.ranks)
 
 
 def clear_cutoffs(holdout: FlagHoldOut, targets: Targets) -> Floats:

@@ -37,6 +37,13 @@ class SortedScores:
         """The stratum of each value."""
         return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), self.sizes)
 
+    def at_ranks(self, ranks: Integers) -> Floats:
+        """Return each stratum's k-th smallest score: −∞ where k < 1, and +∞ where it has fewer."""
+        found = np.where(ranks > 0, np.inf, -np.inf)
+        held = (ranks > 0) & (ranks <= self.sizes)
+        found[held] = self.values[(self.starts[:-1] + ranks - 1)[held]]
+        return found
+
     def __getitem__(self, stratum: int) -> Floats:
         return self.values[self.starts[stratum] : self.starts[stratum + 1]]
 

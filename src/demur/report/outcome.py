@@ -14,9 +14,10 @@ from demur.inputs.strata import group_title, segment_title
 from demur.planning.forecast import share_accepted
 from demur.protocol.guarantee import Guarantee
 from demur.selection.decisions import Decisions, Selection
+from demur.selection.fixed_cutoffs import FixedCutoffs
 from demur.selection.holdout import HoldOut
 from demur.selection.psp import StepUp
-from demur.selection.rule import FixedCutoffs, Rule
+from demur.selection.rule import Rule
 from demur.selection.summary import DecisionSummary
 from demur.selection.whole_batch import WholeBatch
 lazy from demur.pipeline.running import FileResult

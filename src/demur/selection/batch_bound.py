@@ -1,4 +1,4 @@
-"""A bound on the wrong rows among those accepted in one batch: see docs/decisions.md.
+"""A bound on the wrong rows among those accepted in one batch: see docs/selection-method.md.
 
 List a stratum's wrong rows, surest first. If hold-out and batch are exchangeable, which of them are
 the batch's is a draw without replacement. Any other law of that sequence, over this one, is a
@@ -19,6 +19,8 @@ CONFIDENCE = 0.9
 ODDS_TIMES = np.array([1.05, 1.15, 1.4, 2, 4, 12])
 # The shares of all the evidence at which a stratum's bound is worked out.
 SHARES = 24
+# This share of the risk is that any stratum's evidence is large. The rest is that their sum is.
+RISK_OF_ANY = 0.2
 
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
@@ -37,10 +39,9 @@ def most_wrong(holdout: Integers, batch: Integers, errors: Integers, accepted: I
     if strata == 1:
         return int(bound(-np.log([1 - CONFIDENCE])).sum())
 
-    # A fifth of the risk is that any stratum's evidence is large. The rest is that their sum is,
-    # which is at most that of independent exponentials.
-    each = math.log(5 * strata / (1 - CONFIDENCE))
-    together = gammainccinv(strata, 0.8 * (1 - CONFIDENCE))
+    each = math.log(strata / (RISK_OF_ANY * (1 - CONFIDENCE)))
+    # The sum is at most that of independent exponentials.
+    together = gammainccinv(strata, (1 - RISK_OF_ANY) * (1 - CONFIDENCE))
     evidence = np.append(0, each * np.arange(1, SHARES + 1) / SHARES)
     most = bound(evidence[1:])
     # However the evidence is shared out, the total is within this bound for any price of it.

@@ -49,6 +49,12 @@ class CalibrationSet:
     def errors(self) -> Integers:
         return tally(self.stratum[self.is_error], self.strata)
 
+    def errors_above(self, cutoffs: Floats) -> Integers:
+        """Count, in each stratum, the wrong rows that its cut-off would accept."""
+        return tally(
+            self.stratum[self.is_error & (self.score > cutoffs[self.stratum])], self.strata
+        )
+
 
 def per_level(levels: Sequence[Fraction], function: Callable[[Fraction], float] = float) -> Floats:
     """Return a number for each stratum's level. Most strata share one, and fractions are slow."""

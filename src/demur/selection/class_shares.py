@@ -21,7 +21,7 @@ from demur.shift.harm import label_shift_weights
 ROUNDING = 0.015
 MOST_BINS, FEWEST_ROWS_A_BIN = 8, 50
 # Near a share of 0, EM takes many steps.
-STEPS = 1000
+EM_STEPS = 1000
 MOST_SHARES_SHOWN = 5
 
 
@@ -66,21 +66,24 @@ def with_estimated_shares(holdout: HoldOut, batch: Iterable[ModelOutputs]) -> Ho
     bins = int(np.clip(len(holdout.score) // len(classes) // FEWEST_ROWS_A_BIN, 1, MOST_BINS))
     edges = np.quantile(holdout.score, np.arange(1, bins) / bins, method="lower")
 
-    def cells(predicted: Codes, score: Floats) -> Integers:
+    def bin_of(predicted: Codes, score: Floats) -> Integers:
         return np.asarray(predicted * np.int64(MOST_BINS) + np.searchsorted(edges, score))
 
     def count(placed: Placed) -> Integers:
         rows = placed.rows
         known = (rows.predicted >= 0) & (rows.predicted < len(classes)) & ~np.isnan(rows.score)
-        return np.bincount(cells(rows.predicted[known], rows.score[known]), minlength=len(wanted))
+        return np.bincount(bin_of(rows.predicted[known], rows.score[known]), minlength=len(wanted))
 
     wanted = np.zeros(len(classes) * MOST_BINS)
     for outputs in batch:
         wanted += count(holdout.place(outputs))
-    own, truth = cells(holdout.predicted, holdout.score), holdout.truth % np.int64(len(classes) + 1)
+    own, truth = (
+        bin_of(holdout.predicted, holdout.score),
+        holdout.truth % np.int64(len(classes) + 1),
+    )
     if not wanted[own].any():
         raise InputError("The batch has no row like the hold-out's to estimate the shares from.")
-    weights = label_shift_weights(own, truth, wanted, STEPS)
+    weights = label_shift_weights(own, truth, wanted, EM_STEPS)
     shares = np.bincount(truth, weights, len(classes) + 1)[:-1] / weights.sum()
     commonest = np.argsort(-shares, stable=True)[:MOST_SHARES_SHOWN]
     words = [f"{share(shares[each], 1)} {classes.values[each]!r}" for each in commonest]

@@ -1,4 +1,7 @@
-"""Cut-offs whose true error is at most alpha with high probability: see docs/rules.md."""
+"""Cut-offs whose true error is at most alpha with high probability.
+
+The steps and their proof are in docs/selection-method.md.
+"""
 
 import math
 import zlib
@@ -15,7 +18,8 @@ from demur.inputs.arrays import Codes, Floats, Integers, Mask
 from demur.inputs.factorize import tally
 from demur.selection.calibration_set import CalibrationSet, per_level
 
-MOST_PILOT_ROWS = 50
+# A pilot takes one row in PILOT_EVERY, where there are enough to spare for it.
+PILOT_EVERY, MOST_PILOT_ROWS = 20, 50
 MOST_STARTS = 6
 # The main start has at most this many times the fewest rows that can pass.
 DEEPEST_MAIN_START = 8
@@ -120,7 +124,8 @@ def cutoff(score: Floats, wrong: Mask, alpha: float, failure: float, coin: float
     Its rows must be enough to pass a test and in random order, and `coin` uniform from 0 to 1.
     """
     fewest = rows_needed(alpha, failure)
-    pilot = min(len(score) // 20, MOST_PILOT_ROWS) if len(score) >= max(1.6 * fewest, 40) else 0
+    can_spare = len(score) >= max(1.6 * fewest, 2 * PILOT_EVERY)
+    pilot = min(len(score) // PILOT_EVERY, MOST_PILOT_ROWS) if can_spare else 0
     starts = planned_starts(len(score) - pilot, alpha, failure)
     if pilot:
         starts = past_ties(starts, score[:pilot], wrong[:pilot], alpha)

@@ -39,9 +39,8 @@ def why_a_rule_accepts_nothing(labels: int, needed: int, level: Fraction, unit: 
 
 def why_psp_accepts_nothing(step_up: StepUp, stratum: int, unit: str) -> Reason:
     level = step_up.levels[stratum]
-    own = slice(*step_up.buckets.starts[stratum : stratum + 2])
     labels, rows = int(step_up.buckets.holdout_rows[stratum]), int(step_up.batch_rows[stratum])
-    best = own.start + int(np.argmax(step_up.counts[own] > 0))
+    best = step_up.best_bucket(stratum)
     lowest = float(step_up.q_values[best])
     rounded_up = Context(3, ROUND_CEILING).create_decimal(Decimal(repr(lowest)))
     hint = f" The lowest alpha that would accept something is {percent(Fraction(rounded_up))}."
@@ -60,9 +59,7 @@ def why_psp_accepts_nothing(step_up: StepUp, stratum: int, unit: str) -> Reason:
             f"the batch has only {counted(rows, unit)} there, too few to show an error of "
             f"{percent(level)}. Decide more {unit}s together, or use a rule."
         )
-    elif (
-        needed := _labels_that_would_do(step_up, stratum, own)
-    ) <= MORE_LABELS_WORTH_NAMING * labels:
+    elif (needed := _labels_that_would_do(step_up, stratum)) <= MORE_LABELS_WORTH_NAMING * labels:
         text = (
             f"too few labels. About {needed:,.0f} hold-out {unit}s there, not {labels:,}, would do"
         )
@@ -72,8 +69,9 @@ def why_psp_accepts_nothing(step_up: StepUp, stratum: int, unit: str) -> Reason:
     return Reason(f"{why.text}{hint}", why.labels_needed, lowest if lowest < 1 else None)
 
 
-def _labels_that_would_do(step_up: StepUp, stratum: int, own: slice) -> float:
+def _labels_that_would_do(step_up: StepUp, stratum: int) -> float:
     """Solve the inequality for n, with V growing in proportion."""
+    own = slice(*step_up.buckets.starts[stratum : stratum + 2])
     labels = int(step_up.buckets.holdout_rows[stratum])
     allowed = step_up.alpha[stratum] * step_up.batch_total[own] / step_up.batch_rows[stratum]
     slack = allowed - step_up.buckets.errors[own] / labels

@@ -154,6 +154,20 @@ class StepUp:
         up_to_last = np.arange(len(buckets)) <= self.last[buckets.stratum]
         self.accepts: Mask = np.append(up_to_last, [False, False])
 
+    @cached_property
+    def accepted_rows(self) -> Integers:
+        return np.where(self.last >= 0, self.batch_total[self.last], 0)
+
+    @cached_property
+    def cutoffs(self) -> Floats:
+        """The score above which each stratum accepts: infinite where it accepts no row."""
+        return np.where(self.accepted_rows > 0, self.buckets.floors[self.last], np.inf)
+
+    def best_bucket(self, stratum: int) -> int:
+        """Return the first bucket of a stratum that has a batch row."""
+        start, stop = self.buckets.starts[stratum : stratum + 2]
+        return int(start + np.argmax(self.counts[start:stop] > 0))
+
     def passes(self, more_errors: int = 0, more_rows: int = 0, *, inside: bool = False) -> Mask:
         """Tell, exactly, which buckets may be the last accepted, with V and the R of R / m changed.
 

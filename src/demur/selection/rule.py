@@ -1,12 +1,11 @@
 """A fixed cut-off for each group, for services that see one row at a time."""
 
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,21 +13,17 @@ import numpy as np
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
 from demur.base.public import named_keywords
-from demur.base.ranks import rows_needed
 from demur.base.text import Paragraphs, Summarised, counted, share
-from demur.inputs.arrays import Array, ArrayLike, Floats, Integers, Mask, round_to, unwrapped
-from demur.inputs.factorize import tally
+from demur.inputs.arrays import Array, ArrayLike, Floats, unwrapped
 from demur.inputs.labels import MISSING, UNKNOWN, is_missing
-from demur.inputs.outputs import DecisionInputs, ModelOutputs, OutputFormat
-from demur.inputs.strata import UNSEEN, Alpha
+from demur.inputs.outputs import DecisionInputs, OutputFormat
+from demur.inputs.strata import Alpha
 from demur.inputs.values import as_values
 from demur.protocol.counts import Counts
 from demur.protocol.rows import keeps_index
 from demur.saving.saveable import Saveable
-from demur.selection.calibration_set import per_level
-from demur.selection.cutoffs import failure_per_stratum, find_cutoffs, witnesses
-from demur.selection.decisions import ByStratum, Decisions, Selection
-from demur.selection.explanation import Reason, why_a_rule_accepts_nothing
+from demur.selection.decisions import Decisions
+from demur.selection.fixed_cutoffs import FixedCutoffs, has_open_labels, proved_cutoffs
 from demur.selection.holdout import HoldOut, Placed
 from demur.selection.one_row import one_unit
 from demur.selection.scoring import Scored
@@ -77,16 +72,7 @@ class Rule(Saveable, Summarised):
 
     @cached_property
     def _proved_cutoffs(self) -> Floats:
-        holdout, rows = self.holdout, self.holdout.calibration_set()
-        rows = replace(rows, weight=self._tested.astype(float)) if _has_gaps(holdout) else rows
-        return find_cutoffs(rows, holdout.strata.repeat(self.levels), self.confidence)
-
-    @cached_property
-    def _tested(self) -> Mask:
-        holdout = self.holdout
-        if not _has_gaps(holdout):
-            return np.ones(len(holdout.score), bool)
-        return ~witnesses(holdout.calibration_set(), holdout.predicted)
+        return proved_cutoffs(self.holdout, self.levels, self.confidence)
 
     @property
     def format(self) -> OutputFormat:
@@ -99,7 +85,10 @@ class Rule(Saveable, Summarised):
 
     @cached_property
     def procedure(self) -> FixedCutoffs:
-        return FixedCutoffs(self)
+        procedure = FixedCutoffs(self.holdout, self.levels, self.confidence, self.cutoffs)
+        if has_open_labels(self.holdout) and (self.cutoffs != self._proved_cutoffs).any():
+            procedure.notes = (UNPROVED,)
+        return procedure
 
     @cached_property
     def summary(self) -> DecisionSummary:
@@ -113,8 +102,8 @@ class Rule(Saveable, Summarised):
             f"{counted(summary.rows, f'hold-out {summary.unit}')}, and should accept about as much "
             f"of new {summary.unit}s."
         )
-        summary = replace(summary, error_bound=None)
-        return replace(summary, headline=headline, notes=self.procedure.notes, learnt_rows=0)
+        notes = self.procedure.notes
+        return replace(summary, headline=headline, error_bound=None, notes=notes, learnt_rows=0)
 
     def paragraphs(self) -> Paragraphs:
         return self.summary.paragraphs()
@@ -355,76 +344,3 @@ class Rule(Saveable, Summarised):
         cutoffs = cutoffs_of.get(names.values[found] if names and found >= 0 else None)
         is_known = found != UNKNOWN and group is not None and cutoffs is not None
         return is_known and value > cutoffs[group]  # type: ignore[index]
-
-
-class FixedCutoffs(Selection[Placed]):
-    """A rule's procedure. Each stratum has two buckets: its abstained rows, then its accepted."""
-
-    def __init__(self, rule: Rule) -> None:
-        super().__init__(rule.holdout, rule.levels, rule.confidence)
-        own = hashlib.sha256(rule.cutoffs.tobytes()).hexdigest()
-        self.fingerprint = rule.holdout.fingerprint + own
-        self._cutoffs = np.append(rule.cutoffs, [np.inf, np.inf])  # for UNSEEN and SET_ASIDE
-        self._sizes = rule.holdout.calibration_set().sizes
-        self._failure = failure_per_stratum(self._sizes, per_level(self.levels), rule.confidence)
-        self._untested = tally(rule.holdout.stratum[~rule._tested], len(self.levels))
-        is_proved = not _has_gaps(rule.holdout) or (rule.cutoffs == rule._proved_cutoffs).all()
-        self.notes: tuple[str, ...] = () if is_proved else (UNPROVED,)
-
-    def score(self, outputs: ModelOutputs) -> Placed:
-        # Scores are compared as they come, in float64, as `accepts` and SQL compare them.
-        return self.holdout.place(outputs, narrow=False)
-
-    def count(self, outputs: ModelOutputs) -> tuple[Counts, Placed]:
-        return self._count(placed := self.score(outputs)), placed
-
-    def apply(self, block: Placed, counts: Counts | None = None) -> Decisions:
-        return Decisions.of(
-            block.predictions,
-            self.accepted(block),
-            block.rows.score,
-            procedure=self,
-            counted=counts or partial(self._count, block),
-        )
-
-    def totals(self, placed: Placed) -> Integers:
-        size, stratum = 2 * len(self.levels) + 2, placed.stratum
-        bucket = np.where(stratum < 0, size + stratum, 2 * stratum + self.accepted(placed))
-        return tally(bucket, size)
-
-    def by_stratum(self, counts: Counts) -> ByStratum:
-        both = counts.totals[:UNSEEN].reshape(-1, 2)
-        held = self.holdout.calibration_set()
-        passed = held.is_error & (held.score > self._cutoffs[held.stratum])
-        errors = tally(held.stratum[passed], held.strata)
-        return ByStratum(both.sum(axis=1), both[:, 1], self._cutoffs[:UNSEEN], errors)
-
-    def why_nothing(self, counts: Counts, stratum: int) -> Reason:
-        if self._cutoffs[stratum] < np.inf:  # the rows just scored under it
-            return Reason()
-        level, labels = self.levels[stratum], int(self._sizes[stratum])
-        needed = self.labels_needed(level) + int(self._untested[stratum])
-        return why_a_rule_accepts_nothing(labels, needed, level, self.guarantee.unit)
-
-    def labels_needed(self, level: Fraction) -> int:
-        return rows_needed(float(level), self._failure)
-
-    def accepted(self, placed: Placed) -> Mask:
-        accepted: Mask = placed.rows.score > self._cutoffs.take(placed.stratum, mode="wrap")
-        accepted[placed.withheld] = False
-        return accepted
-
-    def _count(self, placed: Placed) -> Counts:
-        rows, totals = placed.rows, self.totals(placed)
-        if _has_plain_score(self.holdout):  # the shift check needs ties to hold across precisions
-            placed = replace(placed, rows=replace(rows, score=round_to(rows.score, rows.precision)))
-        return self.holdout.count(placed, self.fingerprint, totals)
-
-
-def _has_gaps(holdout: HoldOut) -> bool:
-    """Tell whether a stratum can get rows that are withheld for their label."""
-    return holdout.format.open_classes and not holdout.strata.groups.by_class
-
-
-def _has_plain_score(holdout: HoldOut) -> bool:
-    return not holdout.format.logits and holdout.refinement is None

@@ -1,4 +1,4 @@
-"""Shrinking a lucky stratum's error towards that of the others: see docs/decisions.md.
+"""Shrinking a lucky stratum's error towards that of the others: see docs/selection-method.md.
 
 All that is used of a stratum's own rows is V, and what is symmetric in hold-out and batch. So the
 threshold is still a stopping time, and Theorem 1 holds in each stratum.

@@ -1,4 +1,4 @@
-"""From a user's weights to the chance that each hold-out row counts: see docs/weights.md.
+"""From a user's weights to the chance that each hold-out row counts.
 
 Independent rows that are each kept with the chance weight / bound are an exact sample of the
 batch's population. The bound may not come from the rows that it is used on.

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-import numpy as np
-
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
 from demur.base.ranks import rows_needed
@@ -90,11 +88,8 @@ class WholeBatch(Selection[Ranked]):
 
     def by_stratum(self, counts: Counts) -> ByStratum:
         step_up = self.step_up(counts)
-        accepted = np.where(step_up.last >= 0, step_up.batch_total[step_up.last], 0)
-        cutoffs = np.where(accepted > 0, step_up.buckets.floors[step_up.last], np.inf)
-        return ByStratum(
-            step_up.batch_rows, accepted, cutoffs, step_up.buckets.errors[step_up.last]
-        )
+        errors = step_up.buckets.errors[step_up.last]
+        return ByStratum(step_up.batch_rows, step_up.accepted_rows, step_up.cutoffs, errors)
 
     def why_nothing(self, counts: Counts, stratum: int) -> Reason:
         step_up = self.step_up(counts)

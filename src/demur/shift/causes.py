@@ -19,7 +19,7 @@ OTHER_INPUTS = (
 )
 TRAINING_ROWS = (
     "The model is surer of the hold-out, and hardly errs even where it is least sure. It may have "
-    "been trained on those rows: hold out others."
+    "been trained on those {}s: hold out others."
 )
 
 
@@ -42,7 +42,7 @@ def _most(held: Integers, binned: Integers, part: Integers, share: float) -> boo
 
 
 def of_scores(
-    holdout: LabelledRows, held: Integers, binned: Integers, is_lower: bool
+    holdout: LabelledRows, held: Integers, binned: Integers, is_lower: bool, unit: str
 ) -> str | None:
     (scores, *_), _, predicted = holdout.signals
     is_trained = False
@@ -50,7 +50,8 @@ def of_scores(
         least_sure = scores <= np.quantile(scores, 0.1, method="lower")
         wrong = predicted[least_sure] != holdout.truth[least_sure]
         is_trained = wrong.mean() < FEWEST_ERRORS_OF_THE_LEAST_SURE
+    trained = TRAINING_ROWS.format(unit)
     below, above = binned[:, 0], binned[:, -1]
     if _most(held, binned, below + above, 0.9) or _most(held, binned, above, 0.5):
-        return f"{OTHER_SCALE} Or: {TRAINING_ROWS}" if is_trained else OTHER_SCALE
-    return TRAINING_ROWS if is_trained else None
+        return f"{OTHER_SCALE} Or: {trained}" if is_trained else OTHER_SCALE
+    return trained if is_trained else None

@@ -51,6 +51,7 @@ class ShiftCheck:
             change, so a difference counts only if no mix of those groups explains it.
         within_groups: The hold-out was sampled by group, so the groups' shares mean nothing.
         rows: Those that harm is estimated from. Without them, any large shift is refused.
+        unit: What each row stands for, in a message: a "row" or a "document".
     """
 
     strata: Strata
@@ -62,6 +63,7 @@ class ShiftCheck:
     open_classes: bool = False
     within_groups: bool = False
     rows: LabelledRows | None = None
+    unit: str = "row"
 
     @classmethod
     def of(
@@ -81,8 +83,17 @@ class ShiftCheck:
         shape = len(strata.segments), len(classes) + bool(classes)
         if by_truth is not None or math.prod(shape) > MAX_STRATA:
             shape = 0, 0
-        mix = np.empty(shape, np.int64)
-        return cls(strata, (*names,), (), classes, mix, None, is_open, within_groups)._filled(rows)
+        unfilled = cls(
+            strata,
+            (*names,),
+            histograms=(),
+            classes=classes,
+            class_mix=np.empty(shape, np.int64),
+            open_classes=is_open,
+            within_groups=within_groups,
+            unit=form.unit if form else "row",
+        )
+        return unfilled._filled(rows)
 
     def _filled(self, rows: LabelledRows) -> ShiftCheck:
         (values, stratum, _), strata, by_truth = rows.signals, len(self.strata), None
@@ -132,20 +143,8 @@ class ShiftCheck:
         if not (findings := [*chain(*of_scores), *of_classes]):
             return None
         worst = max(findings, key=lambda finding: (finding.large, finding.gap))
-        cause, estimate, is_harmful = None, "", worst.large
-        for at, found in enumerate(of_scores):
-            if self.rows is None or not (large := [one for one in found if one.large]):
-                continue
-            held = self.histograms[at].counts
-            if not self.classes:
-                cause = causes.of_predictions(held, counts[at], *counts[-1][at])
-            elif at == 0:  # the model's own scores
-                cause = causes.of_scores(self.rows, held, counts[at], large[0].is_lower)
-            elif not of_scores[0]:
-                cause = causes.OTHER_INPUTS
-            if cause:
-                worst = large[0]
-                break
+        cause, worst = self._fault(counts, of_scores) or (None, worst)
+        estimate, is_harmful = "", worst.large
         if self.rows is not None and promise is not None and not cause:
             exposure, weights = promise(self.rows), self._weights(counts, of_scores, of_classes)
             harm = estimate_harm(exposure, self.rows.signals.stratum, weights)
@@ -159,16 +158,37 @@ class ShiftCheck:
                 )
         if not (is_harmful or cause):
             beyond = causes.share_beyond(counts[0]) > 0.5
-            caveat = " Most of its rows lie beyond the hold-out's range, so that is a guess."
+            caveat = (
+                f" Most of its {self.unit}s lie beyond the hold-out's range, so that is a guess."
+            )
             differs = f"The batch differs from the hold-out: {worst.evidence}."
             return differs + estimate + (caveat if beyond and estimate else "")
         problem = (
             f"The batch is unlike the hold-out, so the promise may not hold: {worst.evidence}."
         )
-        hint = cause or (worst.cause + " " + RELABEL if worst.cause else RELABEL)
+        relabel = RELABEL.format(self.unit)
+        hint = cause or (worst.cause + " " + relabel if worst.cause else relabel)
         if not allow_shift:
             raise ShiftError(problem + estimate, hint + " " + ALLOW_SHIFT)
         return f"{problem}{estimate} " + hint
+
+    def _fault(
+        self, counts: Sequence[Integers], of_scores: list[list[Finding]]
+    ) -> tuple[str, Finding] | None:
+        """Return the fault that a large difference points to, if one does, and that difference."""
+        for at, found in enumerate(of_scores):
+            if self.rows is None or not (large := [one for one in found if one.large]):
+                continue
+            held = self.histograms[at].counts
+            if not self.classes:
+                cause = causes.of_predictions(held, counts[at], *counts[-1][at])
+            elif at == 0:  # the model's own scores
+                cause = causes.of_scores(self.rows, held, counts[at], large[0].is_lower, self.unit)
+            else:
+                cause = None if of_scores[0] else causes.OTHER_INPUTS
+            if cause:
+                return cause, large[0]
+        return None
 
     def _weights(
         self, counts: Sequence[Integers], of_scores: list[list[Finding]], of_classes: list[Finding]
@@ -228,7 +248,7 @@ class ShiftCheck:
         """Return the differences in each signal, and those in the classes' shares."""
         *binned, class_mix = counts
         found = [
-            own.findings(bins, self.strata.where, name, len(binned))
+            own.findings(bins, self.strata.where, name, len(binned), self.unit)
             for name, own, bins in zip(self.names, self.histograms, binned, strict=True)
         ]
         if found[0] and self.by_truth is not None:

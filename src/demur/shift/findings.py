@@ -18,7 +18,7 @@ LARGE_GAP = 0.10
 LARGE_TAIL_GAP, LARGE_TAIL_RATIO = 0.04, 4
 
 RELABEL = (
-    "Label a random sample of the rows that you want answers for, and use that as the hold-out."
+    "Label a random sample of the {}s that you want answers for, and use that as the hold-out."
 )
 ALLOW_SHIFT = "To go on without the promise, pass " + option("allow_shift", True) + "."
 

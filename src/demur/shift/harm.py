@@ -4,18 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
+from demur.base.ranks import conformal_rank
 from demur.inputs.arrays import Array, Codes, Floats, Integers, Mask
-from demur.inputs.sorted_scores import order_by_stratum
+from demur.inputs.sorted_scores import SortedScores
 
 # A promise is clearly missed where the estimate is this many times alpha, and beyond chance.
 CLEARLY = 1.5
-# Standard errors for beyond chance, in all rows: one time in ten. The worst stratum needs more.
+# Standard errors for beyond chance, in all rows: one time in ten.
 BEYOND_CHANCE = 1.28
-STEPS = 100
+# By chance alone, the worst of k strata is about √(2 log k) of them out. It needs this many more.
+WORST_STRATUM_MARGIN = 0.8
+EM_STEPS = 100
 
 
 class Signals(NamedTuple):
@@ -69,19 +73,20 @@ Promise = Callable[[LabelledRows], Exposure]
 def coverage_promise(levels: Sequence[Fraction], rows: LabelledRows) -> Exposure:
     """`levels` has one for each tail, or for each group of true classes."""
     stratum = rows.signals.stratum if rows.true_stratum is None else rows.true_stratum
+    about, strata = stratum >= 0, int(stratum.max(initial=0)) + 1
     failed, level = np.zeros(len(stratum), bool), np.zeros(len(stratum))
     for tail, scores in enumerate(rows.scores):
-        own = np.array(levels, float)[tail if rows.true_stratum is None else stratum % len(levels)]
-        order = order_by_stratum(scores, known := np.maximum(stratum, 0))
-        sizes = np.bincount(known)
-        place = np.minimum(np.ceil((1 - own) * (sizes[known] + 1)), sizes[known]).astype(int)
-        failed |= scores > scores[order][(sizes.cumsum() - sizes)[known] + place - 1]
-        level += own
-    return Exposure(stratum >= 0, failed, level, "of the truths would be missed")
+        alphas = [levels[tail]] if rows.true_stratum is None else levels
+        ordered = SortedScores.of(scores[about], stratum[about], strata)
+        sizes = zip(ordered.sizes.tolist(), cycle(alphas), strict=False)
+        ranks = np.array([conformal_rank(size, alpha) for size, alpha in sizes])
+        failed |= scores > ordered.at_ranks(ranks)[stratum]
+        level += np.array(alphas, float)[stratum % len(alphas)]
+    return Exposure(about, failed, level, "of the truths would be missed")
 
 
 def label_shift_weights(
-    predicted: Integers, truth: Integers, wanted: Floats, steps: int = STEPS
+    predicted: Integers, truth: Integers, wanted: Floats, steps: int = EM_STEPS
 ) -> Floats:
     """Weigh each true class so that the predicted ones come in the numbers `wanted`.
 
@@ -110,8 +115,8 @@ def estimate_harm(exposure: Exposure, stratum: Codes, weights: Floats) -> Harm |
     failed, level, weights = exposure.failed[about], exposure.level[about], weights[about]
     if not weights.any():
         return None
-    found = []
-    worst_of_many = 0.8 + np.sqrt(2 * np.log(1 + np.count_nonzero(np.bincount(stratum[about]))))
+    found, strata = [], np.count_nonzero(np.bincount(stratum[about]))
+    worst_of_many = np.sqrt(2 * np.log(1 + strata)) + WORST_STRATUM_MARGIN
     for keys, needed in (
         (np.zeros(len(failed), int), BEYOND_CHANCE),
         (stratum[about], worst_of_many),

@@ -93,7 +93,12 @@ class Histograms:
         return evidence_needed(2 * (int(self.counts[0].sum()) + 1))
 
     def findings(
-        self, batch: Integers, where: Callable[[int], str], what: str = "scores", among: int = 1
+        self,
+        batch: Integers,
+        where: Callable[[int], str],
+        what: str = "scores",
+        among: int = 1,
+        unit: str = "row",
     ) -> list[Finding]:
         """Compare a batch's counts with the hold-out's.
 
@@ -106,7 +111,7 @@ class Histograms:
         tests = 2 * among * (int(held.sum()) + len(rows))
         real = shares_differ(held_below, held, seen_below, seen, tests)
         seen_share = seen_below / seen
-        found = _common_drift(held, seen_share, seen, what, among) if len(rows) > 1 else []
+        found = _common_drift(held, seen_share, seen, what, among, unit) if len(rows) > 1 else []
         if not real.any():
             return found
         held_share = held_below / held
@@ -202,7 +207,7 @@ def surely_alike(scores: Floats, edges: Floats, counts: Integers, evidence: floa
 
 
 def _common_drift(
-    held: Integers, seen_below: Floats, seen: Integers, what: str, among: int
+    held: Integers, seen_below: Floats, seen: Integers, what: str, among: int, unit: str
 ) -> list[Finding]:
     """Find a shift that many small strata share, though none can show it alone.
 
@@ -220,6 +225,6 @@ def _common_drift(
     lower = not _JUST_ABOVE[edge]
     evidence = (
         f"across the groups its {what} are {'lower' if lower else 'higher'}, by {share(gap, 1)} "
-        "of the rows"
+        f"of the {unit}s"
     )
     return [Finding(gap, gap >= LARGE_GAP, evidence, lower)]
