@@ -81,8 +81,9 @@ def check(
     false alarms: for that, use a `Monitor`.
 
     Args:
-        calibrated: A Selector, Rule, Flagger, FlagRule, SetPredictor or IntervalPredictor. Or a
-            fitted estimator that has a hold-out.
+        calibrated: A Selector, Rule, Cascade, Flagger, FlagRule, SetPredictor or IntervalPredictor.
+            Or a fitted estimator that has a hold-out, as the cross, bootstrap and full methods do
+            not. If its `fit` had `groups`, give one random row of each new group.
         outputs: Shape (rows, classes) or (rows,). The model's outputs, in the hold-out's form. For
             an estimator, X.
         y: Shape (rows,). Their true labels.
@@ -101,7 +102,9 @@ def check(
         weights: Shape (rows,). Each row's density ratio, if the hold-out had them.
 
     Returns:
-        The result, which is true if it `passed`, with `records` of each test.
+        The result, which is true if it `passed`, and has `to_dict()`. Each of its `records` is one
+            test, with its `name`, `rows`, `errors`, `alpha`, `p_value` and `passed`. The p-values
+            allow for the number of tests.
 
     Raises:
         InputError: If the rows are not in the hold-out's form, or are its own.

@@ -51,7 +51,8 @@ class Monitor(Saveable, Summarised):
 
     It is a conformal test martingale. For decisions a row is the stranger the more surely it is
     wrong, and for sets and intervals the higher its true label scores. Unlike what it watches, a
-    monitor changes as it is updated.
+    monitor changes as it is updated. It holds some of its stake back, so that a late change is seen
+    about as soon as an early one.
 
     Args:
         calibrated: The selector, rule, set predictor or interval predictor to watch. Or a fitted
@@ -59,8 +60,13 @@ class Monitor(Saveable, Summarised):
         false_alarm: The chance of ever raising an alarm if nothing changes.
         seed: Decides every random choice.
 
+    Attributes:
+        rows: How many labelled rows it has been given.
+        evidence: The martingale's wealth. The alarm is raised when that reaches 1 / `false_alarm`.
+        alarm_row: The number of the row that raised the alarm, from 1, or None.
+
     Raises:
-        InputError: If the predictor has weights.
+        InputError: If it is a cascade, a flagger, or a predictor with weights.
 
     References:
         Vovk, Gammerman and Shafer (2005), "Algorithmic Learning in a Random World".
@@ -221,6 +227,7 @@ class Monitor(Saveable, Summarised):
         return Observed(score.reshape(shape), strangeness.reshape(shape), stratum.reshape(shape))
 
     def take(self, rows: Observed) -> Self:
+        """Bet on rows that `observe` has scored, in the order given."""
         lanes, (_, scores, strata) = len(self.martingales), rows
         known = np.flatnonzero((strata[0] >= 0) & (strata[0] < len(self._strata)))
         # Draws follow the row's number, so that the result does not depend on how rows are batched.

@@ -35,8 +35,10 @@ class Flagger(Saveable):
         segments: Shape (rows,). One key a row, such as a site. The guarantee then holds within
             each.
         weights: How much commoner each hold-out row is in the batch: shape (rows,), or a mapping
-            from class to number, as where the positives were oversampled.
-        max_weight: The largest weight that any row could have, unless weights go by class.
+            from class to number, as where the positives were oversampled. With weights by class,
+            recall still uses every positive.
+        max_weight: The largest weight that any row could have, unless weights go by class. The
+            batch's weights are not read, so it must hold for every row.
         classes: Shape (classes,). The label of each column. By default a frame's column names, or
             else 0, 1, 2, …
         logits: Whether the columns are logits. Rows are then ranked by the class's log-odds.

@@ -78,7 +78,12 @@ class Flagged(RowResult):
 
     @cached_property
     def summary(self) -> FlagSummary:
-        """The totals, and a record for each segment with its cut-offs."""
+        """What the batch came to.
+
+        It has the totals `rows`, `flagged`, `cleared` and `to_review`; the `promise`; the
+        `error_bound` on this batch's false flags, at 90% confidence; any `shift` in words; and
+        `to_dict()`. Each of its `segments` has those totals, `flag_above` and `clear_below`.
+        """
         self._refuse_slice()
         return self.summarise()
 

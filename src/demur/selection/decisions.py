@@ -139,7 +139,7 @@ class Decisions(RowResult):
     Attributes:
         accepted: Shape (rows,), of bool. True where the prediction may be acted on.
         score: Shape (rows,). What the rows were ranked by: NaN for a row that was set aside.
-            A field has its document's.
+            A field has its document's. With `refine`, it is the learnt log-odds of being right.
         codes: Shape (rows,). Each predicted class, as a position in `classes`; negative if none.
             Open values are all of the one class "*".
         sets: With `set_alpha`, candidate labels for each row: for an accepted one, just its label.
@@ -260,7 +260,11 @@ class Decisions(RowResult):
 
     @cached_property
     def p_value(self) -> Floats:
-        """The paper's selective p-value. NaN for a row set aside, and for a rule's decisions."""
+        """The selective p-value. It is NaN for a row set aside, and for a rule's decisions.
+
+        In the row's group, it is (1 + wrong hold-out rows that score at least as much) / (1 + wrong
+        hold-out rows).
+        """
         if self.step_up is None:
             return np.full(len(self), np.nan)
         return self.step_up.buckets.p_values[self.bucket]
@@ -272,7 +276,16 @@ class Decisions(RowResult):
 
     @cached_property
     def summary(self) -> DecisionSummary:
-        """A record for each group. For a block decided with `counts`, it is the whole batch's."""
+        """What the batch came to. For a block decided with `counts`, it is the whole batch's.
+
+        It has the totals `rows`, `accepted` and `abstained`; the `promise`; the `error_bound` of
+        this batch, at 90% confidence; any `shift` in words; and `to_dict()`. A refinement learnt
+        from `learnt_rows` hold-out rows, and `relabelled` some batch rows.
+
+        It is also a list, with a record for each `group` and `segment`: its `alpha`, `rows`,
+        `accepted` and `abstained`, the `cutoff` that accepted rows score above and, where nothing
+        is accepted, the `reason`, `labels_needed` and `lowest_alpha`.
+        """
         self._refuse_slice()
         counts = self.counted if isinstance(self.counted, Counts) else self.counted()
         return self.procedure.summarise(counts, allow_shift=True)
@@ -284,7 +297,7 @@ class Decisions(RowResult):
         return [*filter(None, [headline, self.guarantee.sentence, self.whole.summary.shift])]
 
     def to_frame(self) -> pl.DataFrame:
-        """Return accepted, label, predicted, score, from PSP p_value and q_value, and any sets."""
+        """Return a Polars frame: accepted, label, predicted, score, any p and q values and sets."""
         numbers = ["score"] if self.step_up is None else ["score", "p_value", "q_value"]
         named: dict[str, Any] = {"accepted": self.accepted}
         known, place = self.labels.values, self.codes

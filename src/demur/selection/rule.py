@@ -239,6 +239,8 @@ class Rule(Saveable, Summarised):
     ) -> str:
         """Return an SQL condition that is true for the accepted rows. It is never null.
 
+        Scores are compared as doubles, whatever their column's type.
+
         Args:
             label, score, segment: The columns of the model's label, its score and the row's
                 segment. For Snowflake a plain name is put in upper case, unless it is in quotes.
@@ -246,8 +248,8 @@ class Rule(Saveable, Summarised):
             document: The column of the row's document, where those are the unit. The condition is
                 then a window function, for SELECT or QUALIFY and not for WHERE.
             dialect: "sqlite", "postgresql", "duckdb", "trino", "snowflake", "redshift", "mysql",
-                "bigquery" or "spark". The default runs on the first four, but cannot override a
-                column's own collation.
+                "bigquery" or "spark". The default runs on the first four, but refuses a label with
+                a backslash and cannot override a column's own collation. Nor does "spark".
 
         Returns:
             The expression, with every label and name quoted.

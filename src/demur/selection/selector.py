@@ -37,17 +37,24 @@ class Selector(Saveable):
     expected share of wrong labels among the accepted rows is at most alpha. The expectation is over
     hold-out and batch, and a batch that accepts nothing counts as having no errors.
 
+    Rows are matched by position, and a batch frame's columns by name. Labels such as `1` and
+    `"1.0"`, or `" Cat"` and `"cat"`, are one, unless two classes differ only so. A true label that
+    the model has no column for counts as an error. A row with a NaN score is set aside, in hold-out
+    and batch alike. Scores of two float types are compared in the narrower.
+
     Args:
         scores: Shape (rows, classes), or (rows,) for one confidence a row with `predicted`. Any
             real scores will do, as long as higher means surer.
         y: Shape (rows,). The true label of each row. Where the model's answers are open-ended, such
-            as names or amounts, the true value, which is compared with `predicted`.
+            as names or amounts, the true value, which is compared with `predicted`. They are taken
+            to be so with `within` or `documents`, or if over a quarter of 40 or more rows have an
+            answer that no other has. A saved selector holds none of those values.
         correct: Shape (rows,). In place of `y`, whether each prediction is right. `predicted` is
             then optional, and is a class only with `by`, `classes` or a score for each class.
         within: How far a `predicted` number may be from `y` and be right: 2.5, or "10%" of `y`.
         documents: Shape (rows,). The document that each row is a field of. A document has its
             lowest field's score, is right only if all its fields are, and is accepted whole. The
-            guarantee is then about documents.
+            guarantee is then about documents. A segment must be the same throughout each.
         classes: Shape (classes,). The label of each column. By default a frame's column names, or
             else 0, 1, 2, …
         predicted: Shape (rows,). The model's labels, where they are not the largest score's.
@@ -57,15 +64,24 @@ class Selector(Saveable):
             each.
         weights: Where the hold-out was drawn unlike the batch, how much likelier a row is in the
             batch, up to a common factor: shape (rows,), or a mapping from true class to number.
-            Weights that differ within a class need `max_weight`, or else the batch's weights.
-        max_weight: The largest weight that any row could have, as known without the hold-out.
+            Weights that differ within a class need `max_weight`, or else the batch's weights: a
+            random tenth of the hold-out then sets a cap, to leave out at most 2% of the weight.
+            The share of rows that count is about the mean weight over the bound.
+        max_weight: The largest weight that any row could have, as known without the hold-out,
+            whose own largest is no safe bound.
         class_shares: In place of weights, the true classes' shares of the batch, as in
             `{"fraud": 0.02}`. The classes that are not named share the rest as in the hold-out.
-        logits: Whether the scores are logits, or log-probabilities.
+            One set of shares serves all segments.
+        logits: Whether the scores are logits, or log-probabilities. Rows are then ranked by their
+            log-odds, so that a softmax which rounds to 1 makes no ties.
         refine: Learn better labels and scores from a random part of the hold-out, and calibrate on
-            the rest. The guarantee is the same, and usually fewer rows are left for review.
-        extra: Shape (rows, columns). With `refine`, more numbers a row to learn from, such as a
-            second model's scores.
+            the rest. The guarantee is the same, and usually fewer rows are left for review. It
+            blends a temperature, a bias and weights for each class, and curved borders, by
+            cross-validation, and keeps the model's own scores if those do better. It learns from
+            15% to 60% of the rows, and at most 10,000. Groups go by the refined label.
+        extra: Shape (rows, columns). With `refine`, up to 4,096 more numbers a row to learn from,
+            such as a second model's scores. They must be made without the hold-out's labels. A
+            missing one is taken as its column's median.
         sets: To give the abstained rows sets of labels, a method of `SetPredictor`, such as "lac".
             The scores must then be probabilities or logits.
         sampled_by_group: The hold-out has a set number of rows from each group of predicted
@@ -73,7 +89,8 @@ class Selector(Saveable):
         seed: Decides every random choice.
 
     Raises:
-        InputError: If an argument cannot be used, as when lengths differ or a label is missing.
+        InputError: If an argument cannot be used, as when lengths differ, a label is missing, or
+            the scores show that rows were copied.
 
     References:
         Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
@@ -164,8 +181,7 @@ class Selector(Saveable):
             counts: For a batch too large for memory, the sum of `count` over all its blocks.
             guard: Be stricter where the paper's method errs far above alpha once batches or strata
                 are pooled: with under 10 / alpha rows, and in a small stratum that was lucky.
-                False gives the
-                paper's.
+                False gives the paper's method.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
             set_alpha: Also give the abstained rows sets. In each stratum, the expected number of
                 rows abstained and missed is at most this share of the expected number abstained.
@@ -268,6 +284,8 @@ class Selector(Saveable):
         """Return a selector for the true classes' shares that best explain a batch.
 
         Its promise is only approximate. Where the shares are known, pass `class_shares` instead.
+        The estimate is poor where the model hardly tells the classes apart, and it can hide another
+        kind of shift from the shift check.
 
         Args:
             scores: Shape (rows, classes). The batch's scores, in the hold-out's form.

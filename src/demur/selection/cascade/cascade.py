@@ -37,27 +37,28 @@ FEWEST_TO_DOUBT = 30
 class Cascade(Saveable, Summarised):
     """Asks a cheap model first, a costly one only where that helps, and leaves the rest to people.
 
-    A random 30% of the hold-out sets which rows are sent on, and how two answers become one label
-    and one score. The cascade is then one model, and the other rows calibrate it as a `Selector`
-    does. So if hold-out and batch rows are exchangeable, costly outputs and failures included, and
-    neither model was trained on them, then in each group and segment the expected share of wrong
-    labels among the accepted rows is at most alpha.
+    A random 30% of the hold-out, and at most 2,000 rows, sets which rows are sent on, and how two
+    answers become one label and one score. The cascade is then one model, and the other rows
+    calibrate it as a `Selector` does. So if hold-out and batch rows are exchangeable, costly
+    outputs and failures included, and neither model was trained on them, then in each group and
+    segment the expected share of wrong labels among the accepted rows is at most alpha.
 
     Args:
         cheap: The cheap model's outputs on the hold-out: scores of shape (rows, classes), or the
-            tuple (labels, confidences).
+            tuple (labels, confidences), on any scale. The labels may be open-ended values.
         costly: The costly model's on the same rows, in either form, with NaN where it failed. Or a
             function from positions to those rows' outputs, which is asked only for what is needed.
         y: Shape (rows,). The true label, or value, of each row.
         alpha: The share of accepted rows that may be wrong, or a mapping from group to share.
-        budget: The largest share of rows to send on. By default, rows are sent on wherever 20
-            calls save one review.
+        budget: The largest share of rows to send on, as an aim that is kept two standard errors
+            clear. By default, rows are sent on wherever 20 calls save one review.
         within, classes, by, segments: As in `Selector`.
         logits: Whether both models' scores are logits, or which one's: "cheap" or "costly".
         seed: Decides every random choice.
 
     Raises:
-        InputError: If an argument cannot be used, or many costly outputs are missing.
+        InputError: If an argument cannot be used, or over a quarter of the costly outputs that are
+            needed are missing.
 
     References:
         Sun and Xia, "A Unified Framework for Large-Scale Classification: Error Rate Control and
@@ -81,7 +82,7 @@ class Cascade(Saveable, Summarised):
     selector: Selector
     levels: list[Fraction]
     fixed: Rule | None = None
-    #: Which columns of a table held the costly outputs and the ids, if a command calibrated it.
+    # Which columns of a table held the costly outputs and the ids, if a command calibrated it.
     costly_columns: object = None
     id_names: str | None = None
 
@@ -191,7 +192,8 @@ class Cascade(Saveable, Summarised):
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
 
         Returns:
-            The `Decisions`, in the order of the rows, which also have `sent` and `failed`.
+            The `Decisions`, in the order of the rows, which also have the masks `sent` and
+                `failed`. Their `score` is the estimated chance that a label is right.
 
         Raises:
             InputError: If the outputs are not in the hold-out's form, or not of these rows.
