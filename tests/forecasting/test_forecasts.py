@@ -97,11 +97,12 @@ def test_an_update_widens_only_what_it_should_and_counts_a_row_once():
 @pytest.mark.parametrize(
     ("frequency", "zone"),
     [
-        *((each, None) for each in ["h", "B", "W", "ME", "BME", "QS", "YE", "28D"]),
+        *((each, None) for each in ["h", "bh", "B", "W", "ME", "BME", "QS", "YE", "28D"]),
         ("D", "America/New_York"),
         ("B", "Asia/Tokyo"),
         ("B", "Europe/London"),
         ("MS", "Europe/Berlin"),
+        ("bh", "Australia/Sydney"),
     ],
 )
 def test_every_calendar_gives_the_horizons_of_integers(frequency, zone):
@@ -261,8 +262,69 @@ def test_rows_without_bounds_do_not_count_as_covered():
 def test_a_time_zone_on_only_one_column_is_refused():
     hours, rows = pd.date_range("2024-01-01", periods=30, freq="h"), panel()[0].to_pandas()
     rows = rows.assign(ds=hours.tz_localize("America/New_York")[rows.ds], cutoff=hours[rows.cutoff])
-    with pytest.raises(InputError, match="has a time zone"):
+    with pytest.raises(InputError, match="without a time zone"):
         ForecastIntervals(rows)
+
+
+@pytest.mark.parametrize("written", [lambda times: times, lambda times: times.astype(str)])
+def test_a_time_zone_on_only_one_table_is_refused(written):
+    hours = pd.date_range("2024-01-01", periods=30, freq="h")
+
+    def dated(rows, zone):
+        rows, times = rows.to_pandas(), written(hours.tz_localize(zone))
+        return rows.assign(ds=times[rows.ds], cutoff=times[rows.cutoff])
+
+    backtest, forecast = panel()
+    intervals = ForecastIntervals(dated(backtest, "America/New_York"))
+    issued = intervals.predict(dated(forecast, "America/New_York"), 0.1).to_pandas()
+    naive = dated(forecast, None)
+    with pytest.raises(InputError, match="without a time zone"):
+        intervals.predict(naive.drop(columns="cutoff"), 0.1)
+    with pytest.raises(InputError, match="without a time zone"):
+        intervals.update(issued.assign(ds=naive.ds))
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+def test_nights_and_weekends_are_no_steps_of_business_hours(zone):
+    # Each cutoff is at the end of a day, and summer time begins on 10 March.
+    hours = pd.date_range("2024-03-01 16:00", periods=81, freq="bh").tz_localize(zone)
+    backtest, forecast = panel(windows=9, steps=8)
+    wanted = ForecastIntervals(backtest).predict(forecast, 0.1)
+    backtest, forecast = (
+        rows.assign(ds=hours[rows.ds], cutoff=hours[rows.cutoff])
+        for rows in (backtest.to_pandas(), forecast.to_pandas())
+    )
+    saved = pickle.loads(pickle.dumps(ForecastIntervals(backtest)))
+    for rows in forecast, forecast.drop(columns="cutoff"):
+        found = saved.predict(rows, 0.1)
+        np.testing.assert_allclose(found.upper, wanted.upper)
+        assert found.notes == wanted.notes
+
+
+def test_a_row_on_a_day_that_seemed_closed_is_a_step():
+    days = pd.bdate_range("2024-01-01", periods=30)
+    backtest = panel()[0].to_pandas()
+    backtest = backtest.assign(ds=days[backtest.ds], cutoff=days[backtest.cutoff])
+    forecast = pd.DataFrame({"unique_id": 0, "ds": pd.date_range(days[25], periods=4), "m": 9.0})
+    friday = forecast.assign(ds=forecast.ds + pd.Timedelta(days=4))
+    assert ForecastIntervals(backtest).predict(friday, 0.1).horizon.tolist() == [1, 2, 3, 4]
+
+
+def test_without_cutoffs_a_forecast_starts_as_far_ahead_as_the_backtests_did():
+    backtest, forecast = (rows.filter(pl.col("ds") - pl.col("cutoff") > 2) for rows in panel())
+    found = ForecastIntervals(backtest).predict(forecast.drop("cutoff"), 0.1)
+    assert found.horizon.tolist() == [3, 4] * 5
+    assert "taken as 3 steps ahead" in found.notes[0]
+
+
+def test_the_forecasters_own_bounds_are_kept_apart_from_those_that_adapt():
+    backtest, forecast = panel()
+    intervals, own = ForecastIntervals(backtest), ["m-lo-80", "m-hi-80", "m-lo-90", "m-hi-90"]
+    bounds = intervals.predict(forecast.with_columns(**dict.fromkeys(own, pl.col("m"))), 0.1)
+    assert bounds.to_frame()["own_m-hi-80"].to_list() == forecast["m"].to_list()
+    assert "'m-hi-80' now start with 'own_'" in " ".join(str(bounds).split())
+    intervals.update(intervals.predict(bounds.to_frame(), 0.05).to_frame())
+    assert {ledger.alpha for ledger in intervals.ledgers} == {Fraction(1, 10), Fraction(1, 20)}
 
 
 def test_a_monitor_points_to_the_metrics():

@@ -1,6 +1,5 @@
 """Intervals for forecasts, from a backtest of the same models."""
 
-import re
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -16,7 +15,14 @@ from demur.forecasting.clock import MAX_HORIZON, Clock
 from demur.forecasting.pooling import PooledErrors
 from demur.forecasting.result import ForecastBounds
 from demur.forecasting.scales import replay
-from demur.forecasting.table import HORIZON, USUAL_ID, LongColumns, LongTable, bound_names
+from demur.forecasting.table import (
+    HORIZON,
+    USUAL_ID,
+    LongColumns,
+    LongTable,
+    bound_columns,
+    bound_names,
+)
 from demur.forecasting.windows import Windows
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.intervals.residuals import Range, checked_bounds
@@ -97,14 +103,14 @@ class ForecastIntervals(Saveable):
         table.read([id, time, cutoff], [label, *names], whole=False)
 
         series, self.ids = table.series(id, [])
-        times, is_date = table.times(time)
-        cutoffs = table.cutoffs(cutoff, time, is_date)
+        times, form = table.times(time)
+        cutoffs, _ = table.times(cutoff, form)
         if (is_past := times <= cutoffs).any():
             problem = f"Row {is_past.argmax() + 1} of the backtest is not after its cutoff."
             raise InputError(problem, "Keep only rows that the model had not seen.")
         windows = Windows.of(series, cutoffs, times, "backtest")
-        self.clock = Clock.found(is_date, windows)
-        horizon = self.clock.steps(windows.spread(windows.cutoff), windows.time).clip(1)
+        self.clock = Clock.found(form, windows)
+        horizon = self.clock.horizons(windows, windows.cutoff)
         _check_horizons(windows, horizon)
 
         y = table.finite(label)[windows.order]
@@ -133,7 +139,8 @@ class ForecastIntervals(Saveable):
 
         Args:
             forecast: A frame or file with a row for each series and time. Without a column of
-                cutoffs, each series' first row is one step ahead.
+                cutoffs, each series' first row is as far ahead as in the backtest: usually one
+                step.
             alpha: The share of actuals that may be missed, or a list of such shares.
 
         Returns:
@@ -213,25 +220,22 @@ class ForecastIntervals(Saveable):
         self, table: LongTable, series: Integers, cutoff: str | None, notes: list[str]
     ) -> tuple[Windows, Codes]:
         """Return a forecast's windows, and each row's horizon: 0 for a row of the past."""
-        times, is_date = table.times(self.columns.time, self.clock.is_date)
-        cutoffs = table.cutoffs(cutoff, self.columns.time, is_date) if cutoff else 0 * times
+        clock = self.clock
+        times, _ = table.times(self.columns.time, clock.form)
+        cutoffs = table.times(cutoff, clock.form)[0] if cutoff else 0 * times
         windows = Windows.of(series, cutoffs, times, "forecast")
-        origin, is_first_step = windows.cutoff, np.zeros(len(windows.series), bool)
+        origin, lead = windows.cutoff, np.zeros(len(windows.series), np.int32)
         known = windows.series.clip(0, len(self.ids))
         latest = np.append(self.latest, NEVER)[known]
         if not cutoff:
-            first = windows.time[windows.starts[:-1]]
+            first, has_actual = windows.time[windows.starts[:-1]], latest > NEVER
             # Prophet lists the times that the model was fitted on as well.
-            is_first_step = (first > np.append(self.last_cutoff, NEVER)[known]) | (latest == NEVER)
-            origin = np.where(is_first_step, first, latest)
-            if late := np.count_nonzero(self.clock.steps(latest, first)[latest > NEVER] > 1):
-                notes.append(
-                    f"The forecasts of {late:,} series start well after the last known actual. "
-                    "Each first row was taken as one step ahead. If it is not, add the column "
-                    f"{self.columns.cutoff!r}."
-                )
-        horizon = self.clock.steps(origins := windows.spread(origin), windows.time)
-        horizon = np.maximum(horizon, windows.time > origins) + windows.spread(is_first_step)
+            is_ahead = (first > np.append(self.last_cutoff, NEVER)[known]) | ~has_actual
+            origin, lead[is_ahead] = np.where(is_ahead, first, latest), clock.lead
+            late = np.count_nonzero(clock.steps(latest[has_actual], first[has_actual]) > clock.lead)
+            if late or (clock.lead > 1 and is_ahead.any()):
+                notes.append(_of_first_rows(int(late), clock.lead, self.columns.cutoff))
+        horizon = clock.horizons(windows, origin) + windows.spread(lead)
         if not horizon.any():
             raise InputError(
                 "No row of the forecast is after its cutoff, or after the last known actual.",
@@ -280,7 +284,11 @@ class ForecastIntervals(Saveable):
         table, columns = LongTable(actuals, "table of actuals"), self.columns
         models = self._models_in(table)
         table.require(label=columns.label)
-        issued = [(model, alpha) for model in models for alpha in _levels_in(table, model.name)]
+        issued = [
+            (model, alpha)
+            for model in models
+            for alpha in dict.fromkeys(bound_columns(table.names, model.name).values())
+        ]
         if HORIZON not in table.names or not issued:
             problem = f"The actuals lack {HORIZON!r} or the bounds that their forecasts were given."
             raise InputError(problem, "Join them to the rows that demur wrote.")
@@ -288,7 +296,7 @@ class ForecastIntervals(Saveable):
         numbers = [columns.label, HORIZON, *(model.name for model in models), *ends]
         table.read([columns.id, columns.time], numbers, whole=False)
         series, new = table.series(columns.id, self.ids)
-        times, _ = table.times(columns.time, self.clock.is_date)
+        times, _ = table.times(columns.time, self.clock.form)
         y, ahead = table.finite(columns.label), np.nan_to_num(table.finite(HORIZON))
         checked_bounds(self.bounds, y)
         predicted = [table.finite(model.name) for model in models]
@@ -325,9 +333,12 @@ class ForecastIntervals(Saveable):
                 self.ledgers.append(ledger)
 
 
-def _levels_in(table: LongTable, model: str) -> list[Fraction]:
-    found = (re.fullmatch(rf"{re.escape(model)}-lo-(\d\d?(\.\d+)?)", name) for name in table.names)
-    return [exact_level(1 - Fraction(each[1]) / 100) for each in found if each]
+def _of_first_rows(late: int, lead: int, cutoff: str) -> str:
+    why = f"The forecasts of {late:,} series start well after the last known actual. "
+    return (
+        f"{why if late else ''}Each first row was taken as {counted(lead, 'step')} ahead, as in "
+        f"the backtest. If it is not, add the column {cutoff!r}."
+    )
 
 
 def _inverse(order: Integers | slice) -> Integers | slice:

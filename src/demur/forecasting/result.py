@@ -11,9 +11,11 @@ import polars as pl
 from demur.base.errors import InputError
 from demur.base.levels import Level, exact_level
 from demur.base.text import Paragraphs, Table, counted, number_text, percent, some
-from demur.forecasting.table import HORIZON, PROPHET, bound_names
+from demur.forecasting.table import HORIZON, PROPHET, bound_columns, bound_names
 from demur.inputs.arrays import Codes, Integers
 from demur.intervals.result import Intervals
+
+OWN = "own_"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -63,10 +65,22 @@ class ForecastBounds(Intervals):
             added |= {f"{PROPHET}_lower": self.lower, f"{PROPHET}_upper": self.upper}
         return added
 
+    def _renamed(self) -> dict[str, str]:
+        """The forecaster's own bounds must not pass for demur's, least of all in `update`."""
+        names, added = self.cells.columns, self._added()
+        if HORIZON in names:  # demur wrote this table
+            return {}
+        own = (name for model, _ in self.parts for name in bound_columns(names, model))
+        return {name: OWN + name for name in own if name not in added and OWN + name not in names}
+
     def to_frame(self) -> pl.DataFrame:
-        """Return the forecast with `demur_horizon`, and bounds named as `ETS-lo-90`."""
+        """Return the forecast with `demur_horizon`, and bounds named as `ETS-lo-90`.
+
+        Bounds that the forecast came with are replaced, or at other levels renamed as
+        `own_ETS-lo-80`. For Prophet at one level, `yhat_lower` and `yhat_upper` are set too.
+        """
         added = (pl.Series(*each, nan_to_null=True) for each in self._added().items())
-        return self.cells.with_columns(added)
+        return self.cells.rename(self._renamed()).with_columns(added)
 
     def records(self) -> list[dict[str, Any]]:
         """Return the figures of each model and level. `mean_width` is of the finite intervals."""
@@ -74,10 +88,8 @@ class ForecastBounds(Intervals):
         for (model, alpha), part in self.parts.items():
             widths = part.widths[is_ahead]
             finite = widths[np.isfinite(widths)]
-            mean, infinite = (
-                float(finite.mean()) if len(finite) else None,
-                len(widths) - len(finite),
-            )
+            mean = float(finite.mean()) if len(finite) else None
+            infinite = len(widths) - len(finite)
             figures = {"alpha": float(alpha), "mean_width": mean, "infinite": infinite}
             records.append({"model": model, **figures, "promise": part.promise})
         return records
@@ -89,10 +101,12 @@ class ForecastBounds(Intervals):
         ]
         ahead = counted(int(np.count_nonzero(self.horizon)), "forecast")
         replaced = [name for name in self._added() if name in self.cells.columns]
+        renamed = self._renamed()
         return [
             f"Bounds for {ahead}, up to {counted(int(self.horizon.max(initial=0)), 'step')} ahead.",
             Table(["model", "level", "mean width", "infinite"], rows),
             self.promise + (" The same goes for the table's other rows." if rows[1:] else ""),
             *self.notes,
             *([f"The forecast's own {some(replaced)} are replaced."] if replaced else []),
+            *([f"The forecast's {some(renamed)} now start with {OWN!r}."] if renamed else []),
         ]

@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 
 from demur.base.errors import InputError
+from demur.base.levels import exact_level
 from demur.base.text import percent, some
 from demur.base.wording import option
-from demur.forecasting.clock import ticks
+from demur.forecasting.clock import TimeForm, ticks
 from demur.inputs.arrays import Floats, Integers
 from demur.io.cells import plain
 from demur.io.columns import Schema, arrange, union
 from demur.io.numbers import parse_numbers
 from demur.io.reading import Tables, open_tables
-from demur.io.source import Needed, ReadOptions, walk
+from demur.io.source import Needed, walk
 
 HORIZON = "demur_horizon"
 USUAL_ID = "unique_id"
@@ -45,11 +46,17 @@ def bound_names(model: str, alpha: Fraction) -> tuple[str, str]:
     return f"{model}-lo-{level}", f"{model}-hi-{level}"
 
 
+def bound_columns(names: Sequence[str], model: str) -> dict[str, Fraction]:
+    """Return the columns that are named as a model's bounds, with the alpha of each."""
+    found = (re.fullmatch(rf"{re.escape(model)}-(lo|hi)-(\d\d?(\.\d+)?)", name) for name in names)
+    return {each[0]: exact_level(1 - Fraction(each[2]) / 100) for each in found if each}
+
+
 class LongTable:
     """A table's columns as arrays. `role` is what messages call it."""
 
-    def __init__(self, tables: Tables, role: str, options: ReadOptions | None = None) -> None:
-        self.role, self.sources = role, open_tables(tables, options, role)
+    def __init__(self, tables: Tables, role: str) -> None:
+        self.role, self.sources = role, open_tables(tables, None, role)
         self.names = self.sources[0].head.columns
 
     def require(self, **columns: str | None) -> None:
@@ -98,20 +105,14 @@ class LongTable:
             raise InputError(f"The {self.role}'s column {name!r} is infinite in row {row}.")
         return numbers
 
-    def times(self, name: str, is_date: bool | None = None) -> tuple[Integers, bool]:
-        times, found = ticks(self.values[name], name)
-        if is_date not in (None, found):
-            has, others = ("dates", "numbers") if found else ("numbers", "dates")
-            problem = f"The {self.role}'s column {name!r} has {has}, but other times are {others}."
-            raise InputError(problem)
-        return times, found
-
-    def cutoffs(self, name: str, time: str, is_date: bool) -> Integers:
-        cutoffs, types = self.times(name, is_date)[0], [self.values[n].dtype for n in (name, time)]
-        if len({own.time_zone is None for own in types if isinstance(own, pl.Datetime)}) > 1:
-            problem = f"Only one of the {self.role}'s {name!r} and {time!r} has a time zone."
-            raise InputError(problem, "Give one to both, or to neither.")
-        return cutoffs
+    def times(self, name: str, like: TimeForm | None = None) -> tuple[Integers, TimeForm]:
+        """Read times, which must be `like` the others. Zones may differ, if both have one."""
+        times, form = ticks(self.values[name], name)
+        if like is not None and str(like) != str(form):
+            problem = f"The {self.role}'s column {name!r} has {form}, but other times are {like}."
+            zones = "Give a time zone to all of them, or to none."
+            raise InputError(problem, zones if like.is_date and form.is_date else "")
+        return times, form
 
     def series(self, name: str | None, known: list[str]) -> tuple[Integers, list[str]]:
         """Return each row's series, and the ids of new ones, which are numbered after `known`."""

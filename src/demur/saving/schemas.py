@@ -291,7 +291,10 @@ class Clock(Struct):
     is_date: bool
     step: float
     weekdays: str
+    hours: str = "1"
     day_start: int = 0
+    zone: str | None = None
+    lead: int = 1
 
 
 class Scaling(Struct):
