@@ -6,7 +6,7 @@ classes, weights, conditions and `confidence` are handled here, so each combines
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -24,7 +24,7 @@ from demur.inputs.conditions import Conditions
 from demur.inputs.copies import refuse_copies
 from demur.inputs.factorize import distinct_rows, tally
 from demur.inputs.outputs import ModelOutputs
-from demur.inputs.sorted_scores import SortedScores, first_at_least, order_by_stratum
+from demur.inputs.sorted_scores import SortedScores, first_at_least, order_by_stratum, rows_of_each
 from demur.inputs.strata import Alpha, Strata, StratumName
 
 
@@ -285,7 +285,7 @@ class Thresholds:
         choice, first = distinct_rows(np.column_stack([segments, weights, conditions]))
         column, unlike = distinct_rows(np.column_stack(candidates))
         limits = np.full((len(first), len(unlike)), np.inf)
-        for segment, places in _rows_of_each(segments[first], len(strata.segments)):
+        for segment, places in rows_of_each(segments[first], len(strata.segments)):
             rows = first[places]
             for at, candidate in enumerate(unlike.tolist()):
                 stratum = strata.number(candidates.groups[candidate], segment)
@@ -297,26 +297,17 @@ class Thresholds:
     def residuals(self, scores: Floats, strata: Codes, conditions: Floats) -> Floats:
         """Return how far some hold-out rows score above their regression, or else −∞."""
         found = np.full(len(scores), -np.inf)
-        for stratum, rows in _rows_of_each(strata, len(self.regressions)):
+        for stratum, rows in rows_of_each(strata, len(self.regressions)):
             if regression := self.regressions[stratum]:
                 fitted = regression.thresholds(conditions[rows], np.zeros(len(rows)))
-                found[rows[fitted < np.inf]] = (scores[rows] - np.nan_to_num(fitted))[
-                    fitted < np.inf
-                ]
+                known = fitted < np.inf
+                found[rows[known]] = scores[rows[known]] - fitted[known]
         return found
 
     @cached_property
     def _coverages(self) -> Floats:
         """1 − alpha as numerator and denominator, so that whole weights compare exactly."""
         return np.array([(1 - level).as_integer_ratio() for level in self.levels], np.float64)
-
-
-def _rows_of_each(codes: Codes, count: int) -> Iterator[tuple[int, Integers]]:
-    """Yield each code from 0 to under `count` that some rows have, and those rows."""
-    order = np.argsort(codes)
-    starts = np.searchsorted(codes[order], np.arange(count + 1))
-    for code in np.flatnonzero(np.diff(starts)).tolist():
-        yield code, order[starts[code] : starts[code + 1]]
 
 
 @kernel

@@ -1,6 +1,5 @@
 """What every estimator shares: checking the rows, routing their metadata, and plain prediction."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -10,7 +9,6 @@ from typing import Any, ClassVar, Self, cast, get_type_hints
 import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
-from sklearn.model_selection import KFold, LeaveOneOut
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import (
     UNUSED,
@@ -29,7 +27,6 @@ from demur.base.ranks import rows_needed
 from demur.base.text import counted, some
 from demur.estimators.copies import find_sources
 from demur.estimators.ensembles import Ensemble
-from demur.estimators.folds import Folds, draw_folds, fold_of_row, units
 from demur.estimators.models import TrainingRows, is_frozen, probabilities
 from demur.estimators.rows import (
     ModelInput,
@@ -49,7 +46,7 @@ from demur.inputs.strata import Alpha, Groups
 from demur.intervals.residuals import UNBOUNDED
 from demur.intervals.result import Intervals, IntervalSummary
 from demur.online.windows import Window
-from demur.protocol.guarantee import Basis, Claim, Guarantee, Unit
+from demur.protocol.guarantee import Guarantee, Unit
 from demur.saving import schemas
 from demur.saving.convert import check_version, rebuilt, to_state
 from demur.sets.scorer import SetScorer
@@ -214,7 +211,11 @@ class Wrapper(Public, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _allows(self, allow_shift: bool | None) -> bool:
         """Unless told, only report a shift among groups: the check takes rows as independent."""
-        return self._unit in ("group", "row of a group") if allow_shift is None else allow_shift
+        return self._has_groups if allow_shift is None else allow_shift
+
+    @property
+    def _has_groups(self) -> bool:
+        return self._unit in ("group", "row of a group")
 
     def _worded(self, guarantee: Guarantee) -> Guarantee:
         return guarantee if self._unit == "row" else replace(guarantee, unit=self._unit)
@@ -329,43 +330,6 @@ class Classifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
         """Return the model's own probabilities, in the order of `classes_`."""
         self._check_fitted()
         return probabilities(self.estimator_, pickable(X), self.classes_)
-
-
-class CrossWrapper(Wrapper):
-    """An estimator that trains a model without each fold of `cv`."""
-
-    cv: Folds
-
-    def _draw_folds(self, data: TrainingRows, rng: np.random.Generator) -> list[Integers]:
-        folds = draw_folds(data, self.cv, rng)
-        blind = isinstance(self.cv, int | np.integer | KFold | LeaveOneOut)
-        self._even = blind or len(folds) == units(data)[1]
-        self.fold_of_row_ = fold_of_row(folds)
-        return folds
-
-    def _cross_guarantee(
-        self, claim: Claim, alpha: Fraction, rows: int, in_segment: int | None = None
-    ) -> Guarantee:
-        """`rows` calibrate, one for each unit. The theorems hold with a unit as one data point.
-
-        With segments, the bound is that of the one with `in_segment` rows.
-        """
-        folds = int(self.fold_of_row_.max()) + 1
-        # Theorem 4 of Barber et al. (2021), rounded up to a tenth of a percent. It is ≤ √(2/n).
-        more = 2 * (1 - 1 / folds) / ((in_segment or rows) / folds + 1)
-        # Its second term needs equal folds, which a segment's are not. The first is of a mean of
-        # the folds' p-values, which may be weighted (Vovk and Wang 2020).
-        if in_segment is None or folds == rows:
-            more = min(more, (1 - folds / rows) / (folds + 1))
-        return plus_guarantee(claim, alpha, self._even, Fraction(math.ceil(more * 1000), 1000))
-
-
-def plus_guarantee(
-    claim: Claim, alpha: Fraction, even: bool, more: Fraction | int = 0
-) -> Guarantee:
-    """Return the jackknife+'s bound, which is 2·alpha, and for CV+ a little `more`."""
-    basis: Basis = "worst case" if even else "uneven folds"
-    return Guarantee(claim, [alpha], basis=basis, slack=alpha + more)
 
 
 def warn_if_too_few(

@@ -12,7 +12,8 @@ from demur.base.levels import Level, exact_level, whole_number
 from demur.base.ranks import conformal_ranks, rows_needed
 from demur.base.text import counted, some
 from demur.estimators.bands import BandModels, learn_scale
-from demur.estimators.base import CrossWrapper, Regressor, plus_guarantee, warn_if_too_few
+from demur.estimators.base import Regressor, warn_if_too_few
+from demur.estimators.cross_base import CrossWrapper, plus_guarantee
 from demur.estimators.ensembles import UNSEGMENTED, BySegment, Ensemble
 from demur.estimators.folds import Folds, Seed, generator, one_of_each, resample, units
 from demur.estimators.linear import closed_form
@@ -178,11 +179,8 @@ class EnsembleRegressor(Regressor):
         ranks = conformal_ranks(sizes, level)
         used = np.bincount([0] if segment is None else segment, minlength=len(sizes))[: len(sizes)]
         if len(short := np.flatnonzero((used > 0) & (ranks > sizes))):
-            where = (
-                ""
-                if segment is None
-                else f" in the segment {some([*map(known.name, short.tolist())])}"
-            )
+            names = [] if segment is None else [*map(known.name, short.tolist())]
+            where = f" in the segment {some(names)}" if names else ""
             fewest = int(sizes[short].min())
             where = where if len(short) == 1 else f" or a few more{where}"
             outcome = f"every interval{'' if segment is None else ' there'} is infinite"

@@ -8,7 +8,8 @@ import numpy as np
 from demur.base.errors import warn
 from demur.base.levels import Level, exact_level
 from demur.base.ranks import conformal_rank
-from demur.estimators.base import Classifier, CrossWrapper, warn_if_too_few
+from demur.estimators.base import Classifier, warn_if_too_few
+from demur.estimators.cross_base import CrossWrapper
 from demur.estimators.ensembles import partners
 from demur.estimators.folds import Folds, Seed, cross_fit, fold_of_row, generator, one_of_each
 from demur.estimators.models import Model, TrainingRows, probabilities, refuse_frozen, train

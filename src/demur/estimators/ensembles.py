@@ -24,6 +24,7 @@ from demur.inputs.arrays import (
     check_finite,
     kernel_form,
 )
+from demur.inputs.sorted_scores import rows_of_each
 from demur.inputs.strata import NO_SEGMENTS, Segments, Strata
 from demur.intervals.cross import FoldResiduals, LinearResiduals
 from demur.intervals.residuals import tail_scores
@@ -98,9 +99,8 @@ class Ensemble:
         by: BySegment = UNSEGMENTED,
     ) -> tuple[Ensemble, ShiftCheck]:
         models, own = cross_fit(model, data, folds, numbers, n_jobs)
-        residuals = _residuals(own, data.y)
-        made = cls(models, residuals[rows], fold_of_row(folds)[rows])
-        return made._checked(own[rows], residuals[rows], by)
+        made = cls(models, _residuals(own, data.y)[rows], fold_of_row(folds)[rows])
+        return made._checked(own[rows], by)
 
     @classmethod
     def of_bands(
@@ -123,14 +123,14 @@ class Ensemble:
             Matrix(own[:2].T, "The model's prediction"), data.y, kernel_form(own[2])
         )
         made = cls([], tails.max(axis=0)[rows], fold_of_row(folds)[rows], bands=list(bands))
-        return made._checked((own[0] / 2 + own[1] / 2)[rows], made.residuals, by)
+        return made._checked((own[0] / 2 + own[1] / 2)[rows], by)
 
     @classmethod
     def of_ridge(
         cls, model: object, ridge: RidgeFit, y: Floats, by: BySegment = UNSEGMENTED
     ) -> tuple[Ensemble, ShiftCheck]:
         errors = ridge.left_out_residuals()
-        return cls([model], np.abs(errors), ridge=ridge)._checked(y - errors, np.abs(errors), by)
+        return cls([model], np.abs(errors), ridge=ridge)._checked(y - errors, by)
 
     @classmethod
     def of_resamples(
@@ -148,16 +148,14 @@ class Ensemble:
         residuals = np.where(bag.scored, _residuals(bag.own, data.y[rows]), np.inf)
         # A row's terms add up to 0, so taking 1/B away changes no product, and shortens the slopes.
         slopes = bag.shares - 1 / len(bag.models)
-        return cls(bag.models, residuals, slopes=slopes)._checked(
-            bag.own, residuals, by, bag.scored
-        )
+        return cls(bag.models, residuals, slopes=slopes)._checked(bag.own, by, bag.scored)
 
     def _checked(
-        self, own: Floats, scores: Floats, by: BySegment, scored: Mask | slice = slice(None)
+        self, own: Floats, by: BySegment, scored: Mask | slice = slice(None)
     ) -> tuple[Ensemble, ShiftCheck]:
         """Return this in its segments, and the shift check of the rows' own predictions."""
         codes = None if by.codes is None else by.codes[scored]
-        rows = LabelledRows(_signals(own[scored], codes), [scores[scored]])
+        rows = LabelledRows(_signals(own[scored], codes), [self.residuals[scored]])
         check = ShiftCheck.of(Strata(segments=by.segments), ["predictions"], rows)
         if by.codes is None:
             return self, check
@@ -218,11 +216,8 @@ class Ensemble:
         parts: list[tuple[FoldResiduals | LinearResiduals, Any]] = [(self._plus, slice(None))]
         if segment is not None:
             bounds[:] = [[-np.inf], [np.inf]]
-            known, codes = (
-                self._by_segment,
-                ((segment[own[0]], own) for own in rows_by_code(segment)),
-            )
-            parts = [(known[code], own) for code, own in codes if code < len(known)]
+            known = self._by_segment
+            parts = [(known[code], own) for code, own in rows_of_each(segment, len(known))]
         for plus, rows in parts:
             for level, (lower, upper) in zip(levels, bounds, strict=True):
                 lower[rows], upper[rows] = plus.bounds(terms[rows], level)

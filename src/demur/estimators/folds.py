@@ -15,6 +15,7 @@ from demur.estimators.jobs import run_jobs
 from demur.estimators.models import TrainingRows, train
 from demur.estimators.rows import take
 from demur.inputs.arrays import Array, Codes, Floats, Integers
+from demur.inputs.sorted_scores import rows_of_each
 
 
 class Splitter(Protocol):
@@ -98,8 +99,7 @@ def draw_folds(data: TrainingRows, cv: Any, rng: np.random.Generator) -> list[In
 
 def rows_by_code(codes: Array) -> list[Integers]:
     """Return the rows of each fold or segment that has any, in the order of their codes."""
-    order = np.argsort(codes, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    return [rows for _, rows in rows_of_each(codes, int(codes.max()) + 1)]
 
 
 def _partition(splits: Iterable[tuple[Array, Array]], rows: int) -> list[Integers]:

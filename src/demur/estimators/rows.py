@@ -128,7 +128,6 @@ def stack(first: Any, second: Any) -> Any:
 
 
 def _stack_pandas(first: Any, second: Any) -> Any:
-
     if not isinstance(second, type(first)):
         second = np.asarray(second)
         _check_widths(first, second)

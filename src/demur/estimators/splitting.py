@@ -89,7 +89,7 @@ class SplitWrapper(Wrapper):
 
     def _before_check(self) -> None:
         self._check_fitted()
-        if self._unit in ("group", "row of a group"):
+        if self._has_groups:
             warn(
                 "The estimator was fitted with groups, and new rows are tested as if independent. "
                 "Give one random row of each new group, or false alarms will be too common."

@@ -1,5 +1,6 @@
 """Scores sorted within each stratum: all that calibration keeps of a hold-out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,14 @@ def order_by_stratum(scores: Floats, stratum: Codes) -> Integers:
     # NumPy's stable sort is a linear radix sort for keys of 8 and 16 bits.
     keys = stratum[by_score].astype(np.min_scalar_type(stratum.max(initial=0)))
     return by_score[np.argsort(keys, kind="stable")]
+
+
+def rows_of_each(codes: Codes | Integers, count: int) -> Iterator[tuple[int, Integers]]:
+    """Yield each code from 0 to under `count` that some rows have, and those rows, in order."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.searchsorted(codes[order], np.arange(count + 1))
+    for code in np.flatnonzero(np.diff(starts)).tolist():
+        yield code, order[starts[code] : starts[code + 1]]
 
 
 @kernel

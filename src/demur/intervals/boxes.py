@@ -111,7 +111,6 @@ class Boxes(CoverageResult):
 
     def to_frame(self) -> pl.DataFrame:
         """Return a Polars frame with the columns `<target>_lower` and `<target>_upper`."""
-
         ends = {"lower": self.lower, "upper": self.upper}
         named = enumerate(self.targets)
         return pl.DataFrame({f"{name}_{e}": ends[e][:, at] for at, name in named for e in ends})

@@ -89,5 +89,4 @@ class Intervals(CoverageResult):
 
     def to_frame(self) -> pl.DataFrame:
         """Return a Polars frame with the columns `lower` and `upper`."""
-
         return pl.DataFrame({"lower": self.lower, "upper": self.upper})

@@ -124,7 +124,6 @@ class PredictionSets(CoverageResult):
 
     def to_frame(self) -> pl.DataFrame:
         """Return a Polars frame with the columns `set`, a list of labels, and `set_size`."""
-
         check_polars_threads()
         columns, starts = self._members()
         labels = gather(self.classes.tolist(), columns)
