@@ -2,6 +2,7 @@
 
 Copies must stay on one side of a split, and calibrate once. Chance ties must not: new rows tie with
 the training rows just as often, so holding each value out whole would break exchangeability.
+Copies still train, except in full conformal and the closed form of the jackknife+.
 """
 
 import math

@@ -82,7 +82,8 @@ class CrossConformalClassifier(RefittingClassifier, CrossWrapper):
     The guarantee: if the n rows of `fit` and a new row are i.i.d., its set holds the true label
     with probability ≥ 1 − 2·alpha − √(2/n), over all those rows. That needs equal folds drawn
     without regard to the data, which stratified folds are not. With `LeaveOneOut()` it is
-    ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha. With `groups`, read groups for rows.
+    ≥ 1 − 2·alpha. Coverage is usually near 1 − alpha. With `groups`, read groups for rows. A
+    model whose rows lack a rare class gives it the probability 0.
 
     Args:
         estimator: An untrained classifier with `predict_proba` or `decision_function`. Put any

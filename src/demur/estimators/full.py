@@ -36,6 +36,12 @@ class FullConformalRegressor(Regressor, FullWrapper):
     row, and the guarantee then holds only as far as the grid finds every conforming value. A model
     that fits its rows perfectly finds that every value conforms, and gives infinite bounds.
 
+    Where the conforming values form several pieces, the interval spans them all. The closed form,
+    here and for the jackknife+, is not used in a pipeline, with `positive=True` or an iterative
+    solver, for a sparse matrix of over 16 million cells, or where `LinearRegression` drops a
+    direction of badly scaled features. To keep it, transform X beforehand in a way that learns
+    nothing from these rows.
+
     Args:
         estimator: An untrained regressor. Put any pipeline or search inside it.
         alpha: The share of intervals that may miss.

@@ -101,7 +101,9 @@ class QuantileConformalRegressor(QuantileModels, WeighableSplit):
             alpha / 2, and at the median for `predict`. Or models of a low and a high quantile, with
             a middle one for `predict` if wanted, in any order. Or one model that predicts two or
             more columns, whose lowest and highest are taken. Trained ones go in as
-            `FrozenEstimator(model)`.
+            `FrozenEstimator(model)`. The setting is found, in a pipeline or a search too, for
+            `QuantileRegressor()`, `HistGradientBoostingRegressor(loss="quantile")`,
+            `LGBMRegressor(objective="quantile")` and `XGBRegressor(objective="reg:quantileerror")`.
         alpha: The share of intervals that may miss.
         quantile_param: The name of the quantile setting, where it is not found unaided.
         symmetric, bounds: As in `IntervalPredictor`.

@@ -30,9 +30,9 @@ class SplitConformalClassifier(Classifier, WeighableSplit):
     with probability ≥ 1 − alpha, over all those rows.
 
     Args:
-        estimator: A classifier with `predict_proba` or `decision_function`. Put any pipeline or
-            search inside it. A trained one goes in as `FrozenEstimator(model)`, and then every row
-            calibrates.
+        estimator: A classifier with `predict_proba`, or a `decision_function` whose softmax is
+            taken. Put any pipeline or search inside it. A trained one goes in as
+            `FrozenEstimator(model)`, and then every row calibrates.
         alpha: The share of sets that may miss, or a mapping from group to share.
         method, by, allow_empty, randomize: As in `SetPredictor`.
         holdout_size: The share, or the number, of rows that calibrate.

@@ -49,13 +49,16 @@ class ForecastIntervals(Saveable):
             `cross_validation` of statsforecast or Prophet. Rows that lack a number are left out.
         models: The columns of forecasts. By default `yhat`, or else every other column of numbers.
         id: The column of the series. By default `unique_id`; with none, there is one series.
-        time: The column of the time that is forecast: dates or whole numbers.
+        time: The column of the time that is forecast: dates or whole numbers. A step may be any
+            fixed time, a business day or hour, a month, a quarter or a year. Rows may be missing.
+            Business hours count best in their own time zone, or with none.
         cutoff: The column of the last time that the model had seen.
         label: The column of the actual values.
         bounds: The lowest and highest possible value, such as `(0, None)` for sales.
 
     Raises:
-        InputError: If a column is missing, a row is repeated, or the series differ in frequency.
+        InputError: If a column is missing, a row is repeated, the series differ in frequency, or
+            only some times have a time zone.
 
     References:
         Stankevičiūtė, Alaa and van der Schaar (2021), "Conformal Time-Series Forecasting".

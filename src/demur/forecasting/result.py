@@ -26,6 +26,8 @@ class ForecastBounds(Intervals):
         horizon: Shape (rows,). The steps since the cutoff. It is 0 for a row of the past, such as
             Prophet lists, and the bounds there are NaN.
         notes: What to know about these rows, as sentences.
+        parts: The `Intervals` of each model and level, as `of` gives them.
+        cells: The forecast as it was read.
 
     Examples:
         >>> import demur

@@ -160,6 +160,9 @@ _NO_ANSWER = "Those rows get infinite quantiles, and NaN for the rest."
 class Distributions(Indexed):
     """One predictive distribution a row. Each method gives one number a row.
 
+    A quantile beyond what the hold-out can show is infinite, with a warning. A row with a missing
+    number or a new segment gets infinite quantiles, and NaN for the rest.
+
     Attributes:
         shift: How the batch differs from the hold-out, or None.
 
@@ -271,7 +274,8 @@ class Distributions(Indexed):
         """Return P(y ≤ value), for one value or one a row: (errors at most its + ½) / (n + 1).
 
         With `smooth`, the row and its ties count for a random share, a hash of `seed`, the
-        prediction and the value. The result at the true value is then uniform.
+        prediction and the value. The result at the true value is then uniform, if rows seldom
+        repeat.
 
         Args:
             value: A number, or shape (rows,).

@@ -39,17 +39,27 @@ class IntervalPredictor(SplitPredictor[Intervals]):
     split conformal regression: the hold-out is its calibration set, the residual its nonconformity
     score, and `segments` make it Mondrian.
 
+    Both ends belong to an interval, and rows with the same error are covered together. A number
+    that is missing or infinite is refused in the hold-out. In a batch it gives an infinite interval
+    and a warning, as a new segment does. `threshold` is the half-width, in units of `scale`.
+
     Args:
         predictions: Shape (rows,), or (rows, 2) for a low and a high quantile (CQR). They are for a
-            hold-out that the model did not train on.
+            hold-out that the model did not train on. Quantiles that cross change places, and ends
+            that cross after a negative correction become their midpoint.
         y: Shape (rows,). The hold-out's true values.
         scale: Shape (rows,). How large an error is expected in each row. Widths are in proportion
-            to it.
+            to it, so 0 gives the prediction itself unless the threshold is infinite.
         segments: Shape (rows,), or (rows, columns) to cross. Coverage then holds in each segment.
         conditions: Shape (rows, columns). Coverage then holds in each group that a 0/1 column
-            marks, though they overlap, and under linear tilts along the other columns.
+            marks, though they overlap, and under linear tilts along the other columns: with rows
+            weighted by a linear function that is never negative, such as `temp − lowest`. Collinear
+            columns are harmless, but a new row that breaks their relation gets an infinite
+            interval. `check` tests each side of each 0/1 column too, with an approximate chance of
+            a false alarm, and `Monitor` watches all rows together.
         weights: Shape (rows,). Under covariate shift, the batch's density over the hold-out's at
-            each row, up to a common factor.
+            each row, up to a common factor. Equal weights give exactly the unweighted result. The
+            shift check compares the batch with the weighted hold-out, less any heavier rows.
         symmetric: If False, each tail is calibrated alone, at half of alpha.
         bounds: The lowest and highest possible value, such as `(0, None)` for a price.
 

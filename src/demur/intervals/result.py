@@ -46,6 +46,7 @@ class Intervals(CoverageResult):
 
     Attributes:
         guarantee: What is promised of them, or None for intervals built by hand.
+        shift: How the batch differs from the hold-out, or None.
 
     Raises:
         InputError: If the two shapes differ.

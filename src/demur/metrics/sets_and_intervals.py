@@ -199,7 +199,8 @@ def coverage_by_feature(
     """Return the coverage in bins of a numeric feature. Rows with no value have the key None.
 
     `bins` is a number of about equally full bins, whose keys are their least and greatest value. Or
-    it is a list of cuts, and a key is the two cuts around a bin. A value on a cut goes above it.
+    it is a list of cuts, and a key is the two cuts around a bin. A value on a cut goes above it,
+    and tied values are never split.
 
     Args:
         y: Shape (rows,). The truth of each row.
@@ -232,7 +233,7 @@ def interval_score(
 
     Args:
         y: Shape (rows,). The truth of each row.
-        result: Sets or intervals; or shape (rows, classes) of bool; or shape (rows, 2) of bounds.
+        result: Intervals, or shape (rows, 2) of bounds.
         alpha: The miscoverage level of the intervals.
         segments: Shape (rows,). Give a figure for each segment.
 

@@ -30,7 +30,8 @@ def worst_slab_coverage(
     A random quarter of the rows picks the slab, among those along each feature and along
     `directions` random ones that hold at least `share` of them. The other rows measure it, so the
     search does not bias the figure (Romano, Sesia and Candès 2020). Features are standardised
-    first. It is NaN if none of the other rows lies in the slab.
+    first. It is NaN if none of the other rows lies in the slab. By default it rests on about 7.5%
+    of the rows, so with few it is noisy.
 
     Args:
         y: Shape (rows,). The truth of each row.

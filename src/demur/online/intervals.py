@@ -54,12 +54,16 @@ class OnlineIntervals(Stream):
             best, and corrects the level by the misses so far. "aci" is adaptive conformal
             inference. "none" keeps the level at alpha, over a sliding window or decaying weights.
         step: For "aci", how far each label moves the level. The default is 0.005.
-        window: How many of the latest rows are kept.
-        decay: The factor by which a row's weight falls with each later one, such as 0.99.
+        window: How many of the latest rows are kept, up to 1,000,000. The default is 100 / alpha,
+            or 192 / alpha for "auto", and twice that with separate ends.
+        decay: The factor by which a row's weight falls with each later one, such as 0.99. Rows
+            are then kept until they weigh a millionth. It goes with "none" and "aci".
         delay: How many rows may be predicted before an earlier one's label comes: h − 1 for
-            forecasts h steps ahead. It is not needed where rows have `ids`.
+            forecasts h steps ahead. It is not needed where rows have `ids`. At most 5,000,000 rows
+            may wait.
         symmetric: Whether both ends lie equally far from the prediction. By default each end is set
-            alone, at half of the level, so that the interval follows a drift in the mean.
+            alone, at half of the level, so that the interval follows a drift in the mean and need
+            not hold the prediction. A symmetric one follows a change in spread sooner.
 
     Raises:
         InputError: If an argument cannot be used, as when lengths differ or a label is missing.

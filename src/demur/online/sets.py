@@ -28,6 +28,7 @@ class OnlineSets(Stream):
     The guarantee is that of `OnlineIntervals`, for labels that are among the classes. The likeliest
     class is added to a set after its miss is counted, unless `allow_empty`, so an accurate model
     covers more than 1 − alpha and saves up no misses for later.
+    Only a full set holds any other label.
 
     Args:
         scores, y: A history, oldest first, that the model did not train on. With none, give

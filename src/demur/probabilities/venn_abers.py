@@ -49,7 +49,8 @@ class VennAbers(Saveable):
     is not of the class, and `upper` as one that is. The guarantee: if the hold-out and the row are
     exchangeable, let P be the one of the two that matches the row's truth. Then the chance of the
     class, given P, is exactly P, over hold-outs and rows. That holds for each class and segment.
-    The merged `probability` has no such guarantee of its own.
+    The merged `probability` has no such guarantee of its own. Of two classes, it has the least
+    worst-case regret in log loss. Of more, it can lie outside its `lower` and `upper`.
 
     Args:
         scores: For a hold-out that the model did not train on. Shape (rows,): any number that is
@@ -149,6 +150,7 @@ class VennAbers(Saveable):
             scores: The batch's scores, in the hold-out's form.
             segments: Shape (rows,). Each row's segment, if the hold-out had them.
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
+                A batch that you chose by its scores needs it too, though that does no harm.
 
         Returns:
             The `CalibratedProbabilities`, in the order of the rows and the shape of `scores`.

@@ -67,7 +67,8 @@ class Hierarchy(Score):
 
     `tree` maps each branch to its children, as in `{"animal": ["cat", "dog"]}`. A child is a class,
     another key, or a nested mapping. A class scores the probability of the last node on the climb
-    that lacks it.
+    that lacks it. Several roots are joined under "*", and leaves that the model lacks are left out.
+    With `by`, thresholds can mark part of a node. It is then filled out, which only adds coverage.
 
     Args:
         tree: A mapping from each branch to its children.

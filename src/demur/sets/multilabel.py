@@ -56,7 +56,8 @@ class MultiLabelSets(PredictionSets):
 class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
     """Gives each row the labels that score above a threshold, and bounds what is missed.
 
-    The bounds are on average over the hold-out and the row, which must be exchangeable.
+    The bounds are on average over the hold-out and the row, which must be exchangeable. A row with
+    no true label misses nothing, and a set may be empty. `threshold` is the lowest score kept.
 
     Args:
         scores: Shape (rows, classes). Higher means likelier. They need not sum to 1.
@@ -146,7 +147,7 @@ class MultiLabelPredictor(SplitPredictor[MultiLabelSets]):
                 each group. A list of levels gives a `ByLevel`.
             segments: Shape (rows,). Each row's segment, if the hold-out had them.
             confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once,
-                and not on average. That is a training-conditional guarantee.
+                and not on average. That is a training-conditional guarantee. It is not for "share".
             allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
 
         Returns:

@@ -36,6 +36,10 @@ class SetPredictor(SplitPredictor[PredictionSets]):
     split (inductive) conformal prediction: the hold-out is its calibration set, `method` its
     nonconformity score, and `by` and `segments` make it Mondrian.
 
+    Arrays, frames and tensors are read one block at a time, and a frame's columns are matched by
+    name. Rows must sum to 1, within 0.02 + 0.005 a class and at most 0.25. A missing number is
+    refused in the hold-out. In a batch it gives a full set and a warning, as a new segment does.
+
     Args:
         scores: Shape (rows, classes). Probabilities, for a hold-out that the model did not train
             on.
@@ -44,17 +48,19 @@ class SetPredictor(SplitPredictor[PredictionSets]):
             0…K−1.
         method: "lac", "aps", "raps", "saps", "margin", "top_k" or "ordinal"; a score with settings,
             such as `demur.sets.RAPS(penalty=0.1)` or `demur.sets.Hierarchy(tree)`; or a function
-            from probabilities to scores.
+            from probabilities to scores, where higher means less plausible. It must score each row
+            by itself, as it is called on blocks of rows from several threads, and cannot be saved.
         by: None, "class", or groups of classes. Coverage then holds for each true class or group.
         segments: Shape (rows,), or (rows, columns) to cross. Coverage then holds in each segment.
         conditions: Shape (rows, columns). Coverage then holds in each group that a 0/1 column
-            marks, though they overlap, and under linear tilts along the other columns.
+            marks, though they overlap, and under linear tilts along the other columns. See
+            `IntervalPredictor`.
         weights: Under covariate shift, shape (rows,); under label shift, a mapping from class to
             weight. A weight is the batch's density over the hold-out's, up to a common factor.
         logits: Whether `scores` are logits or log-probabilities.
         allow_empty: Whether a set may lack the likeliest class.
         randomize: Whether to smooth the steps of APS, RAPS, SAPS and top-k with a draw for each
-            row.
+            row. LAC and margin have no steps, and ignore it.
         seed: The draws are a hash of this and the row.
 
     Raises:
@@ -148,6 +154,9 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         allow_shift: bool = False,
     ) -> PredictionSets:
         """Return a set for each row, which misses the true label at most `alpha` of the time.
+
+        The shift check compares each row's highest probability, and the mix of predicted classes,
+        in each segment. With `by`, a difference counts only if no mix of the groups explains it.
 
         Args:
             scores: Shape (rows, classes). The batch's scores, in the hold-out's form.

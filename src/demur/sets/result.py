@@ -61,6 +61,7 @@ class PredictionSets(CoverageResult):
 
     Attributes:
         guarantee: What is promised of them, or None for sets built by hand.
+        shift: How the batch differs from the hold-out, or None.
 
     Raises:
         InputError: If the two shapes do not fit.

@@ -154,6 +154,7 @@ class RiskController(Saveable):
 
         Returns:
             The `RiskChoice`. Where the hold-out can vouch for no setting it has None, and warns.
+            Then do what has no loss, such as sending the row to a person.
 
         Raises:
             InputError: If `alpha` is out of that range.
