@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +21,7 @@ def replacing(path: FilePath) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device, not a file.")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.partial")
     # A signal between the yield and the caller's block leaves this generator suspended for good.
     remove = atexit.register(partial(draft.unlink, missing_ok=True))
     try:

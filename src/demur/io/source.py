@@ -28,8 +28,8 @@ from demur.io.numbers import (
     shows_decimal_comma,
     shows_decimal_point,
 )
-from demur.io.pipes import Spool
 from demur.io.totals import summary_row
+lazy from demur.io.pipes import Spool
 
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., ]\d{3})+")
 _NO_NUMBER = "is not a number", "Correct it, or leave the cell empty."

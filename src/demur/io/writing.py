@@ -18,7 +18,7 @@ from demur.io.delimited import Delimited
 from demur.io.json_lines import JsonLines
 from demur.io.json_rows import JsonDocument
 from demur.io.source import Source
-from demur.io.workbook import check_size, write_workbook
+lazy from demur.io.workbook import check_size, write_workbook
 
 _LEVELS = {"lzma": {"preset": 1}, "compression.zstd": {"level": 3}}
 

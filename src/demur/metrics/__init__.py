@@ -1,9 +1,13 @@
 """How well decisions, sets, intervals and probabilities did, once the true labels are known."""
 
-from demur.metrics.decisions import false_decision_proportion, pooled_false_decision_rate, power
-from demur.metrics.probabilities import calibration_error
-from demur.metrics.scorers import scorer
-from demur.metrics.sets_and_intervals import (
+lazy from demur.metrics.decisions import (
+    false_decision_proportion,
+    pooled_false_decision_rate,
+    power,
+)
+lazy from demur.metrics.probabilities import calibration_error
+lazy from demur.metrics.scorers import scorer
+lazy from demur.metrics.sets_and_intervals import (
     coverage,
     coverage_by_feature,
     coverage_by_size,
@@ -13,7 +17,7 @@ from demur.metrics.sets_and_intervals import (
     mean_width,
     missed_share,
 )
-from demur.metrics.slab import worst_slab_coverage
+lazy from demur.metrics.slab import worst_slab_coverage
 
 __all__ = [
     "calibration_error",

@@ -11,23 +11,21 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError, warn
 from demur.base.text import some
 from demur.base.wording import command, message, one_of, option
-from demur.flagging.flagger import Flagger
-from demur.flagging.rule import FlagRule
 from demur.inputs.labels import Labels
 from demur.io import paths
-from demur.io.json_rows import holds_saved_object
 from demur.io.reading import Tables, files_of, is_path, listed_tables, open_tables
 from demur.io.source import Source
 from demur.pipeline.finding.class_columns import family_of, named_classes
 from demur.pipeline.finding.finder import Finder
-from demur.pipeline.finding.flags import FlagSearch
-from demur.pipeline.finding.truth import with_marks
 from demur.pipeline.holdout import LabelledTable, Task, read_holdout, read_labelled
-from demur.pipeline.labelled_rows import split_table
 from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
 from demur.saving.convert import rebuilt
 from demur.saving.saveable import Saveable, load
+lazy from demur.io.json_rows import holds_saved_object
+lazy from demur.pipeline.finding.flags import FlagSearch
+lazy from demur.pipeline.finding.truth import with_marks
+lazy from demur.pipeline.labelled_rows import split_table
 
 #: A labelled table, a saved file, or a calibrated object.
 HoldOutSource = Tables | Saveable
@@ -170,7 +168,7 @@ def saved_columns(made: Any, finder: Finder | None) -> ColumnRoles:
         if columns.is_matrix and "score" in options.named and classes:
             named = options.classes or named_classes(family_of(columns.scores, classes), classes)
             columns = replace(columns, classes=tuple(named))
-    elif isinstance(made, Flagger | FlagRule) and made.format.width == 1:
+    elif made.kind() in ("Flagger", "FlagRule") and made.format.width == 1:
         sought = made.holdout.positives
         search = FlagSearch(finder, None, sought.name if sought.is_class else None)
         columns = search.scores(finder.base(regression=sought.above is not None))

@@ -8,7 +8,6 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
 from demur.base.wording import command, option
-from demur.flagging.rule import FlagRule
 from demur.inputs.strata import Alpha, By
 from demur.inputs.values import Within
 from demur.io import paths
@@ -26,10 +25,11 @@ from demur.pipeline.depleted import check_depleted_alike
 from demur.pipeline.options import ColumnNames, Progress, RunOptions, TableOptions
 from demur.pipeline.running import FileResult, run
 from demur.pipeline.safeguards import check_output
-from demur.pipeline.selecting import selector_for
-from demur.selection.rule import Rule
 from demur.selection.whole_batch import WholeBatch
-from demur.sets.scores import Method, score_for
+lazy from demur.flagging.rule import FlagRule
+lazy from demur.pipeline.selecting import selector_for
+lazy from demur.selection.rule import Rule
+lazy from demur.sets.scores import Method, score_for
 
 
 def decide_file(

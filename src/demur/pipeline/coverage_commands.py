@@ -8,7 +8,6 @@ from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
 from demur.inputs.strata import Alpha, By
-from demur.intervals.residuals import Range
 from demur.io.reading import Tables
 from demur.io.source import DecimalMark, Encoding
 from demur.pipeline.calibrating import (
@@ -18,7 +17,8 @@ from demur.pipeline.calibrating import (
 )
 from demur.pipeline.options import ColumnNames, Progress, RunOptions, TableOptions
 from demur.pipeline.running import FileResult, run
-from demur.sets.scores import Method
+lazy from demur.intervals.residuals import Range
+lazy from demur.sets.scores import Method
 
 
 def sets_file(

@@ -13,7 +13,7 @@ from demur.io.header import match_names
 from demur.io.source import Source
 from demur.pipeline.calibrating import Calibrated
 from demur.pipeline.marked_samples import REST_OF
-from demur.selection.holdout import HoldOut
+lazy from demur.selection.holdout import HoldOut
 
 MOST_TABLES = 50
 _WAYS_ON = message(

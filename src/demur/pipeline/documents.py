@@ -11,7 +11,7 @@ from demur.inputs.arrays import Floats
 from demur.inputs.outputs import ModelOutputs
 from demur.io.source import Source, walk
 from demur.pipeline.roles import ColumnRoles
-from demur.selection.holdout import HoldOut
+lazy from demur.selection.holdout import HoldOut
 
 
 def document_ids(values: pl.DataFrame, columns: ColumnRoles) -> pl.Series:

@@ -18,8 +18,6 @@ from demur.io.source import Needed, Source
 from demur.pipeline.columns import read_columns
 from demur.pipeline.finding.finder import Finder
 from demur.pipeline.finding.sample import Sample, labels_in
-from demur.pipeline.finding.truth import TruthSearch
-from demur.pipeline.labelled_rows import TruthFile
 from demur.pipeline.marked_samples import (
     RATE,
     SAMPLE,
@@ -32,6 +30,8 @@ from demur.pipeline.marked_samples import (
 from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.safeguards import has_protocol, refuse_reviewed
+lazy from demur.pipeline.finding.truth import TruthSearch
+lazy from demur.pipeline.labelled_rows import TruthFile
 
 # Decisions take any scores, sets a probability for every class, and intervals a number.
 Task = Literal["decisions", "sets", "intervals"]

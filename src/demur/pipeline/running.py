@@ -9,14 +9,11 @@ from demur.answers import SOURCE
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import Paragraphs, Summarised, counted
-from demur.flagging.procedures import Flagging
 from demur.io import paths
-from demur.io.parts import Parts
 from demur.io.reading import files_of
 from demur.io.source import ColumnReader, Source
 from demur.io.view import View
 from demur.io.writing import Writer, writer_type
-from demur.pipeline.batch import CountedBatch, count_batch
 from demur.pipeline.calibrating import Calibrated
 from demur.pipeline.cluster import client_for, on_each_source
 from demur.pipeline.depleted import check_depleted_alike
@@ -26,9 +23,12 @@ from demur.pipeline.options import RunOptions
 from demur.pipeline.passes import Tick, write_part
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.safeguards import check_output, existing_columns
-from demur.pipeline.sidecar import write_flag_sidecar, write_sidecar
 from demur.protocol.counts import Procedure
-from demur.selection.decisions import Selection
+lazy from demur.flagging.procedures import Flagging
+lazy from demur.io.parts import Parts
+lazy from demur.pipeline.batch import CountedBatch, count_batch
+lazy from demur.pipeline.sidecar import write_flag_sidecar, write_sidecar
+lazy from demur.selection.decisions import Selection
 
 
 @dataclass(frozen=True, repr=False)

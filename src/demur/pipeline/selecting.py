@@ -17,9 +17,9 @@ from demur.pipeline.finding.sample import Sample
 from demur.pipeline.holdout import LabelledTable, read_holdout
 from demur.pipeline.marked_samples import RATE, SAMPLE
 from demur.pipeline.options import TableOptions
-from demur.selection.class_shares import with_estimated_shares
 from demur.selection.selector import Selector
 from demur.selection.weighting import Weighting
+lazy from demur.selection.class_shares import with_estimated_shares
 
 # With any of these, a stratified sample's extra rows cannot count.
 _NEED_A_PLAIN_SAMPLE = {"refine", "class_shares", "estimate_shares"}

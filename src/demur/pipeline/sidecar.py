@@ -11,15 +11,15 @@ import msgspec
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.wording import command
-from demur.flagging.holdout import FlagHoldOut
-from demur.flagging.summary import FlagSummary
 from demur.io import paths
 from demur.pipeline.roles import ColumnRoles
 from demur.saving import schemas
 from demur.saving.convert import check_version, rebuilt, to_state
-from demur.saving.migrations import version_1
-from demur.selection.holdout import HoldOut
-from demur.selection.summary import DecisionSummary
+lazy from demur.flagging.holdout import FlagHoldOut
+lazy from demur.flagging.summary import FlagSummary
+lazy from demur.saving.migrations import version_1
+lazy from demur.selection.holdout import HoldOut
+lazy from demur.selection.summary import DecisionSummary
 
 NO_ALPHA = 1.0
 

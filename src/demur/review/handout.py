@@ -18,16 +18,16 @@ from demur.base.wording import command, message, option
 from demur.inputs.arrays import Codes, Integers, Mask
 from demur.io import paths
 from demur.io.source import DecimalMark, ReadOptions
-from demur.pipeline.documents import document_ids
 from demur.pipeline.safeguards import check_output
 from demur.review import label_studio
 from demur.review.delimited import write_delimited
 from demur.review.returned import read_returned
 from demur.review.rows import Handout, Picked, among, draw, numbered
-from demur.review.samples import Stratified
 from demur.review.sheet import Sheet, check_sheet_rows, make_sheet
 from demur.review.tables import Run, Unlabelled, empty_truth, is_accepted
 from demur.review.workbook import write_workbook
+lazy from demur.pipeline.documents import document_ids
+lazy from demur.review.samples import Stratified
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
 

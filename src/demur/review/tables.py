@@ -22,12 +22,12 @@ from demur.io.header import match_names
 from demur.io.reading import files_of, open_tables
 from demur.io.source import DecimalMark, Needed, ReadOptions, Source, walk
 from demur.pipeline.documents import document_ids
-from demur.pipeline.finding.finder import Finder, NoScores, OneScore
 from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.sidecar import Sidecar, read_sidecar, sidecar_path
 from demur.review.rows import Handout, Judging, Picked, RowChoice, numbered, pick_rows
 from demur.review.sheet import ACCEPTED, SUGGESTION
+lazy from demur.pipeline.finding.finder import Finder, NoScores, OneScore
 
 TRUE_LABEL, MARK = "true_label", "correct"
 # About a hold-out's size, in which answers are told from classes.

@@ -26,8 +26,8 @@ from demur.selection.explanation import Reason, too_few_labels
 from demur.selection.holdout import HoldOut, Predictions
 from demur.selection.psp import StepUp
 from demur.selection.summary import DecisionSummary, GroupRecord
-from demur.sets.result import PredictionSets
 from demur.shift.harm import Exposure, LabelledRows
+lazy from demur.sets.result import PredictionSets
 
 
 class ByStratum(NamedTuple):

@@ -32,13 +32,13 @@ from demur.selection.calibration_set import CalibrationSet
 from demur.selection.documents import Documents
 from demur.selection.judging import ANY_VALUE, truth_of
 from demur.selection.psp import Buckets
-from demur.selection.refinement.refinement import Refinement
 from demur.selection.scoring import Scored, score_rows, uses_log_odds
 from demur.selection.weighting import Weighting, Weights, chances_under_a_cap, weights_and_bound
-from demur.sets.scorer import SetScorer
-from demur.sets.scores import Method, score_for
 from demur.shift.check import ShiftCheck
 from demur.shift.harm import LabelledRows, Signals
+lazy from demur.selection.refinement.refinement import Refinement
+lazy from demur.sets.scorer import SetScorer
+lazy from demur.sets.scores import Method, score_for
 
 _BY_ROW = "predicted", "truth", "segment", "score", "float32_score", "raw_score", "set_scores"
 
@@ -122,8 +122,9 @@ class HoldOut:
     score: Floats
     float32_score: Floats | None = None
     raw_score: Floats | None = None
-    refinement: Refinement | None = None
-    set_scorer: SetScorer | None = None
+    # In quotes, or making the dataclass would import them.
+    refinement: "Refinement | None" = None  # noqa: UP037
+    set_scorer: "SetScorer | None" = None  # noqa: UP037
     set_scores: Floats | None = None
     sampled_by_group: bool = False
     weighting: Weighting | None = None

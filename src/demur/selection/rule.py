@@ -27,8 +27,8 @@ from demur.selection.fixed_cutoffs import FixedCutoffs, has_open_labels, proved_
 from demur.selection.holdout import HoldOut, Placed
 from demur.selection.one_row import one_unit
 from demur.selection.scoring import Scored
-from demur.selection.sql import rule_to_sql
 from demur.selection.summary import DecisionSummary
+lazy from demur.selection.sql import rule_to_sql
 
 UNPROVED = (
     "An earlier version of demur set these cut-offs. If a share u of the rows above them have "

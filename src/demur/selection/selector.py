@@ -21,11 +21,11 @@ from demur.selection.class_shares import with_estimated_shares, with_known_share
 from demur.selection.decisions import Decisions
 from demur.selection.holdout import HoldOut
 from demur.selection.judging import holdout_outputs
-from demur.selection.rule import Rule
 from demur.selection.summary import DecisionSummary
 from demur.selection.weighting import Weights
 from demur.selection.whole_batch import WholeBatch, count_block
-from demur.sets.scores import Method
+lazy from demur.selection.rule import Rule
+lazy from demur.sets.scores import Method
 
 
 class Selector(Saveable):

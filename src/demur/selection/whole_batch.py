@@ -13,12 +13,12 @@ from demur.inputs.outputs import ModelOutputs
 from demur.inputs.strata import Alpha
 from demur.protocol.counts import Counts
 from demur.protocol.guarantee import Guarantee
-from demur.selection.abstained import abstained_sets
 from demur.selection.decisions import ByStratum, Decisions, Selection
 from demur.selection.explanation import Reason, why_psp_accepts_nothing
 from demur.selection.holdout import HoldOut, Predictions
 from demur.selection.psp import StepUp
-from demur.sets.result import PredictionSets
+lazy from demur.selection.abstained import abstained_sets
+lazy from demur.sets.result import PredictionSets
 
 
 @dataclass(frozen=True)
