@@ -51,6 +51,7 @@ def compared():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Kernel, "__call__", call)
+        patch.setenv("DEMUR_THREADS", "1")  # or another thread may write to an array meanwhile
         yield calls
 
 

@@ -20,9 +20,11 @@ from demur.base.errors import InputError
 lazy from demur.base.compiling import COMPILED_WORDS, compiled
 
 #: The seconds that a process may spend on kernels as Python.
-PATIENCE = {"auto": 0.4, "always": 0.0, "never": np.inf}
+PATIENCE = {"auto": 0.8, "always": 0.0, "never": np.inf}
 # About what Python takes for each value of a kernel's largest array, with `each` and without.
 SECONDS_A_LANE, SECONDS_A_STEP = 3e-8, 1e-6
+# A job goes through several kernels, so one of this many values would use up the patience.
+LARGE_JOB = 5_000_000
 
 
 class Patience:
@@ -40,8 +42,8 @@ patience = Patience()
 
 
 def expect_values(values: int) -> None:
-    """Compile from now on, if a job of this many values would use up the patience anyway."""
-    if values * SECONDS_A_LANE > patience.left:
+    """Say how large a job is about to be done in blocks, so that a large one compiles at once."""
+    if values >= LARGE_JOB and patience.left < np.inf:
         patience.left = 0.0
 
 
@@ -64,8 +66,9 @@ class Kernel:
 
     def interpret(self, *arguments: Any) -> Any:
         """Run as Python. As in compiled code, overflow is silent and a result is a plain number."""
+        given = (np.float64(one) if isinstance(one, float) else one for one in arguments)
         with np.errstate(all="ignore"):
-            found = self.python(*arguments)
+            found = self.python(*given)
         return found.item() if isinstance(found, np.generic) else found
 
     @cached_property

@@ -16,6 +16,7 @@ import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
+from demur.base.lanes import count, each, either
 from demur.base.levels import Level, exact_level
 from demur.base.ranks import conformal_ranks
 from demur.conformal.regression import QuantileRegression
@@ -73,14 +74,14 @@ class Calibration:
         if weights is None:
             return cls(strata, ordered, conditions=conditions)
         mass, units = weights[order], np.ones(len(strata))
-        for each in np.flatnonzero(ordered.sizes).tolist():
-            own = mass[ordered.starts[each] : ordered.starts[each + 1]]
+        for filled in np.flatnonzero(ordered.sizes).tolist():
+            own = mass[ordered.starts[filled] : ordered.starts[filled + 1]]
             # Equal weights become exactly 1, and so give the unweighted rank. Others are divided by
             # a power of two, which rounds nothing and keeps their sum from overflowing.
             if heaviest := own.max():
                 is_equal = ((own == heaviest) | (own == 0)).all()
-                units[each] = heaviest if is_equal else 2.0 ** (np.log2(heaviest) // 1 - 1)
-            np.cumsum(own / units[each], out=own)
+                units[filled] = heaviest if is_equal else 2.0 ** (np.log2(heaviest) // 1 - 1)
+            np.cumsum(own / units[filled], out=own)
         return cls(strata, ordered, mass, units, conditions)
 
     @property
@@ -179,31 +180,32 @@ class Calibration:
 @kernel(inline="always")
 def mass_before(mass: Floats, start: int, place: int) -> float:
     """Return the weight of a stratum's scores before `place`."""
-    return float(place - start) if place == start or len(mass) == 0 else mass[place - 1]
+    if len(mass) == 0:
+        return 1.0 * (place - start)
+    return either(place == start, 0.0, mass[place - 1])
 
 
 @kernel
 def _p_values(arrays: KernelArrays, group_count: int, batch: KernelArrays) -> Floats:
     groups, group_weights, scores, segments, weights, draws = batch
     values, starts, mass, units = arrays
-    p_values = np.ones(scores.shape)
-    for row in range(len(scores)):
+    p_values = np.empty(scores.shape)
+    for row in each(len(scores)):
         for column in range(scores.shape[1]):
             stratum, score = segments[row] * group_count + groups[column], scores[row, column]
             start, stop = starts[stratum], starts[stratum + 1]
-            total = mass_before(mass, start, stop)
-            total += weights[row] * group_weights[column] / units[stratum]
-            if not (0 < total < np.inf and score == score):
-                continue
+            held = mass_before(mass, start, stop)
+            total = held + weights[row] * group_weights[column] / units[stratum]
             place = first_at_least(values, start, stop, score)
             share = total - mass_before(mass, start, place)
-            if draws[row] < 1:
-                if place < stop and values[place] == score:
+            if count(draws[row] < 1):
+                if len(values) and count(values[np.minimum(place, len(values) - 1)] == score):
                     place = first_at_least(values, place, stop, np.nextafter(score, np.inf))
-                    place = stop if score == np.inf else place
-                higher = mass_before(mass, start, stop) - mass_before(mass, start, place)
-                share = higher + draws[row] * (share - higher)
-            p_values[row, column] = share / total
+                    place = either(score == np.inf, stop, place)
+                higher = held - mass_before(mass, start, place)
+                share = either(draws[row] < 1, higher + draws[row] * (share - higher), share)
+            is_known = (total > 0) & (total < np.inf) & (score == score)
+            p_values[row, column] = either(is_known, share / total, 1.0)
     return p_values
 
 
@@ -315,13 +317,15 @@ def _weighted(arrays: KernelArrays, coverages: Floats, batch: KernelArrays) -> F
     groups, group_weights, segments, weights = batch
     values, starts, mass, units = arrays
     thresholds = np.full((len(segments), len(groups)), np.inf)
-    for row in range(len(segments)):
+    if len(values) == 0:
+        return thresholds
+    for row in each(len(segments)):
         for column, group in enumerate(groups):
             stratum = segments[row] * len(coverages) + group
             start, stop = starts[stratum], starts[stratum + 1]
             held = mass_before(mass, start, stop)
             own = weights[row] * group_weights[column] / units[stratum]
             needed = coverages[group, 0] * (held + own) / coverages[group, 1]
-            if 0 < needed <= held:
-                thresholds[row, column] = values[first_at_least(mass, start, stop, needed)]
+            place = np.minimum(first_at_least(mass, start, stop, needed), len(values) - 1)
+            thresholds[row, column] = either((needed > 0) & (needed <= held), values[place], np.inf)
     return thresholds

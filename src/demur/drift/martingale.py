@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import count, each, either
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.sorted_scores import SortedScores, find_places, first_at_least, order_by_stratum
 
@@ -95,22 +96,26 @@ def _rank(
     values: Floats, starts: Integers, scores: Floats, strata: Codes, draws: Floats, p_values: Floats
 ) -> None:
     """Fill in the p-values of the last rows of `scores`."""
-    for new in range(len(p_values)):
-        row = len(scores) - len(p_values) + new
-        score, stratum = scores[row], strata[row]
+    first, earlier = len(scores) - len(p_values), np.empty((len(p_values), 3), np.int64)
+    for new in each(len(p_values)):
+        score, stratum = scores[first + new], strata[first + new]
         start, stop = starts[stratum], starts[stratum + 1]
-        total, at_least = stop - start, stop - first_at_least(values, start, stop, score)
-        higher = stop - first_at_least(values, start, stop, np.nextafter(score, np.inf))
-        higher = 0 if score == np.inf else higher
-        for other in range(row + 1):
-            same = strata[other] == stratum
-            total += same
-            at_least += same & (scores[other] >= score)
-            higher += same & (scores[other] > score)
+        above = first_at_least(values, start, stop, np.nextafter(score, np.inf))
+        earlier[new, 0] = stop - start
+        earlier[new, 1] = stop - first_at_least(values, start, stop, score)
+        earlier[new, 2] = either(score == np.inf, 0, stop - above)
+    for new in range(len(p_values)):
+        score, stratum = scores[first + new], strata[first + new]
+        total, at_least, higher = earlier[new, 0], earlier[new, 1], earlier[new, 2]
+        for other in each(first + new + 1):
+            same, its_score = strata[other] == stratum, scores[other]
+            total += count(same)
+            at_least += count(same & (its_score >= score))
+            higher += count(same & (its_score > score))
         p_values[new] = (higher + draws[new] * (at_least - higher)) / total
 
 
-@kernel
+@kernel(seconds_a_value=3e-5)
 def _bet(p_values: Floats, strata: Codes, stakes: Floats, rows: Integers, wealth: Floats) -> Floats:
     after, last = np.empty(len(p_values)), len(wealth) - 1
     in_strata = wealth[:last].sum()

@@ -26,7 +26,7 @@ def replay(records: Floats, windows: Windows, errors: Floats, sizes: Floats, mem
     return _replay(records, tuple(map(kernel_form, arrays)), 1 - 1 / memory)
 
 
-@kernel
+@kernel(seconds_a_value=4e-6)
 def _replay(records: Floats, arrays: KernelArrays, decay: float) -> Floats:
     firsts, starts, series, cutoffs, times, errors, sizes = arrays
     at_cutoffs = np.empty((len(series), 4))

@@ -183,7 +183,7 @@ def for_rows_of_like_length(
             fill(rows[start : start + step])
 
 
-@kernel
+@kernel(seconds_a_value=5e-5)
 def _select_across(
     values: Floats, starts: Integers, shifts: Floats, scales: Floats, rank: int, typical: float
 ) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
-from demur.base.lanes import either, larger, smaller
+from demur.base.lanes import count, each, either, larger, smaller
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import (
     ROUNDING,
@@ -106,7 +106,7 @@ def unchecked_tail_scores(bands: Floats, y: Floats, scale: Floats) -> Floats:
 
 @kernel
 def _score_tails(bands: Floats, y: Floats, scale: Floats, under: Floats, over: Floats) -> None:
-    for row in range(len(y)):
+    for row in each(len(y)):
         unit = scale[row] if len(scale) else 1.0
         low, high = _in_order(bands[row, 0], bands[row, bands.shape[1] - 1])
         under[row] = excess(-low, -y[row], unit)
@@ -125,21 +125,19 @@ def excess(end: float, value: float, unit: float) -> float:
     Otherwise rounding could leave a value just outside the bound that its own score gives, and
     with it every row that ties with it.
     """
-    if unit == 0:
-        return np.inf if value > end else 0.0
-    score = (value - end) / unit
+    score = either(unit == 0, either(value > end, np.inf, 0.0), (value - end) / unit)
     # One step up is nearly always enough, and is chosen without a branch.
     score = either(end + score * unit < value, score + abs(score) * 2.0**-52, score)
-    while end + score * unit < value:
-        score = np.nextafter(score, np.inf)
-    return float(score)
+    while count(end + score * unit < value):
+        score = either(end + score * unit < value, np.nextafter(score, np.inf), score)
+    return score
 
 
 @kernel
 def _all_equal(codes: Codes) -> bool:
     differences = 0
-    for row in range(len(codes)):
-        differences |= codes[row] ^ codes[0]
+    for row in each(len(codes)):
+        differences += count(codes[row] != codes[0])
     return differences == 0
 
 
@@ -160,28 +158,28 @@ def fill_bounds(
     if len(choice) and _all_equal(choice):
         below, above = limits[choice[0], 0], limits[choice[0], -1]
         if width == 1 and not scaled:  # the commonest case, in one pass
-            for row in range(len(lower)):
+            for row in each(len(lower)):
                 end = ends[row]
                 lower[row], upper[row], known = _widened(
                     end, end, 1.0, below, above, rounding, bounds
                 )
-                unscored += not known
+                unscored += count(~known)
             return unscored
         lower.fill(below)
         upper.fill(above)
     else:  # the look-up is a pass of its own, so that the arithmetic can be vectorised
         last = np.uint64(limits.shape[1] - 1)
-        for row in range(len(choice)):
+        for row in each(len(choice)):
             chosen = np.uint64(choice[row])
             lower[row], upper[row] = limits[chosen, 0], limits[chosen, last]
-    for row in range(len(lower)):
+    for row in each(len(lower)):
         low, high = (ends[row], ends[row]) if width == 1 else (ends[2 * row], ends[2 * row + 1])
         low, high = _in_order(low, high)
         unit = scale[row] if scaled else 1.0
         lower[row], upper[row], known = _widened(
             low, high, unit, lower[row], upper[row], rounding, bounds
         )
-        unscored += not known
+        unscored += count(~known)
     return unscored
 
 
@@ -197,11 +195,11 @@ def _widened(
 ) -> tuple[float, float, bool]:
     """Return one row's bounds, and whether it had all its numbers."""
     known = (abs(low) < np.inf) & (abs(high) < np.inf) & (unit < np.inf)
-    low -= below * unit + rounding * abs(low)
-    high += above * unit + rounding * abs(high)
-    if low > high:  # a negative threshold made the ends cross
-        low = high = low / 2 + high / 2
+    low = low - (below * unit + rounding * abs(low))
+    high = high + (above * unit + rounding * abs(high))
+    crossed, middle = low > high, low / 2 + high / 2  # by a negative threshold
+    low, high = either(crossed, middle, low), either(crossed, middle, high)
     # An infinite threshold times a scale of 0 is NaN.
-    lower = smaller(bounds[1], low) if known & (low > bounds[0]) else bounds[0]
-    upper = larger(bounds[0], high) if known & (high < bounds[1]) else bounds[1]
+    lower = either(known & (low > bounds[0]), smaller(bounds[1], low), bounds[0])
+    upper = either(known & (high < bounds[1]), larger(bounds[0], high), bounds[1])
     return lower, upper, known

@@ -12,6 +12,7 @@ import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
+from demur.base.lanes import each, either
 from demur.base.levels import Level, exact_level, whole_number
 from demur.conformal.results import CoverageResult, total
 from demur.inputs.arrays import (
@@ -382,8 +383,8 @@ def equal_bins(values: Floats, bins: int) -> tuple[list[float], list[tuple[float
 @kernel
 def _interval_scores(y: Floats, lower: Floats, upper: Floats, penalty: float) -> Floats:
     scores = np.empty(len(y))
-    for row in range(len(y)):
+    for row in each(len(y)):
         low, high = lower[row], upper[row]
-        miss = max(low - y[row], y[row] - high, 0.0)
-        scores[row] = np.inf if low > high else high - low + penalty * miss
+        miss = either(y[row] < low, low - y[row], either(y[row] > high, y[row] - high, 0.0))
+        scores[row] = either(low > high, np.inf, high - low + penalty * miss)
     return scores

@@ -90,7 +90,7 @@ def worst_slab_coverage(
     return float(hits[inside].mean()) if len(inside) else math.nan
 
 
-@kernel
+@kernel(seconds_a_value=5e-6)
 def _worst_slabs(along: Floats, orders: Integers, hits: Mask, fewest: int) -> Floats:
     """Return, for each direction, the lowest coverage of at least `fewest` rows, and its edges."""
     rows = len(hits)

@@ -1,4 +1,4 @@
-"""A small, plain array of one event's scores, checked and predicted in one compiled call.
+"""A small, plain array of one event's scores, checked and predicted in one kernel.
 
 Reading a batch in any form and judging it for shift costs some hundred microseconds, which is far
 more than the search. Any batch that raises a doubt here is left to that general path.
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from demur.base.kernels import kernel
+from demur.base.kernels import SECONDS_A_LANE, kernel
 from demur.inputs.arrays import Floats, Integers, kernel_form
 from demur.inputs.outputs import OutputFormat
 from demur.probabilities.steps import Steps, look_up_fits
@@ -51,7 +51,7 @@ class PlainPredictor:
         return found if _predict(*self.arguments, self.tolerance, self.evidence, *given) else None
 
 
-@kernel
+@kernel(seconds_a_value=SECONDS_A_LANE)
 def _predict(
     edges: Floats,
     starts: Integers,

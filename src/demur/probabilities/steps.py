@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import count, each, either
 from demur.inputs.arrays import Codes, Floats, Integers, Precision, kernel_form, round_to
 from demur.inputs.sorted_scores import SortedScores, first_at_least
 
@@ -55,7 +56,7 @@ class Steps:
         return edges, starts, lower, upper
 
 
-@kernel
+@kernel(seconds_a_value=7e-6)
 def _fill_steps(
     scores: Floats,
     starts: Integers,
@@ -149,28 +150,27 @@ def look_up_fits(
     """
     width, segments, lacking = scores.shape[1], (len(starts) - 1) // events, 0
     merged, lows, highs = found[0, first:], found[1, first:], found[2, first:]
-    for row in range(len(scores)):
-        if segment[row] >= segments or np.isnan(scores[row, width - 1]):
-            for column in range(width):
-                merged[row, column], lows[row, column], highs[row, column] = np.nan, 0.0, 1.0
-            lacking += 1
-            continue
-        total = 0.0
+    for row in each(len(scores)):
+        lacks = (segment[row] >= segments) | np.isnan(scores[row, width - 1])
+        own, total = either(lacks, 0, segment[row]), 0.0
         for event in range(events):
-            stratum, column = np.uint64(segment[row] * events + event), width - events + event
+            stratum, column = np.uint64(own * events + event), width - events + event
             score, stop = scores[row, np.uint64(column)], starts[stratum + np.uint64(1)]
             place = past = first_at_least(edges, starts[stratum], stop, score)
-            while past < stop and edges[np.uint64(past)] == score:  # several, if they were rounded
-                past += 1
-            low = lower[np.uint64(min(place + 1, past)) + stratum]
-            high = upper[np.uint64(max(place, past - 1)) + stratum]
+            if len(edges) and count(edges[np.minimum(place, len(edges) - 1)] == score):
+                # The score is on an edge, or on several if they were rounded.
+                past = first_at_least(edges, place, stop, np.nextafter(score, np.inf))
+                past = either(score == np.inf, stop, past)
+            low = either(lacks, 0.0, lower[np.uint64(np.minimum(place + 1, past)) + stratum])
+            high = either(lacks, 1.0, upper[np.uint64(np.maximum(place, past - 1)) + stratum])
             lows[row, column], highs[row, column] = low, high
-            merged[row, column] = probability = high / (1 - low + high)
-            total += probability
+            merged[row, column] = probability = either(lacks, np.nan, high / (1 - low + high))
+            total = total + probability
         if events < width:
             merged[row, 0], lows[row, 0] = 1 - total, 1 - highs[row, 1]
             highs[row, 0] = 1 - lows[row, 1]
         elif normalise:
             for column in range(width):
                 merged[row, column] /= total
+        lacking += count(lacks)
     return lacking
