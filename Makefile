@@ -1,13 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS ?= sweep decisions refinement_speed sets_speed intervals_speed richer_speed estimators \
-	probabilities streams forecasts monitor flagging files review campaign_speed campaign_values
+MEASURE := .venv-bench/bin/python -m benchmarks
 
 # Tests start many processes, each of which would compile all of demur again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-lowest test-wheel lint docs bench
+.PHONY: demo test test-all test-lowest test-wheel lint docs bench bench-labels bench-reproductions
 
 demo: $(VENV)/has-demur
 	$(BIN)/demur demo
@@ -48,9 +47,17 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv-bench/has-peers $(VENV)/has-dev
-	for name in $(BENCHMARKS); do .venv-bench/bin/python -m benchmarks.$$name || exit; done
-	$(BIN)/python -m benchmarks.page
+# Each writes its page of the manual. TABLES or EXPERIMENTS names some, in place of all.
+bench: .venv-bench/has-peers
+	$(MEASURE) docs/speed.md $(TABLES)
+
+bench-labels: .venv-bench/has-peers
+	$(MEASURE) docs/labels.md $(TABLES) --data $(DATA)
+
+bench-reproductions: .venv-bench/has-peers $(VENV)/has-dev
+	$(MEASURE) docs/reproductions.md --data $(DATA)
+	$(BIN)/python -m reproductions --data $(DATA) $(EXPERIMENTS)
+	cp build/reproductions/*.png docs/images
 
 .venv-bench/has-peers: pyproject.toml $(wildcard benchmarks/requirements*.txt)
 	$(PYTHON) -m venv .venv-bench

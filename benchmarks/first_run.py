@@ -1,7 +1,7 @@
 """Time the first run after installing, when no kernel is compiled yet."""
 
 import tempfile
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -14,50 +14,92 @@ from benchmarks.timing import duration
 
 ROWS = 10_000
 BOTH = "holdout.csv batch.csv --alpha 5%"
-# In this order each command finds the files that it needs.
-COMMANDS = {
-    "decide": f"{BOTH} -o decisions.csv",
-    "decide --report": f"{BOTH} --report report.html",
-    "rule": "holdout.csv --alpha 5% -o rule.json",
-    "apply": "rule.json batch.csv -o applied.csv",
-    "check": "rule.json later.csv",
-    "monitor": "rule.json later.csv --state monitor.json",
-    "flag": "holdout.csv batch.csv --positive 3 --precision 90% --recall 90% -o flags.csv",
-    "cascade": f"{BOTH} --costly-holdout costly.csv --budget 50% --send send.csv --save two.json",
-    "sets": f"{BOTH} -o sets.csv",
-    "intervals": "values.csv new-values.csv --alpha 5% -o intervals.csv",
-    "forecast": "backtest.csv forecast.csv --alpha 20% -o bounds.csv",
-    "plan": "holdout.csv --alpha 5%",
-    "review": "decisions.csv -o review.csv --audit 100",
-    "merge": "decisions.csv answered.csv -o labels.csv",
-    "campaign start": "batch.csv -o job.demur --alpha 5%",
-    "campaign status": "job.demur",
-}
 PREAMBLE = """
 import numpy as np, demur
 with np.load("arrays.npz") as arrays:
     held, y, new, truth, guess, value = arrays.values()
 """
-CALLS = {
-    "`Selector`": "demur.Selector(held, y).decide(new, 0.05)",
-    "`Rule`": "demur.Selector(held, y).rule(0.05).decide(new)",
-    "`check`": "demur.check(demur.Selector(held, y).rule(0.05), new, truth)",
-    "`Monitor`": "demur.Monitor(demur.Selector(held, y).rule(0.05)).update(new, truth)",
-    "`plan`": "demur.plan(0.05, demur.Selector(held, y))",
-    "`Flagger`": "demur.Flagger(held[:, 3], y == 3).flag(new[:, 3], precision=0.9, recall=0.9)",
-    "`Cascade`": "demur.Cascade(held, 0.9 * held + 0.1 * np.eye(10)[y], y, alpha=0.05)"
-    ".to_send(new)",
-    "LAC sets": "demur.SetPredictor(held, y, method='lac').predict(new, 0.05)",
-    "APS sets": "demur.SetPredictor(held, y, method='aps').predict(new, 0.05)",
-    "`MultiLabelPredictor`": "demur.MultiLabelPredictor(held, np.eye(10)[y]).predict(new, 0.05)",
-    "`VennAbers`": "demur.VennAbers(held, y).predict(new)",
-    "`IntervalPredictor`": "demur.IntervalPredictor(guess, value).predict(guess, 0.05)",
-    "with conditions": "demur.IntervalPredictor(guess, value, conditions=held > 0.5)"
-    ".predict(guess, 0.05, conditions=new > 0.5)",
-    "`BoxPredictor`": "demur.BoxPredictor(held, np.eye(10)[y]).predict(new, 0.05)",
-    "`DistributionPredictor`": "demur.DistributionPredictor(guess, value).predict(guess).cdf(0)",
-    "`OnlineIntervals`": "demur.OnlineIntervals(alpha=0.1).replay(guess, value)",
+SELECTOR, RULE = "demur.Selector(held, y)", "demur.Selector(held, y).rule(0.05)"
+# Each job's commands, and its library calls. In this order each finds the files that it needs.
+JOBS = {
+    "decide; report": (
+        [f"decide {BOTH} -o decisions.csv", f"decide {BOTH} --report report.html"],
+        [f"{SELECTOR}.decide(new, 0.05)"],
+    ),
+    "rule; apply": (
+        ["rule holdout.csv --alpha 5% -o rule.json", "apply rule.json batch.csv -o applied.csv"],
+        [RULE, "demur.load('rule.json').decide(new)"],
+    ),
+    "check; monitor": (
+        ["check rule.json later.csv", "monitor rule.json later.csv --state monitor.json"],
+        [f"demur.check({RULE}, new, truth)", f"demur.Monitor({RULE}).update(new, truth)"],
+    ),
+    "flag; cascade": (
+        [
+            "flag holdout.csv batch.csv --positive 3 --precision 90% --recall 90% -o flags.csv",
+            f"cascade {BOTH} --costly-holdout costly.csv --send send.csv --save cascade.json",
+        ],
+        [
+            "demur.Flagger(held[:, 3], y == 3).flag(new[:, 3], precision=0.9, recall=0.9)",
+            "demur.Cascade(held, 0.9 * held + 0.1 * np.eye(10)[y], y, alpha=0.05).to_send(new)",
+        ],
+    ),
+    "plan; review; merge": (
+        [
+            "plan holdout.csv --alpha 5%",
+            "review decisions.csv -o review.csv --audit 100",
+            "merge decisions.csv review.csv -o labels.csv",
+        ],
+        [f"demur.plan(0.05, {SELECTOR})"],
+    ),
+    "campaign start; next; answer; status": (
+        [
+            "campaign start batch.csv -o job.demur --alpha 5%",
+            "campaign next job.demur -o round.csv",
+            "campaign answer job.demur round.csv",
+            "campaign status job.demur",
+        ],
+        ["demur.Campaign(alpha=0.05, scores=new)"],
+    ),
+    "LAC sets; APS sets": (
+        [f"sets {BOTH} --method {method} -o {method}.csv" for method in ("lac", "aps")],
+        [
+            f"demur.SetPredictor(held, y, method='{one}').predict(new, 0.05)"
+            for one in ("lac", "aps")
+        ],
+    ),
+    "multi-label; Venn–Abers": (
+        [],
+        [
+            "demur.MultiLabelPredictor(held, np.eye(10)[y]).predict(new, 0.05)",
+            "demur.VennAbers(held, y).predict(new)",
+        ],
+    ),
+    "intervals; with conditions": (
+        ["intervals values.csv new-values.csv --alpha 5% -o intervals.csv"],
+        [
+            "demur.IntervalPredictor(guess, value).predict(guess, 0.05)",
+            "demur.IntervalPredictor(guess, value, conditions=held > 0.5)"
+            ".predict(guess, 0.05, conditions=new > 0.5)",
+        ],
+    ),
+    "boxes; distributions; streams": (
+        [],
+        [
+            "demur.BoxPredictor(held, np.eye(10)[y]).predict(new, 0.05)",
+            "demur.DistributionPredictor(guess, value).predict(guess).cdf(0)",
+            "demur.OnlineIntervals(alpha=0.1).replay(guess, value)",
+        ],
+    ),
+    "forecast": (
+        ["forecast backtest.csv forecast.csv --alpha 20% -o bounds.csv"],
+        [
+            "from polars import read_csv as read\n"
+            "demur.ForecastIntervals(read('backtest.csv')).predict(read('forecast.csv'), 0.2)"
+        ],
+    ),
 }
+SHEETS = "review.csv", "round.csv"
 
 
 def write_inputs():
@@ -84,33 +126,26 @@ def with_empty_cache(job):
         return cost_of(job, NUMBA_CACHE_DIR=folder)
 
 
-@cache
-def mapie_seconds():
-    return best_cost("import mapie.classification", 4).seconds
+def first_seconds(job):
+    # A campaign's commands change its file, so a second run would do less.
+    seconds = best_cost(job, 1 if "job.demur" in job else scaled(2), with_empty_cache).seconds
+    for sheet in SHEETS:
+        if f"-o {sheet}" in job:
+            pl.read_csv(sheet, infer_schema=False).with_columns(your_label=0).write_csv(sheet)
+    return seconds
 
 
-def first(job):
-    seconds = best_cost(job, scaled(2), with_empty_cache).seconds
-    return duration(seconds), f"{seconds / mapie_seconds():.2f}"
+def small():
+    def shares(jobs):
+        return "; ".join(f"{first_seconds(job) / mapie:.2f}" for job in jobs)
 
-
-def commands():
-    yield "command", "time", "share"
     with in_new_folder():
         write_inputs()
-        yield "importing MAPIE", duration(mapie_seconds()), 1
-        for name, arguments in COMMANDS.items():
-            yield f"`{name}`", *first(f"demur {name.partition(' --')[0]} {arguments}")
-            if name == "review":
-                pl.read_csv("review.csv").with_columns(your_label=0).write_csv("answered.csv")
-
-
-def calls():
-    yield "call", "time", "share"
-    with in_new_folder():
-        write_inputs()
-        for name, code in CALLS.items():
-            yield name, *first(PREAMBLE + code)
+        mapie = best_cost("import mapie.classification", scaled(4)).seconds
+        yield f"share of {duration(mapie)}", "command", "in Python"
+        for name, (commands, calls) in JOBS.items():
+            by_command = shares(f"demur {command}" for command in commands)
+            yield name, by_command, shares(PREAMBLE + call for call in calls)
 
 
 def large():
@@ -127,4 +162,4 @@ def large():
 
 
 if __name__ == "__main__":
-    show(commands, calls, large)
+    show(small, large)
