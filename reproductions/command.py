@@ -79,5 +79,5 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="what to run (default: all)")
     parser.add_argument("--quick", action="store_true", help="fewer trials and settings")
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="as in docs/data.md")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="as in docs/labels.md")
     return parser

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Size = TypeVar("Size")
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Settings:
     data: Path
     cache: Path | None
 
-    def size(self, full: Size, quick: Size) -> Size:
+    def size[Size](self, full: Size, quick: Size) -> Size:
         return quick if self.quick else full
 
 

@@ -11,11 +11,13 @@ import pytest
 from PIL import Image
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
+from sklearn import config_context
 from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
 
 from reproductions import mixture, study, svm
 from reproductions.command import EXPERIMENTS, main
+from reproductions.experiment import Settings
 from reproductions.mixture import Mixture
 
 ROOT = Path(__file__).parent.parent
@@ -23,7 +25,7 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """A place to run in, with a made-up model's outputs where CIFAR-10's belong."""
+    """A data folder, with a made-up model's outputs where CIFAR-10's belong."""
     folder, rng = tmp_path_factory.mktemp("reproductions"), np.random.default_rng(0)
     y = rng.integers(10, size=6_000)
     proba = softmax(3.3 * rng.normal(3.3 * np.eye(10)[y]), axis=1).astype(np.float32)
@@ -34,14 +36,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def run(folder):
-    def table_of(name):
-        with contextlib.chdir(folder):
-            main(["--quick", "--data", ".", name])
-        written = folder / "build/reproductions/quick" / name
-        assert len(Image.open(written.with_suffix(".png")).getcolors()) > 10
-        return pl.read_csv(written.with_suffix(".csv"))
-
-    return table_of
+    """Return an experiment's table. Its figure is made, but rendered only in the command's test."""
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        yield lambda name: EXPERIMENTS[name](Settings(quick=True, data=folder, cache=None)).table
 
 
 def values(table, column, **where):
@@ -247,13 +244,16 @@ def test_bad_usage_is_refused_before_any_work(arguments, cause, tmp_path, capsys
     assert not list(tmp_path.rglob("*.png"))
 
 
-def test_a_run_of_everything_skips_what_needs_data(tmp_path, monkeypatch, capsys):
+def test_a_run_writes_pictures_and_tables_and_skips_what_needs_data(tmp_path, monkeypatch, capsys):
     two = {name: EXPERIMENTS[name] for name in ("psp-cifar10", "notes-split")}
     monkeypatch.setattr("reproductions.command.EXPERIMENTS", two)
     with contextlib.chdir(tmp_path):
         main(["--quick"])
     assert "Skipped: psp-cifar10" in capsys.readouterr().err
-    assert [path.name for path in tmp_path.rglob("*.png")] == ["notes-split.png"]
+    (picture,) = tmp_path.rglob("*.png")
+    assert picture == tmp_path / "build/reproductions/quick/notes-split.png"
+    assert len(Image.open(picture).getcolors()) > 10
+    assert pl.read_csv(picture.with_suffix(".csv"))["rank"].to_list() == [181]
 
 
 def test_the_manual_shows_a_small_figure_of_each():
