@@ -18,6 +18,8 @@ plugins:
             merge_init_into_class: true
             heading_level: 3
             show_root_heading: true
+            show_root_full_path: false
+            show_labels: false
             show_bases: false
             show_source: false
             separate_signature: true
@@ -31,7 +33,9 @@ plugins:
               # An entry may describe several arguments. The tests check that none is missing.
               warn_unknown_params: false
               warn_missing_types: false
-markdown_extensions: [pymdownx.superfences]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.highlight: {use_pygments: false} # the theme colours code itself
 validation:
   omitted_files: warn
   absolute_links: warn

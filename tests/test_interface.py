@@ -117,7 +117,7 @@ def test_a_type_checker_finds_a_mistyped_keyword(tmp_path):
 
 
 def test_a_class_name_has_one_meaning():
-    live = (path for path in SOURCES if path.name != "schemas.py")  # those mirror their classes
+    live = (path for path in SOURCES if path.parent.name != "schemas")  # they mirror the others
     names = Counter(
         name for path in live for name in re.findall(r"^class (\w+)", path.read_text(), re.M)
     )

@@ -61,9 +61,17 @@ def test_an_audit_whose_rows_were_all_deleted_still_counts(rows):
 def test_an_audit_above_alpha_says_so(rows):
     assert not merge(rows).promise_broken
     Path("labels.csv").unlink()
-    merged = merge([row | {"your_label": "007"} for row in rows])
+    with pytest.warns(demur.DemurWarning, match="The promise has broken for decisions.csv"):
+        merged = merge([row | {"your_label": "007"} for row in rows])
     assert merged.to_dict()["promise_broken"]
     assert merged.paragraphs()[1].startswith("The promise has broken")
+
+
+def test_labels_on_standard_output_are_not_called_a_file(rows, capfd):
+    summary = " ".join(str(demur.merge_file("decisions.csv", save(rows), "-")).split())
+    assert pl.read_csv(capfd.readouterr().out.encode())["demur_final_label"].count() == 400
+    assert "of the 400 labels are wrong" in summary
+    assert summary.endswith("Wrote to standard output")
 
 
 def test_a_sheet_as_people_save_it_gives_the_same_labels(rows):

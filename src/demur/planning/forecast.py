@@ -71,7 +71,6 @@ class AcceptanceForecast:
     """Simulated hold-outs of any size that are like a pilot."""
 
     def __init__(self, pilot: CalibrationSet, seed: int) -> None:
-
         self._pilot, self._seed = pilot, seed
         random = np.random.default_rng(seed)
         self._rows = random.permutation(len(pilot.score))[:MOST_PILOT_ROWS]

@@ -280,7 +280,6 @@ def _sizes(labels: Iterable[int] | None, fewest: float) -> list[int]:
 
 
 def _allowance(labels: int, level: Fraction, failure: float) -> Allowance:
-
     psp = math.floor(level * (labels + 1)) - 1
     rule = int((bdtr(np.arange(psp + 2), labels, float(level)) <= failure).sum()) - 1
     return Allowance(labels, psp if psp >= 0 else None, rule if rule >= 0 else None)

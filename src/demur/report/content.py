@@ -69,7 +69,7 @@ class Advice:
     gain: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Content:
     """`facts` are (number, meaning). `filled` is the share of the bar under the answer.
 

@@ -60,22 +60,26 @@ def coverage_content(result: Any) -> Content:
         settings["Method"] += f", on {result.calibrated.score_name}"
     said = {summary.headline(), summary.promise, summary.shift}
     return Content(
-        "Prediction sets" if is_sets else "Prediction intervals",
-        answer if found["rows"] else "The batch has no rows",
-        facts,
-        summary.promise,
-        summary.shift,
-        list(_figures(result, summary)) if found["rows"] else [],
-        [part for part in summary.paragraphs() if not isinstance(part, str) or part not in said],
-        "What would make the sets smaller" if is_sets else "What would make the intervals narrower",
-        list(_advice(summary)),
-        [
+        kind="Prediction sets" if is_sets else "Prediction intervals",
+        answer=answer if found["rows"] else "The batch has no rows",
+        facts=facts,
+        promise=summary.promise,
+        shift=summary.shift,
+        figures=list(_figures(result, summary)) if found["rows"] else [],
+        details=[
+            part for part in summary.paragraphs() if not isinstance(part, str) or part not in said
+        ],
+        advice_title="What would make the sets smaller"
+        if is_sets
+        else "What would make the intervals narrower",
+        advice=list(_advice(summary)),
+        assumptions=[
             TRUE_WEIGHTS if weighted else content.RANDOM_SAMPLE,
             content.NEVER_SEEN,
             content.TRUE_LABELS,
             ON_THE_WHOLE,
         ],
-        settings,
+        settings=settings,
     )
 
 

@@ -70,27 +70,27 @@ def decision_content(outcome: Outcome, table: LabelledTable | None) -> Content:
         answer = "Nothing can be accepted" if rows else "The batch has no rows"
     grouped = len(holdout.strata) > 1
     return Content(
-        kind,
-        answer,
-        [
+        kind=kind,
+        answer=answer,
+        facts=[
             *facts,
             (limit, f"error limit, {sense}"),
             (f"{len(holdout.score):,}", f"labelled {summary.unit}s checked"),
         ],
-        " ".join(filter(None, (summary.promise, summary.bound))),
-        summary.shift,
-        list(_figures(outcome)) if rows else [],
-        _details(outcome),
-        "What would accept more",
-        list(ways_to_accept_more(outcome, table)) if summary.abstained else [],
-        [
+        promise=" ".join(filter(None, (summary.promise, summary.bound))),
+        shift=summary.shift,
+        figures=list(_figures(outcome)) if rows else [],
+        details=_details(outcome),
+        advice_title="What would accept more",
+        advice=list(ways_to_accept_more(outcome, table)) if summary.abstained else [],
+        assumptions=[
             WEIGHTED[holdout.weighting.basis] if holdout.weighting else content.RANDOM_SAMPLE,
             content.NEVER_SEEN,
             content.TRUE_LABELS,
             UNCHANGING if is_rule else NOT_ROW_BY_ROW,
             BY_GROUP if holdout.strata.is_grouped else OVERALL,
         ],
-        {
+        settings={
             "Method": f"Fixed cut-offs, {sense}" if is_rule else "PSP (Sun and Xia)",
             "Alpha": limit,
             "Groups": f"{len(holdout.strata):,}" if grouped else "One, of all rows",
@@ -101,9 +101,9 @@ def decision_content(outcome: Outcome, table: LabelledTable | None) -> Content:
             "Seed": str(holdout.seed),
             "Hold-out's fingerprint": holdout.fingerprint[:16],
         },
-        "Gains are in points of the share accepted, as estimated from this hold-out. Trying many "
-        "settings and keeping the best weakens the promise, so settle them on a pilot.",
-        summary.accepted / rows if rows else None,
+        advice_note="Gains are in points of the share accepted, as estimated from this hold-out. "
+        "Trying many settings and keeping the best weakens the promise, so settle them on a pilot.",
+        filled=summary.accepted / rows if rows else None,
     )
 
 

@@ -42,13 +42,16 @@ def flag_content(holdout: FlagHoldOut, summary: FlagSummary) -> Content:
         draw = partial(_trade_off, holdout, summary)
         figures.append(Figure.of("Precision against recall", caption, draw, exploratory=True))
     return Content(
-        "Flagging rule" if summary.is_of_holdout else "Flags",
-        answer,
-        [*facts, *((percent(own), f"{name}, {sense}") for name, own in levels.items() if own)],
-        " ".join(filter(None, (summary.promise, summary.bound))),
-        summary.shift,
-        figures,
-        summary.details(),
+        kind="Flagging rule" if summary.is_of_holdout else "Flags",
+        answer=answer,
+        facts=[
+            *facts,
+            *((percent(own), f"{name}, {sense}") for name, own in levels.items() if own),
+        ],
+        promise=" ".join(filter(None, (summary.promise, summary.bound))),
+        shift=summary.shift,
+        figures=figures,
+        details=summary.details(),
         assumptions=[*assumptions, UNCHANGING if targets.confidence else NOT_ROW_BY_ROW],
         settings={
             "Flags": str(holdout.positives.name),

@@ -42,10 +42,10 @@ def merge_content(merged: Merged) -> Content:
         agreed = [(share(disagreement.agreement, 1), "agreement between reviewers")]
     if merged.alpha is None:
         return Content(
-            "Hold-out",
-            f"People labelled a random sample of {counted(merged.rows, 'row')}",
-            [(f"{merged.rows:,}", "labelled by people"), *agreed],
-            "",
+            kind="Hold-out",
+            answer=f"People labelled a random sample of {counted(merged.rows, 'row')}",
+            facts=[(f"{merged.rows:,}", "labelled by people"), *agreed],
+            promise="",
             details=merged.details(),
             assumptions=[content.NEVER_SEEN, content.TRUE_LABELS],
             settings=settings,
@@ -67,10 +67,10 @@ def merge_content(merged: Merged) -> Content:
         figures.append(Figure.of("Error among the accepted rows", merged.audited() or "", drawn))
         assumptions = [REVIEWERS_ARE_RIGHT, BLIND_AUDIT, WHOLE_FILE]
     return Content(
-        "Final labels",
-        "The run's promise has broken" if merged.promise_broken else answer,
-        [*facts, *agreed],
-        merged.bound() or "",
+        kind="Final labels",
+        answer="The run's promise has broken" if merged.promise_broken else answer,
+        facts=[*facts, *agreed],
+        promise=merged.bound() or "",
         figures=figures,
         details=merged.details(),
         advice_title="What is left to do",

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Union
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from demur.selection.whole_batch import WholeBatch
 lazy from demur.pipeline.running import FileResult
 
 #: Decisions, a rule, or the result of `decide_file`, `rule_file` or `apply_file`.
-DecisionResult = Union[Decisions, Rule, "FileResult", "Outcome"]
+type DecisionResult = Decisions | Rule | FileResult | Outcome
 
 
 @dataclass(frozen=True)

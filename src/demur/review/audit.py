@@ -17,7 +17,6 @@ def exact_interval(
     hits: Sequence[int] | Integers, rows: int | Integers, confidence: float
 ) -> tuple[Floats, Floats]:
     """Return Clopper and Pearson's two-sided bounds on a rate, from `hits` among `rows`."""
-
     tail, hits, misses = (1 - confidence) / 2, np.asarray(hits), np.subtract(rows, hits)
     low = np.where(hits > 0, betaincinv(np.maximum(hits, 1), misses + 1, tail), 0.0)
     high = np.where(misses > 0, betaincinv(hits + 1, np.maximum(misses, 1), 1 - tail), 1.0)
@@ -112,7 +111,6 @@ class NewClasses:
 
     def against(self, found: int, holdout: int, batch: int, confidence: float) -> NewClasses:
         """Fisher's one-sided test. Rows that nobody saw count as known, which only raises p."""
-
         p_value = hypergeometric(holdout + batch, found + self.rows, holdout).at_most(found)
         is_shift = bool(p_value <= 1 - confidence)
         return replace(self, in_holdout=found, holdout_rows=holdout, is_shift=is_shift)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from demur.answers import is_cannot_tell
 from demur.base.atomic import FilePath
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
 from demur.base.levels import Level
 from demur.base.wording import command, message
 from demur.io.reading import Tables, open_tables
@@ -139,4 +139,6 @@ def merge_file(
     answers, known = answers.without_own_names(rows), origin.classes.extended(merge.new_labels)
     merged = replace(merge, columns=answers.shown(rows)).of(origin, rows, answers.given(known))
     strays = answers.strays(rows, known, origin.judging is not None)
+    if merged.promise_broken:  # a script reads no summary
+        warn(f"The promise has broken for {name}. Do not rely on the model's labels in it.")
     return replace(merged, warnings=[*merged.warnings, *strays])

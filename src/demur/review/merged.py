@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 
 from demur.base.text import Paragraphs, Summarised, counted, percent, share, share_above, some
 from demur.base.wording import command, message, option
+from demur.io import paths
 from demur.review.audit import Audit, NewClasses
 from demur.review.unsettled import Disagreement
 from demur.selection.batch_bound import CONFIDENCE
@@ -18,18 +19,24 @@ _ONE_PROTOCOL = (
 
 @dataclass(frozen=True, repr=False)
 class Merged(Summarised):
-    """Who gave the labels of `output`, and what the audits found.
+    """What `merge_file` came to. Print it for a summary.
 
     Attributes:
-        audits: Each audit by itself. `audit` has them pooled.
-        rest: The file of the rows outside a sample.
-        warnings: What was not merged.
+        rows: Those of `output`.
+        by_model, by_person, from_holdout, unlabelled: How many of them got their label from each.
         accepted: The rows that the run accepted. People `corrected` the label of some.
+        alpha: The run's highest level, or None for a sample.
+        audit: The audits pooled: `wrong` of `answered` rows, and from `low` to `high` an interval
+            for the error among all accepted rows. `audits` has each by itself.
         most_wrong: A bound on the wrong labels in `output`: the audit's, or else the run's own.
+        disagreement: The reviewers' `agreement`, and the `ties` and `doubted` rows that are left.
+        new_classes: The answers that are none of the model's classes.
         documents: The run's, where they are the unit. `accepted`, `corrected`, `most_wrong` and the
             audits then count documents.
         valueless: Of open values, the rows that people did not find right, and gave no other for.
-        is_holdout: Whether a review had an audit, and the answers hold a whole random sample.
+        is_holdout: Whether `output` can be the hold-out of a later batch.
+        rest: The file of the rows outside a sample.
+        warnings: What was not merged.
     """
 
     output: str
@@ -85,11 +92,7 @@ class Merged(Summarised):
     def paragraphs(self) -> Paragraphs:
         details: Paragraphs = [*self.disagreement.unsettled(), *self.details()]
         if self.alpha is None:
-            rest = f"Wrote {self.rest}: the batch without those rows, to decide."
-            hint = "Take those rows out of the batch before you decide it: "
-            hint += option("rest", "FILE") + " does."
-            wrote = f"Wrote {self.output}: a hold-out of {counted(self.rows, 'labelled row')}."
-            return [wrote, rest if self.rest else hint, *details]
+            return [*self._of_sample(), *details]
         answer = (
             f"Of {counted(self.rows, 'row')}, the model labelled {self.by_model:,} "
             f"({share(self.by_model, self.rows)}) and people {self.by_person:,}."
@@ -101,7 +104,14 @@ class Merged(Summarised):
         found = filter(None, [*self.alarms(), self.audited(), self.bound()])
         if self.is_holdout:
             details.append(f"{self.output} can serve as the hold-out of a later batch.")
-        return [answer, *found, *details, f"Wrote {self.output}"]
+        return [answer, *found, *details, f"Wrote {_to(self.output)}"]
+
+    def _of_sample(self) -> Paragraphs:
+        wrote = f"Wrote {_to(self.output)}: a hold-out of {counted(self.rows, 'labelled row')}."
+        if self.rest:
+            return [wrote, f"Wrote {_to(self.rest)}: the batch without those rows, to decide."]
+        hint = "Take those rows out of the batch before you decide it: {} does."
+        return [wrote, message(hint, option("rest", "FILE"))]
 
     def audited(self) -> str | None:
         if self.audit is None:
@@ -119,7 +129,8 @@ class Merged(Summarised):
         """Word how many of all the labels can be wrong."""
         if self.alpha is None or not self.labelled:
             return None
-        labels = f"the {counted(self.labelled, 'label')} in {self.output}"
+        labels = f"the {counted(self.labelled, 'label')}"
+        labels += "" if paths.is_standard(self.output) else f" in {self.output}"
         if not self.by_model:
             return f"People gave all of {labels}."
         after = ", after second opinions," if self.second_opinions else ""
@@ -197,3 +208,7 @@ class Merged(Summarised):
             same = "The run's alpha holds for them only if its hold-out was labelled that way too."
             parts.append(_ONE_PROTOCOL + same)
         return [*parts, *self.warnings]
+
+
+def _to(path: str) -> str:
+    return "to standard output" if paths.is_standard(path) else path

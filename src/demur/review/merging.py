@@ -141,29 +141,16 @@ class Merge:
                 classes = classes.extended(holdout.labels.unique(maintain_order=True).to_list())
             doubting = model_labels(rows, table.columns, classes) if self.second_opinions else None
             settled = settle(given, classes, doubting)
+        marks = None
         if isinstance(table, Unlabelled):
             _check_complete(settled)
             marks = _marks_of_strata(table, given)
         refuse_loss(self.output, settled, isinstance(table, Unlabelled), said)
         sheets = self._sheets(table, rows, settled)
         if isinstance(table, Run):
-            audit = max(given.handed, key=lambda one: (one.drawn, -one.seed), default=None)
-            sample = AnswerMarks(table, audit) if audit and audit.drawn else None
-            deliver(table, rows, settled, holdout, self.output, sample)
-            merged = self._of_review(table, rows, settled, holdout)
-            if sample and not paths.is_standard(self.output):
-                sample.write(self.output, merged.from_holdout, self.second_opinions)
-                merged = replace(merged, is_holdout=sample.is_answered)
+            merged = self._deliver_review(table, rows, settled, holdout)
         else:
-            rest, size = self.rest and os.fspath(self.rest), len(rows.numbers)
-            merged = Merged(os.fspath(self.output), size, 0, size, 0, rest=rest or None)
-            if marks is not None:
-                merged = replace(merged, warnings=[_REST_IS_DEPLETED])
-            if (settled.codes >= 0).all():
-                if self.rest is not None:
-                    refuse_loss(self.rest)
-                outputs = self.output, self.rest
-                deliver_sample(table, rows, settled, self.second_opinions, *outputs, marks)
+            merged = self._deliver_sample(table, rows, settled, marks)
         for path, sheet in sheets.values():
             write_sheet(sheet, path)
         written = {purpose: path for purpose, (path, _) in sheets.items()}
@@ -177,6 +164,37 @@ class Merge:
             valueless = Corrections.of(settled).lacking(settled) if isinstance(table, Run) else None
             merged = replace(merged, valueless=valueless, warnings=doubtful_words(settled))
         return replace(merged, second_opinions=self.second_opinions, disagreement=left)
+
+    def _deliver_review(
+        self, run: Run, rows: Picked, settled: Settled, holdout: HoldOutRows | None
+    ) -> Merged:
+        audit = max(settled.given.handed, key=lambda one: (one.drawn, -one.seed), default=None)
+        sample = AnswerMarks(run, audit) if audit and audit.drawn else None
+        deliver(run, rows, settled, holdout, self.output, sample)
+        merged = self._measured(run, rows, settled, holdout)
+        if sample is None or paths.is_standard(self.output):
+            return merged
+        sample.write(self.output, merged.from_holdout, self.second_opinions)
+        return replace(merged, is_holdout=sample.is_answered)
+
+    def _deliver_sample(
+        self, batch: Unlabelled, rows: Picked, settled: Settled, marks: pl.DataFrame | None
+    ) -> Merged:
+        """Write the hold-out and the rest, once every row is settled."""
+        if (settled.codes >= 0).all():
+            if self.rest is not None:
+                refuse_loss(self.rest)
+            outputs = self.output, self.rest
+            deliver_sample(batch, rows, settled, self.second_opinions, *outputs, marks)
+        return Merged(
+            os.fspath(self.output),
+            rows=len(rows.numbers),
+            by_model=0,
+            by_person=len(rows.numbers),
+            unlabelled=0,
+            rest=os.fspath(self.rest) if self.rest else None,
+            warnings=[] if marks is None else [_REST_IS_DEPLETED],
+        )
 
     def _sheets(
         self, table: Run | Unlabelled, rows: Picked, settled: Settled
@@ -196,14 +214,12 @@ class Merge:
         whole = whole.showing(self.columns)
         return {key: (path, sheet_again(whole, rows, settled, key)) for key, path in wanted.items()}
 
-    def _of_review(
+    def _measured(
         self, run: Run, rows: Picked, settled: Settled, holdout: HoldOutRows | None
     ) -> Merged:
         codes, given, total = settled.codes, settled.given, run.sidecar.accepted
-        confidence, accepted = (
-            float(exact_level(self.confidence, "confidence")),
-            is_accepted(rows.values),
-        )
+        confidence = float(exact_level(self.confidence, "confidence"))
+        accepted = is_accepted(rows.values)
         checked = accepted & (codes >= 0)
         said = 0 if run.judging else settled.classes.encode(rows.values[SUGGESTION], SUGGESTION)
         drawn = {one: given.among(one) & accepted for one in given.handed if one.drawn}
@@ -219,28 +235,24 @@ class Merge:
                 audits.append(replace(audit, seed=handout.seed, unit=run.unit))
         if audit := pooled(units.drawn, seen, units.wrong, total, confidence):
             audit = replace(audit, unit=run.unit)
-        corrected, unchecked = (
-            int((units.wrong & units.whole).sum()),
-            total - int(units.whole.sum()),
-        )
-        held = holdout.labels if holdout else None
-        new_classes = (
-            None
-            if run.judging
-            else _new_classes(run, settled, accepted, held, rows.total, confidence)
-        )
+        corrected = int((units.wrong & units.whole).sum())
+        unchecked = total - int(units.whole.sum())
+        held, new_classes = holdout.labels if holdout else None, None
+        from_holdout = 0 if held is None else len(held)
+        if not run.judging:
+            new_classes = _new_classes(run, settled, accepted, held, rows.total, confidence)
         is_mixed = run.sidecar.second_opinions and not self.second_opinions
         is_void = is_mixed or (new_classes is not None and new_classes.is_shift)
         bound = None if is_void else run.sidecar.most_wrong
         return Merged(
             os.fspath(self.output),
-            rows.total + (0 if held is None else len(held)),
-            by_model,
-            by_person,
-            rows.total - by_model - by_person,
-            audits,
-            run.sidecar.alpha,
-            from_holdout=0 if held is None else len(held),
+            rows=rows.total + from_holdout,
+            by_model=by_model,
+            by_person=by_person,
+            unlabelled=rows.total - by_model - by_person,
+            audits=audits,
+            alpha=run.sidecar.alpha,
+            from_holdout=from_holdout,
             accepted=total,
             corrected=corrected,
             audit=audit,

@@ -14,7 +14,7 @@ from demur.answers.verdicts import RIGHT, WRONG
 from demur.base.errors import InputError
 from demur.base.text import some
 from demur.base.wording import option
-from demur.inputs.arrays import Codes
+from demur.inputs.arrays import Codes, Floats
 from demur.inputs.factorize import factorize
 from demur.inputs.labels import MISSING, Labels
 from demur.io.columns import as_text
@@ -165,7 +165,10 @@ def top_labels(values: pl.DataFrame, columns: ColumnRoles, classes: Labels) -> C
         return classes.encode(values[columns.predicted], columns.predicted)
     if columns.shape.kind == "ranking":  # the run's cut-offs alone make that a label
         return classes.encode(values[SUGGESTION], SUGGESTION)
-    scores = columns.matrix(values)
+    return _likeliest(columns.matrix(values), columns, classes)
+
+
+def _likeliest(scores: Floats, columns: ColumnRoles, classes: Labels) -> Codes:
     top = classes.codes(columns.classes or ())[scores.argmax(axis=1)]
     return np.where(np.isnan(scores).any(axis=1), MISSING, top)
 
@@ -200,8 +203,7 @@ def _telling(
     labelling = [name for name in (SUGGESTION, columns.predicted) if name in rows.values.columns]
     answers = [classes.encode(rows.values[name], name) for name in filter(None, labelling)]
     if columns.scores and (matrix := columns.matrix(rows.values)).shape[1] > 1:
-        top = classes.codes(columns.classes or ())[matrix.argmax(axis=1)]
-        answers.append(np.where(np.isnan(matrix).any(axis=1), MISSING, top))
+        answers.append(_likeliest(matrix, columns, classes))
     for column in rows.cells.select(pl.selectors.by_name(names)) if names else ():
         if not column.dtype.is_nested() and 1 < column.n_unique() <= len(classes) + 1:
             codes = classes.encode(literal(column), column.name)

@@ -5,7 +5,6 @@ Each of those is read as a plain record, and each public object is made anew fro
 
 import bz2
 import gzip
-import inspect
 import io
 import lzma
 import os
@@ -75,14 +74,12 @@ def upgrade(path: FilePath) -> Any:
             is_subclass = isinstance(found, type) and issubclass(found, Public)
             return _upgrading(found) if is_subclass and module != "demur" else found
 
-    wanted = inspect.signature(NumpyUnpickler).parameters  # joblib 1.5 added the last
-    options = {"ensure_native_byte_order": True} if "ensure_native_byte_order" in wanted else {}
     try:
         data = Path(path).read_bytes()
         data = next(
             (unpack(data) for start, unpack in _PACKED.items() if data.startswith(start)), data
         )
-        loaded = Unpickler(os.fspath(path), io.BytesIO(data), **options).load()
+        loaded = Unpickler(os.fspath(path), io.BytesIO(data), ensure_native_byte_order=True).load()
     except (OSError, EOFError, LookupError, pickle.UnpicklingError, zlib.error) as error:
         raise InputError(f"Cannot read {path} as a pickle: {error!r}.") from error
     with Path(os.devnull).open("wb") as nowhere:
