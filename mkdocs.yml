@@ -42,23 +42,13 @@ validation:
   unrecognized_links: warn
   anchors: warn
 nav:
-  - Starting: [index.md, tutorial.md, guarantees.md, drift.md, migrating.md]
-  - Labelling a pool: [campaigns.md, campaign-method.md, campaign-files.md, campaign-values.md, page.md]
-  - Accepting or abstaining: [decisions.md, right-or-wrong.md, refinement.md, rules.md, cascades.md, flagging.md]
-  - Sets and intervals:
-      - sets.md
-      - structured-labels.md
-      - multi-label.md
-      - intervals.md
-      - conditions.md
-      - several-targets.md
-      - distributions.md
-      - weights.md
-      - streams.md
-      - forecasts.md
-      - coverage-metrics.md
-  - Probabilities: [probabilities.md]
-  - Interfaces: [files.md, columns.md, language-models.md, scale.md, estimators.md, results.md, saving.md, mlflow.md, api.md]
-  - People: [planning.md, reports.md, review.md]
-  - Evidence: [reproductions.md, speed.md, data.md]
+  - Start: [index.md]
+  - Label a pool: [campaigns.md, campaign-files.md, page.md]
+  - Decide a batch: [decisions.md, tutorial.md, right-or-wrong.md, flagging.md, cascades.md, review.md]
+  - Serve a rule: [rules.md, drift.md, saving.md]
+  - Sets and intervals: [sets.md, intervals.md, groups.md, estimators.md]
+  - Forecasts: [forecasts.md]
+  - Reference: [files.md, api.md, migrating.md]
+  - Methods and proofs: [guarantees.md, campaign-method.md, selection-method.md, conformal-method.md]
+  - Measured: [labels.md, speed.md, reproductions.md]
   - Contributors: [architecture.md]

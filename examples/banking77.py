@@ -1,10 +1,21 @@
-"""The model and the stand-in reviewer of docs/tutorial.md.
+"""The job of docs/tutorial.md on real bank messages: a model, and a stand-in for reviewers.
 
     python examples/banking77.py predict --data banking_data
+    demur plan --alpha 2% --batch messages.csv --sample 1500 -o sample.xlsx
     python examples/banking77.py answer sample.xlsx --data banking_data
+    demur merge messages.csv sample.xlsx -o holdout.csv --rest batch.csv
+    demur decide holdout.csv batch.csv --alpha 2% -o decisions.csv --report report.html
+    demur review decisions.csv -o review.xlsx --audit 300
+    python examples/banking77.py answer review.xlsx --data banking_data
+    demur merge decisions.csv review.xlsx -o labels.csv
 
-Banking77 is by PolyAI (Casanueva et al. 2020), under CC BY 4.0. `--data` is the folder that holds
-its train.csv and test.csv, or one file with the columns text and category.
+A campaign on the same messages needs no model:
+
+    demur campaign rehearse 'banking_data/*.csv' --label category --alpha 2%
+
+Banking77 is by PolyAI (Casanueva et al. 2020), under CC BY 4.0, and is the folder banking_data of
+https://github.com/PolyAI-LDN/task-specific-datasets. `--data` is the folder that holds its
+train.csv and test.csv, or one file with the columns text and category.
 
 Needs torch, transformers and openpyxl.
 """

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -20,8 +21,21 @@ def page_name(page):
     return str(page.relative_to(ROOT))
 
 
+def run(arguments):
+    done = CliRunner().invoke(app, shlex.split(arguments, comments=True))
+    assert done.exit_code == 0, f"demur {arguments}\n{done.output}{done.exception!r}"
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Many pages begin with `demur demo`, so it runs once: its folder, and what it printed."""
+    with chdir(tmp_path_factory.mktemp("demo")):
+        return Path("demur-demo").absolute(), run("demo")
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=page_name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     namespace = {"__name__": "__main__"}
@@ -30,10 +44,13 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(compile(code, page, "exec"), namespace)
             continue
         for arguments, shown in COMMAND.findall(code.replace("\\\n", " ")):
-            done = CliRunner().invoke(app, shlex.split(arguments, comments=True))
-            assert done.exit_code == 0, f"demur {arguments}\n{done.output}{done.exception!r}"
+            if shlex.split(arguments, comments=True) == ["demo"]:
+                folder, printed = demo
+                folder.copy_into(tmp_path)
+            else:
+                printed = run(arguments)
             for paragraph in shown.strip().split("\n\n"):
-                assert paragraph in done.stdout
+                assert paragraph in printed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
@@ -43,7 +60,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_table_of_fewest_labels_is_what_plan_gives():
-    page = (ROOT / "docs" / "planning.md").read_text()
+    page = (ROOT / "docs" / "review.md").read_text()
     rows = re.findall(r"^\| (\d+)% \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
     needs = [demur.plan(int(alpha) / 100).needs[0] for alpha, _, _ in rows]
     assert len(rows) == 4

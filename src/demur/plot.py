@@ -1,4 +1,7 @@
-"""Figures of plans and of each kind of result. Each takes `ax=`, and returns its axes."""
+"""Figures of plans and of each kind of result. Each takes `ax=`, and returns its axes.
+
+The colours stay distinct for colour-blind readers.
+"""
 
 from demur.report.plots.coverage import coverage, intervals, set_sizes
 from demur.report.plots.decisions import acceptance, confusion, groups, plan, scores

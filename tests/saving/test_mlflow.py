@@ -10,7 +10,7 @@ import demur
 from tests.estimators.test_contract import KINDS, NEW, X
 
 pytestmark = pytest.mark.models
-PAGE = Path(__file__).parents[2] / "docs" / "mlflow.md"
+PAGE = Path(__file__).parents[2] / "docs" / "saving.md"
 
 
 @pytest.fixture

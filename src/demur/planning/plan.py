@@ -62,11 +62,17 @@ class Plan(Summarised):
     """What a number of labels can buy. Print it for a summary.
 
     Attributes:
-        needs: A record for each group.
-        acceptance: With a pilot, a record for each number of labels.
-        allowances: Without one, a record for each number of labels in the strictest group.
+        needs: For each `group` and `segment`: its `alpha`, the fewest labels for `psp` and for a
+            `rule`, and its `share` of the pilot.
+        confidence: That of the rule.
+        pilot_rows: The pilot's size, or 0.
+        acceptance: With a pilot, for each number of `labels`: the share that `psp` and a `rule`
+            accept, each with a `mean` and a range from `low` to `high`.
+        allowances: Without one, for each number of `labels` in the strictest group: the errors that
+            `psp` and a `rule` bear.
         unit: What one label is for: a "row", or a whole "document".
-        costs: With a pilot and a batch, the labels for hold-out and review together.
+        costs: With a pilot and a batch: the `totals` for each number of labels, `best_for_psp`,
+            `best_for_rule`, and the labels for a `campaign`.
 
     Examples:
         >>> import demur
@@ -167,6 +173,14 @@ def plan(
     seed: int = 0,
 ) -> Plan:
     """Say how many labels it takes to accept anything, and how much more labels would accept.
+
+    The forecast from a pilot is no guarantee. The chance of an error is fitted as a smooth curve
+    over the pilot's scores. Each of up to 100 trials draws a plausible curve and a hold-out from
+    it, and runs the real method. The likely range is the middle 80% of the trials.
+
+    A hold-out of n from a batch of N costs n + (N − n) × the share not accepted. If later batches
+    will use it too, give the rows of them all. A campaign's cost comes from the same curves, and
+    leaves out what a learner could gain from texts or features.
 
     Args:
         alpha: The share of accepted rows that may be wrong, or a mapping from group to share.

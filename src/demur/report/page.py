@@ -50,7 +50,12 @@ def write_report(
 ) -> None:
     """Write a page that gives the answer, the promise, figures, advice and the assumptions.
 
-    It needs no network, shows none of the rows' own columns, and does not grow with the batch.
+    It needs no network, shows none of the rows' own columns, and does not grow with the batch. It
+    names classes, segments, files, columns and reviewers, but no password or signed query of a URL.
+
+    The result of a command gives the fullest page. For sets and intervals, about 5,000 of its
+    batch's rows are read again. The gain from more labels is estimated up to 50,000 hold-out rows,
+    and that from refinement up to 5 million scores.
 
     Args:
         result: Decisions, flags, a rule, sets or intervals, or the result of a command or a merge.

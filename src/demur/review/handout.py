@@ -115,9 +115,18 @@ def review_file(
 ) -> Review:
     """Write the abstained rows of a run for people to label.
 
+    The sheet has `your_label` and `your_note` to fill in, the batch's own columns, and a `row_key`
+    that ties each row to its run. Without an audit it also shows the model's label
+    (`demur_suggestion`), the three likeliest, and any set of candidates; in Label Studio, that
+    label is a pre-annotation. It holds at most 1,000,000 rows.
+
+    In a workbook every cell is text, and one past Excel's 32,767 characters is cut, with a mark.
+    In a CSV, an apostrophe stands before a cell that would start a formula.
+
     Args:
         decisions: What `decide_file` or `apply_file` wrote.
-        output: A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json).
+        output: A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json). Those get a
+            labelling interface (.xml) beside them, which replaces no edited one.
         audit: Shuffle in this many accepted rows, drawn at random, and hide all that the model
             said but an open value. `merge_file` then measures the error among the accepted rows.
             Where documents are the unit, they are drawn whole.

@@ -46,10 +46,26 @@ def merge_file(
 ) -> Merged:
     """Join people's answers to the table that their rows came from.
 
-    Decisions gain `demur_final_label`, and `demur_source`: "model" or "person". Of a batch that
-    `plan_file` drew a sample from, the sampled rows become a hold-out, with `true_label`.
-    Several answers to a row settle by majority. Of open values, an answer is "right", "wrong" or
-    the true value, and `demur_correct` says what people made of the model's.
+    Decisions gain `demur_final_label`, any `demur_note`, and `demur_source`: "model", "person" or
+    "hold-out". Of a batch that `plan_file` drew a sample from, the sampled rows become a hold-out,
+    with `true_label`; name its columns as you did there. Of open values, an answer is "right",
+    "wrong" or the true value, and `demur_correct` says what people made of the model's.
+
+    Every sheet with `row_key` and `your_label` is read, and anything typed elsewhere is named in
+    the summary. Several answers to a row settle by majority. A ruling settles its row, unless
+    rulings differ; so does Label Studio's ground truth, which only its JSON export marks.
+
+    The audit's interval is Clopper and Pearson's, over all groups together. If x of the n audited
+    rows are wrong or unsettled, the file's bound is the largest number of wrong accepted rows under
+    which at most x has a hypergeometric probability above 1 − confidence, less those that people
+    corrected. Audits are pooled, but of those with one seed only the largest counts. A new class is
+    set against the hold-out by Fisher's one-sided test.
+
+    To make the output a later hold-out, n places in the batch are drawn at random. An abstained row
+    is taken as it is, and for each accepted one a random row of the largest audit stands in. That
+    is a simple random sample of the batch, if n was fixed without a look at the decisions. If the
+    audit took in every accepted row, all rows count; that size rests on the decisions, and so is
+    outside the proof.
 
     Args:
         table: The decisions that `review_file` read, or the batch that `plan_file` did.
@@ -79,6 +95,9 @@ def merge_file(
     Raises:
         InputError: If a sheet is of another table, an answer is no class, or a sampled row is not
             settled. Nothing is written then, but the sheets that would settle it.
+
+    Warns:
+        DemurWarning: If the promise has broken. The labels are written all the same.
 
     References:
         Clopper and Pearson (1934), "The Use of Confidence or Fiducial Limits Illustrated in the

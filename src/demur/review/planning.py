@@ -78,6 +78,7 @@ def plan_file(
             labels. Without one, they give the classes.
         sample: How many of its rows, or documents, to write to `output`, with no class shown.
         rare: Draw half of them from the rows predicted as this class, for a promise by class.
+            Any other use of that hold-out counts only the other half.
         output: A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json).
         columns: The batch's columns to show. By default, all but the model's.
         label: The column of the truth. Like the other columns, it is by default found by its usual

@@ -67,6 +67,8 @@ class Saveable(Public):
     def save(self, path: FilePath, *, model: str | None = None) -> None:
         """Write this object as JSON, whole or not at all, for `demur.load`.
 
+        Labels may be texts, numbers, dates, times, durations, or pandas' bins and periods.
+
         Args:
             path: The file to write.
             model: The name of the model that it belongs to.
@@ -108,6 +110,11 @@ class Saveable(Public):
 
 def load(path: FilePath | Buffer, *, model: str | None = None) -> Any:
     """Open what `save` wrote, in this release or an earlier one. It runs no code from the file.
+
+    The file has the keys `format`, `version`, `kind` (the class), `model`, `columns` (those that a
+    command read), `state` and `checksum`. In `state`, an array is its `dtype`, `shape` and flat
+    `values`, and infinities and fractions are text. The checksum catches damage and edits, but it
+    is no signature: load only files that you trust.
 
     Args:
         path: The JSON file, or its content as bytes, such as `to_bytes` gave.
