@@ -39,7 +39,7 @@ PUBLIC = {own.__qualname__ + own.__module__: own for own in public_objects() if 
 
 
 def docstrings_with_examples():
-    for path in SOURCES:
+    for path in (path for path in SOURCES if ">>>" in path.read_text()):
         module = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
         for node in ast.walk(ast.parse(path.read_text())):
             has_one = isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
@@ -104,8 +104,10 @@ def test_a_type_checker_finds_a_mistyped_keyword(tmp_path):
     right = "demur.SplitConformalRegressor(model).predict_interval([[1]], confidence=0.9).lower"
     start = ["import typing", "import demur", "model: typing.Any", right]
     (program := tmp_path / "program.py").write_text("\n".join(start + calls))
+    # Only demur's own signatures matter here, and not its bodies or the libraries' types.
+    quick = "--follow-imports=silent", "--no-site-packages", "--ignore-missing-imports"
     done = subprocess.run(
-        [sys.executable, "-m", "mypy", program],
+        [sys.executable, "-m", "mypy", *quick, f"--cache-dir={os.devnull}", program],
         cwd=ROOT,
         env=os.environ | {"MYPYPATH": "src"},
         capture_output=True,
