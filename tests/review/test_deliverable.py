@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from fractions import Fraction
 from pathlib import Path
 
@@ -123,7 +124,8 @@ def test_a_new_class_breaks_the_promise_if_the_hold_out_shows_it(decided, truth,
     rows = [row | {"your_label": "refund"} for row in rows[:new]] + rows[new:]
     (alarm,) = merge(rows, new_labels=["refund"]).alarms()
     assert "about as often, the promise has broken" in alarm
-    merged = merge(rows, new_labels=["refund"], holdout="holdout.csv")
+    with pytest.warns(demur.DemurWarning, match="has broken") if is_broken else nullcontext():
+        merged = merge(rows, new_labels=["refund"], holdout="holdout.csv")
     assert (merged.promise_broken, len(list(merged.alarms()))) == (is_broken, is_broken)
     assert (merged.new_classes.rows, merged.new_classes.in_holdout) == (new, 0)
 
@@ -141,7 +143,8 @@ def test_the_page_of_a_merge(decided, truth):
     assert "<b>A" not in page
     assert rows[0]["id"] not in page
 
-    wrong = merge([row | {"your_label": "007"} for row in rows], output="wrong.csv")
+    with pytest.warns(demur.DemurWarning, match="has broken"):
+        wrong = merge([row | {"your_label": "007"} for row in rows], output="wrong.csv")
     demur.write_report(wrong, "r.html")
     assert "promise has broken</h1>" in Path("r.html").read_text("utf-8")
     demur.plan_file(batch="batch.csv", sample=20, output="sample.xlsx")
