@@ -94,6 +94,15 @@ def test_groups_that_do_not_overlap_are_segments(symmetric):
     np.testing.assert_allclose([own.lower, own.upper], [other.lower, other.upper], rtol=1e-9)
 
 
+def test_each_tail_of_each_segment_has_its_own_level():
+    y, alpha, one = np.tile(np.arange(1.0, 100), 2), {"lower": 0.02, "upper": 0.1}, np.ones(198)
+    predictor = IntervalPredictor(
+        0 * y, y, conditions=one, segments=np.arange(198) // 99, symmetric=False
+    )
+    found = predictor.predict_block([0, 0], alpha, conditions=[1, 1], segments=[0, 1])
+    np.testing.assert_allclose([found.lower, found.upper], [[2, 2], [90, 90]])
+
+
 def test_each_segment_has_its_own_regression():
     (flags, y), site = noisy(600), np.arange(600) % 2
     both = IntervalPredictor(0 * y, y, conditions=flags, segments=site)

@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import dataclass
+from functools import cache
 from unittest import SkipTest
 
 import joblib
@@ -88,6 +89,17 @@ def kind(request):
     return request.param
 
 
+@cache
+def fitted(kind):
+    """For tests that do not fit it again."""
+    return kind.wrap().fit(X, kind.y)
+
+
+@cache
+def usual_answer(kind):
+    return kind.answer(fitted(kind), NEW)
+
+
 def refits(kind):
     return not kind.name.startswith(("Selective", "Split", "Quantile"))
 
@@ -113,29 +125,28 @@ def test_passes_the_checks_of_scikit_learn(kind):
 
 
 def test_a_clone_and_a_pickle_give_the_same_answers(kind):
-    wrapper = kind.wrap().fit(X, kind.y)
-    expected = kind.answer(wrapper, NEW)
+    wrapper, expected = fitted(kind), usual_answer(kind)
     for copy in (clone(wrapper).fit(X, kind.y), pickle.loads(pickle.dumps(wrapper))):
         np.testing.assert_array_equal(kind.answer(copy, NEW), expected)
     assert not hasattr(wrapper.estimator, "n_features_in_")
 
 
 def test_jobs_side_by_side_give_the_same_answers(kind):
-    expected = kind.answer(kind.wrap().fit(X, kind.y), NEW)
+    expected = usual_answer(kind)
     with joblib.parallel_config("threading"):
         found = kind.answer(kind.wrap(n_jobs=2).fit(X, kind.y), NEW)
     np.testing.assert_array_equal(found, expected)
 
 
 def test_a_row_alone_and_an_empty_batch(kind):
-    wrapper = kind.wrap().fit(X, kind.y)
-    np.testing.assert_allclose(kind.answer(wrapper, NEW[1:]), kind.answer(wrapper, NEW)[1:])
+    wrapper = fitted(kind)
+    np.testing.assert_allclose(kind.answer(wrapper, NEW[1:]), usual_answer(kind)[1:])
     assert len(kind.answer(wrapper, NEW[:0])) == 0
     assert "%" in str(getattr(wrapper, kind.method)(NEW))
 
 
 def test_another_alpha_at_use(kind):
-    wrapper = kind.wrap().fit(X, kind.y)
+    wrapper = fitted(kind)
     if kind.name.startswith("Quantile"):
         with pytest.raises(TypeError, match="alpha"):
             wrapper.predict_interval(NEW, alpha=0.05)
@@ -177,13 +188,14 @@ def test_x_goes_to_the_model_untouched(kind, form):
         return rows
 
     steps = [FunctionTransformer(checked), *steps, FunctionTransformer(_dense), kind.model()]
-    wrapper = kind.wrap(make_pipeline(*steps), n_resamples=8).fit(made(X[:60]), kind.y[:60])
+    wrapper = kind.wrap(make_pipeline(*steps), n_resamples=8, cv=2)
+    wrapper.fit(made(X[:60]), kind.y[:60])
     assert np.isfinite(kind.answer(wrapper, made(NEW[:1]))).all()
     assert len(wrapper.predict(made(NEW))) == 2
 
 
 def test_y_is_matched_by_position(kind):
-    expected = kind.answer(kind.wrap().fit(X, kind.y), NEW)
+    expected = usual_answer(kind)
     for y in (pd.Series(kind.y, np.arange(ROWS)[::-1]), pl.Series(kind.y), kind.y.tolist()):
         np.testing.assert_array_equal(kind.answer(kind.wrap().fit(X, y), NEW), expected)
 
@@ -205,8 +217,7 @@ def test_wraps_a_search(kind):
     grid = {"alpha": [1.0]} if kind.y is VALUES else {"var_smoothing": [1e-9]}
     search = GridSearchCV(kind.model(), grid, cv=2)
     found = kind.answer(kind.wrap(search).fit(X, kind.y), NEW[:1])
-    expected = kind.answer(kind.wrap().fit(X, kind.y), NEW[:1])
-    np.testing.assert_allclose(found, expected, atol=0.01)
+    np.testing.assert_allclose(found, usual_answer(kind)[:1], atol=0.01)
 
 
 def spy(kind, seen):
@@ -241,7 +252,8 @@ def test_routes_metadata_from_an_outer_tool(kind):
     with sklearn.config_context(enable_metadata_routing=True):
         with pytest.raises(UnsetMetadataPassedError):
             kind.wrap(spy(kind, seen)).fit(X, kind.y, marks=X[:, 1])
-        wrapper = kind.wrap(spy(kind, seen).set_fit_request(sample_weight=True, marks=True))
+        model = spy(kind, seen).set_fit_request(sample_weight=True, marks=True)
+        wrapper = kind.wrap(model, n_resamples=3, cv=2)
         scores = cross_val_score(wrapper, X, kind.y, cv=2, params=params, error_score="raise")
     assert seen
     assert scores.min() > 0.5
@@ -250,7 +262,7 @@ def test_routes_metadata_from_an_outer_tool(kind):
 @pytest.mark.parametrize("routing", [False, True])
 def test_groups_reach_a_search_inside(kind, routing):
     grid = {"alpha": [1.0]} if kind.y is VALUES else {"var_smoothing": [1e-9]}
-    wrapper = kind.wrap(GridSearchCV(kind.model(), grid, cv=GroupKFold(2)))
+    wrapper = kind.wrap(GridSearchCV(kind.model(), grid, cv=GroupKFold(2)), n_resamples=3, cv=2)
     with sklearn.config_context(enable_metadata_routing=routing):
         if "Full" in kind.name:
             with pytest.raises(InputError, match="cannot keep groups apart"):
@@ -272,7 +284,7 @@ def test_a_trained_model_calibrates_on_every_row_or_is_refused(kind):
 
 
 def test_a_batch_unlike_the_training_rows_is_refused(kind):
-    wrapper, far = kind.wrap().fit(X, kind.y), X[:40] + np.array([30, 0])
+    wrapper, far = fitted(kind), X[:40] + np.array([30, 0])
     with pytest.raises(ShiftError, match="allow_shift"):
         kind.answer(wrapper, far)
     assert "is unlike" in getattr(wrapper, kind.method)(far, allow_shift=True).summary.shift

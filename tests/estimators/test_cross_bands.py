@@ -160,16 +160,12 @@ def test_the_promise_is_that_of_the_smallest_segment_that_can_miss():
     model = CrossConformalRegressor(Slope(), random_state=0).fit(X, Y, segments=site)
     promise = model.predict_interval(NEW, segments=["a"] * 12).promise
     assert "at least 64% of the intervals hold the true value, in each segment" in promise
-    with pytest.warns(DemurWarning, match="5 training rows in the segment 'c'"):
-        assert np.isinf(model.predict_interval(NEW[:2], segments=["c", "a"]).widths).tolist() == [
-            1,
-            0,
-        ]
-    with pytest.warns(DemurWarning, match="lack the segment 'z'"):
-        assert np.isinf(model.predict_interval(NEW[:2], segments=["a", "z"]).widths).tolist() == [
-            0,
-            1,
-        ]
+    for segments, words in (["a", "c"], "5 training rows in .* 'c'"), (["a", "z"], "segment 'z'"):
+        with pytest.warns(DemurWarning, match=words):
+            widths = model.predict_interval(NEW[:2], segments=segments).widths
+        assert np.isinf(widths).tolist() == [False, True]
+    just_enough = model.predict_interval(NEW[:1], Fraction(1, 6), segments=["a"]).guarantee
+    assert just_enough.slack == Fraction(1, 6) + Fraction(2 * (5 - 1), 5 + 5)
     assert len(model.predict_interval(NEW[:0], segments=[])) == 0
 
 

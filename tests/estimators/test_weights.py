@@ -17,8 +17,12 @@ rng = np.random.default_rng(0)
 HOLDOUT, BATCH = rng.normal(size=(2000, 2)), rng.normal([0.7, 0], size=(3000, 2))
 
 
-def test_recovers_a_known_density_ratio():
-    weights = estimate_weights(HOLDOUT, BATCH)
+@pytest.fixture(scope="module")
+def weights():
+    return estimate_weights(HOLDOUT, BATCH)
+
+
+def test_recovers_a_known_density_ratio(weights):
     for X, found in ((HOLDOUT, weights.holdout), (BATCH, weights.batch)):
         assert np.abs(np.log(found) - (0.7 * X[:, 0] - 0.7**2 / 2)).mean() < 0.06
     assert weights.effective_size == pytest.approx(2000 * np.exp(-(0.7**2)), rel=0.1)
@@ -30,7 +34,7 @@ def test_a_change_of_spread_is_seen_and_coverage_restored(form):
     rng = np.random.default_rng(1)
     holdout, batch = rng.normal(size=(2000, 2)), rng.normal(size=(2000, 2)) * [2, 1]
     y, truth = (X[:, 0] * rng.normal(size=2000) for X in (holdout, batch))
-    weights = estimate_weights(form(holdout), form(batch))
+    weights = estimate_weights(form(holdout), form(batch), cv=3)
     assert np.abs(np.log(weights.holdout * 2) - 3 / 8 * holdout[:, 0] ** 2).mean() < 0.2
     predictor = IntervalPredictor(np.zeros(2000), y, weights=weights.holdout)
     found = predictor.predict_block(np.zeros(2000), 0.1, weights=weights.batch)
@@ -38,7 +42,7 @@ def test_a_change_of_spread_is_seen_and_coverage_restored(form):
 
 
 def test_a_change_of_correlation_is_seen():
-    weights = estimate_weights(HOLDOUT[:1000], HOLDOUT[1000:] @ [[1, 0.8], [0, 0.6]])
+    weights = estimate_weights(HOLDOUT[:1000], HOLDOUT[1000:] @ [[1, 0.8], [0, 0.6]], cv=3)
     alike = HOLDOUT[:1000].prod(axis=1) > 0
     assert weights.holdout[alike].mean() > 2 * weights.holdout[~alike].mean()
 
@@ -66,7 +70,7 @@ def test_gaps_and_text_columns_are_read_by_default(form):
         }
 
     (marks, holdout), (_, batch) = table(0.3), table(0.6)
-    weights = np.log(estimate_weights(form(holdout), form(batch)).holdout)
+    weights = np.log(estimate_weights(form(holdout), form(batch), cv=2).holdout)
     for mark in marks:
         assert weights[mark].mean() - weights[~mark].mean() == pytest.approx(np.log(3.5), abs=0.45)
 
@@ -104,18 +108,19 @@ def test_a_certain_model_gives_finite_weights():
 def test_frames_are_matched_by_name(frame):
     holdout = frame({"a": HOLDOUT[:, 0], "b": HOLDOUT[:, 1]})
     batch = frame({"b": BATCH[:, 1], "a": BATCH[:, 0]})
-    expected = estimate_weights(HOLDOUT, BATCH).batch
-    np.testing.assert_allclose(estimate_weights(holdout, batch).batch, expected)
+    expected = estimate_weights(HOLDOUT, BATCH, LogisticRegression(), cv=2).batch
+    found = estimate_weights(holdout, batch, LogisticRegression(), cv=2).batch
+    np.testing.assert_allclose(found, expected)
     with pytest.raises(InputError, match="Only one of the two frames has 'b'"):
         estimate_weights(holdout, batch[["a"]])
 
 
-def test_text_and_sparse_features():
+def test_text_and_sparse_features(weights):
     model = make_pipeline(CountVectorizer(), LogisticRegression())
-    weights = estimate_weights(["old"] * 80 + ["new"] * 20, ["old"] * 20 + ["new"] * 80, model)
-    assert weights.holdout[80:].min() > 5 * weights.holdout[:80].max()
+    found = estimate_weights(["old"] * 80 + ["new"] * 20, ["old"] * 20 + ["new"] * 80, model)
+    assert found.holdout[80:].min() > 5 * found.holdout[:80].max()
     found = estimate_weights(sparse.coo_array(HOLDOUT), sparse.csr_array(BATCH))
-    np.testing.assert_allclose(found.batch, estimate_weights(HOLDOUT, BATCH).batch, rtol=0.02)
+    np.testing.assert_allclose(found.batch, weights.batch, rtol=0.02)
 
 
 @pytest.mark.parametrize(

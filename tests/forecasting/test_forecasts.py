@@ -80,6 +80,20 @@ def test_misses_are_bounded_for_any_sequence():
     assert bounds.guarantee.basis == "any forecasts"
 
 
+def test_the_level_answers_misses_on_both_sides_and_a_calm_earns_only_so_much():
+    backtest, forecast = panel(series=10, steps=1)
+    intervals = ForecastIntervals(backtest)
+    issued = intervals.predict(forecast, 0.2).to_pandas()
+    low, high = issued["m-lo-80"], issued["m-hi-80"]
+    y = np.r_[low[:2] - 1, high[2:5] + 1, low[5:7], high[7:]]  # an actual on an end is covered
+    intervals.update(issued.assign(y=y))
+    (ledger,) = intervals.ledgers
+    assert ledger.allowance == 10 + 20 * 2
+    assert ledger.levels()[1] == Fraction(1, 5) * (1 - Fraction(5 - 2, 50))
+    ledger.add(np.ones(1000, np.int32), np.zeros(1000, bool))
+    assert ledger.levels()[1] == Fraction(2, 5)
+
+
 def test_an_update_widens_only_what_it_should_and_counts_a_row_once():
     backtest, forecast = panel(series=50)
     intervals = ForecastIntervals(backtest)

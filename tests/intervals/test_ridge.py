@@ -2,6 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.linear_model import LinearRegression, Ridge
 
 from demur.intervals.full import ridge_bounds
@@ -35,6 +36,13 @@ def features(shape):
 )
 def data(request):
     return features(request.param)
+
+
+@pytest.fixture(autouse=True)
+def unchecked():
+    """The reference trains thousands of small models, whose checks would take most of the time."""
+    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+        yield
 
 
 @pytest.fixture(params=[(0, True), (0, False), (0.5, True), (0.5, False), (1e-5, True)], ids=str)
