@@ -1,6 +1,7 @@
 """How kernels are compiled and cached, and the compiled form of the words in `lanes.py`."""
 
 import math
+import operator
 import pickle
 import zlib
 from contextlib import suppress
@@ -83,12 +84,18 @@ def _whole(_: object, value: object) -> object:
     return whole(whole), lambda context, builder, signature, arguments: arguments[0]
 
 
+def _unsigned_range(start: int, stop: int) -> range:
+    return range(numba.uint64(start), numba.uint64(stop))  # spares the check for a negative index
+
+
 def _add_at(totals: Any, place: Any, amount: Any) -> None:
     totals[place] += amount
 
 
 COMPILED_WORDS = {
     lanes.each: range,
+    lanes.each_sliced: numba.njit(inline="always")(_unsigned_range),
+    lanes.outer: operator.mul,
     lanes.tile: intrinsic(_whole),
     lanes.either: intrinsic(_either),
     # A running `max` of floats is not vectorised, and these are.

@@ -16,6 +16,16 @@ def each(rows: int) -> Iterable[Any]:
     return (np.arange(rows),) if rows else ()
 
 
+def each_sliced(start: int, stop: int) -> Iterable[Any]:
+    """As `each`, for a variable that only indexes. As Python it is a slice, which copies nothing."""
+    return (slice(start, stop),)
+
+
+def outer(one: Any, other: Any) -> Any:
+    """Return `one * other`, where they are of an outer and an inner `each_sliced`."""
+    return np.multiply.outer(one, other)
+
+
 def tile(rows: int) -> int:
     """Return how many rows to work on together: compiled, `rows`, which fit the nearest cache."""
     return max(rows, 1 << 13)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import larger
+from demur.base.lanes import each, either, larger
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import (
     ArrayLike,
@@ -19,7 +19,7 @@ from demur.inputs.arrays import (
 from demur.inputs.factorize import factorize, look_up
 from demur.inputs.labels import MISSING, Labels
 from demur.inputs.outputs import ModelOutputs, OutputFormat
-from demur.inputs.top import find_top, pick
+from demur.inputs.top import find_top, pick, row_sums
 from demur.inputs.values import lacks_value
 
 
@@ -88,39 +88,20 @@ def log_odds(logits: Floats, columns: Codes) -> Floats:
     others, odds = np.empty(logits.shape), np.empty(len(logits))
     _against_best_other(kernel_form(logits), columns, others, odds)
     np.exp(others, out=others)
-    return np.asarray(odds - np.log(_row_sums(others)))
+    return np.asarray(odds - np.log(row_sums(others)))
 
 
 @kernel
 def _against_best_other(logits: Floats, columns: Codes, others: Floats, gaps: Floats) -> None:
     floor = -700.0  # adds nothing to a sum that holds exp(0), and keeps exp on its fast path
-    # Each step is a pass of its own, with no branch, so that it can be vectorised.
-    flat, copied = logits.reshape(-1), others.reshape(-1)
-    any_nan = False
-    for place in range(len(flat)):
-        copied[place] = flat[place]
-        any_nan |= np.isnan(flat[place])
-    for row in range(len(logits)):
-        own = np.uint64(max(columns[row], 0))
-        gaps[row], others[row, own] = others[row, own], -np.inf
-    for row in range(len(logits)):
-        best = -np.inf
+    for row in each(len(logits)):
+        own, best, is_missing = columns[row], -np.inf, columns[row] < 0
         for column in range(logits.shape[1]):
-            best = larger(best, others[row, column])
+            value = np.float64(logits[row, column])
+            is_missing |= np.isnan(value)
+            best = larger(best, either(column == own, -np.inf, value))
         for column in range(logits.shape[1]):
-            others[row, column] -= best
-        missing = columns[row] < 0 or (any_nan and np.isnan(logits[row]).any())
-        gaps[row] = np.nan if missing else gaps[row] - best
-    for place in range(len(copied)):
-        copied[place] = copied[place] if copied[place] > floor else floor
-
-
-@kernel(fastmath={"reassoc"})
-def _row_sums(terms: Floats) -> Floats:
-    sums = np.empty(len(terms))
-    for row in range(len(terms)):
-        total = 0.0
-        for column in range(terms.shape[1]):
-            total += terms[row, column]
-        sums[row] = total
-    return sums
+            others[row, column] = larger(floor, np.float64(logits[row, column]) - best)
+        place = np.uint32(np.maximum(own, 0))
+        others[row, place] = floor
+        gaps[row] = either(is_missing, np.nan, np.float64(logits[row, place]) - best)

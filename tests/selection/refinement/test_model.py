@@ -3,19 +3,23 @@ import pytest
 from scipy.optimize import minimize
 
 import demur
+from demur.selection.refinement import choice
 from demur.selection.refinement.candidates import Candidates
 from demur.selection.refinement.choice import Coefficients, fit
-from demur.selection.refinement.transforms import Stretch
+from demur.selection.refinement.products import add_product, chosen_products
+from demur.selection.refinement.transforms import Stretch, take_logs
 from tests.reference import refinement as reference
 from tests.selection.outputs import calibrated
 from tests.selection.refinement.forms import FORMS, HELD, case, form, part
 
 
 @pytest.mark.parametrize("name", FORMS)
-def test_matches_the_reference(name):
+def test_matches_the_reference(monkeypatch, name):
     selector, batch, _ = case(name)
     batch = part(batch, slice(15))
     decisions = selector.decide(alpha=0.1, **batch)
+    monkeypatch.setattr(choice, "FEW_UNITS", 0)
+    assert selector.decide(alpha=0.1, **batch).score == pytest.approx(decisions.score, rel=1e-6)
     scores = batch["scores"].astype("float32").astype(float).reshape(15, -1)
     extra = batch.get("extra", scores[:, :0]).astype("float32").astype(float)
     said, site = batch.get("predicted", scores.argmax(axis=1)), batch.get("segments", [0] * 15)
@@ -26,7 +30,9 @@ def test_matches_the_reference(name):
     assert decisions.score == pytest.approx(odds, rel=1e-6, abs=1e-6)
 
 
-def test_fitting_finds_the_least_penalised_loss():
+@pytest.mark.parametrize("few_units", [0, 2])
+def test_fitting_finds_the_least_penalised_loss(monkeypatch, few_units):
+    monkeypatch.setattr(choice, "FEW_UNITS", few_units)
     rng = np.random.default_rng(0)
     codes, outcome = rng.integers(-1, 2, (25, 3), np.int32), rng.integers(3, size=25)
     numbers = (rng.normal(size=(25, *shape)) for shape in ([3], [3, 2], [2], [2]))
@@ -61,6 +67,30 @@ def test_a_column_on_any_scale_keeps_its_order(values):
     stretch = Stretch.learn(column)
     assert (np.diff(stretch(column)[:, 0]) > 0).all()
     assert np.isfinite(stretch(np.array([[-np.inf], [np.nan], [np.inf]]))).all()
+
+
+def test_logs_are_right_to_the_last_bits():
+    values = np.random.default_rng(0).integers(1, 0x7F800000, 5000, np.int32).view("float32")
+    values = np.r_[values, 1 + np.arange(-9, 9) / 2**23, 0.5**0.5, 2**0.5]
+    take_logs(logs := np.r_[values, 0, -1, np.inf])
+    np.testing.assert_allclose(logs, np.r_[np.log(values), -np.inf, -np.inf, np.inf], rtol=1e-15)
+
+
+@pytest.mark.parametrize("width", [1, 3, 37, 400])
+def test_a_row_has_the_same_products_alone(width):
+    rng = np.random.default_rng(0)
+    values, weights = rng.normal(size=(300, width)), rng.normal(size=(5, width))
+    chosen = rng.integers(5, size=(300, 2))
+
+    def products(rows):
+        totals = np.zeros((len(values[rows]), 5), order="F")
+        add_product(totals, values[rows], weights)
+        return np.c_[totals, chosen_products(values[rows], weights, chosen[rows])]
+
+    whole, plain = products(slice(None)), values @ weights.T
+    assert whole == pytest.approx(np.c_[plain, np.take_along_axis(plain, chosen, axis=1)])
+    for rows in (slice(1), slice(1, 4), slice(299, None)):
+        assert products(rows).tolist() == whole[rows].tolist()
 
 
 def test_a_second_model_relabels_whatever_the_order_of_its_columns():

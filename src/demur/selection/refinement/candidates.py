@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.inputs.arrays import Codes, Floats
-from demur.selection.refinement.transforms import Standard, Stretch
+from demur.base.lanes import count, each, each_sliced, either, larger, smaller
+from demur.inputs.arrays import Codes, Floats, Integers
+from demur.selection.refinement.transforms import Standard, Stretch, take_logs
 
 MOST_FROM_MATRIX = 12
 MOST_FROM_LABEL = 4
@@ -21,6 +22,8 @@ _MASKED = 5e3
 @dataclass(frozen=True)
 class Candidates:
     """Rows × slots. The first slot is the model's own label, and the last is "none of these".
+
+    Arrays are best in Fortran order, in which NumPy and the kernels run along the many rows.
 
     Attributes:
         codes: The class in each slot, or −1.
@@ -37,6 +40,11 @@ class Candidates:
     evidence: Floats
     row_evidence: Floats
     profile: Floats
+
+    def take(self, rows: Integers, width: int | None = None) -> Candidates:
+        """Return some rows, with so many leading columns of their profile."""
+        *others, profile = vars(self).values()
+        return Candidates(*(one.T.take(rows, -1).T for one in (*others, profile[:, :width])))
 
 
 @dataclass(frozen=True)
@@ -63,63 +71,68 @@ class FromMatrix:
 
     def __call__(self, scores: Floats, predicted: Codes) -> Candidates:
         rows, width = scores.shape
-        slots = min(width, MOST_FROM_MATRIX) + 1
-        codes, gaps = np.empty((rows, slots), np.int32), np.empty((rows, slots))
-        all_gaps, moments = _levels(scores, self.takes_logs), np.empty((rows, 4))
-        _find_nearest(all_gaps, predicted, self.widest, codes, gaps, moments)
+        all_gaps, moments = _levels(scores, self.takes_logs), np.empty((3, rows))
+        _find_gaps(all_gaps, self.widest, moments)
+        codes = _nearest(all_gaps, np.maximum(predicted, 0))
+        gaps = all_gaps.take(codes.T + width * np.arange(rows)).T
+        gaps[:, width:] = self.widest
+        codes[:, -1] = -1
         best = scores[np.arange(rows), np.where(gaps[:, 0] == 0, codes[:, 0], codes[:, 1])]
-        mean, spread, norm, lead = moments.T
-        odds = np.exp(-gaps)
-        evidence = [gaps, np.sqrt(gaps), odds, gaps / spread[:, None], gaps == self.widest]
+        (mean, spread, norm), lead = moments, gaps[:, 1] - gaps[:, 0]
+        evidence = [gaps, np.sqrt(gaps), np.exp(-gaps), gaps / spread[:, None], gaps == self.widest]
         row_evidence = [self.best(best[:, None])[:, 0], lead, mean, mean / spread, mean / norm]
         profile = all_gaps - mean[:, None] if width <= WIDEST_PROFILE else np.empty((rows, 0))
-        signals = np.stack(evidence, -1), np.stack(row_evidence, -1), profile
-        return Candidates(codes, codes, np.zeros(gaps.shape), *signals)
+        signals = np.array([one.T for one in evidence]).T, np.array(row_evidence).T, profile
+        return Candidates(codes, codes, np.zeros_like(gaps), *signals)
 
 
 def _levels(scores: Floats, takes_logs: bool) -> Floats:
-    if not takes_logs:
-        return scores.copy()
-    levels = np.maximum(scores, 0)
-    with np.errstate(divide="ignore"):
-        return np.log(levels, out=levels)
+    levels = scores.astype(float, order="C")
+    if takes_logs:
+        take_logs(levels.reshape(-1))
+    return levels
 
 
-@kernel(seconds_a_value=1.0, fastmath={"reassoc", "nsz"})
-def _find_nearest(
-    levels: Floats, predicted: Codes, widest: float, codes: Codes, gaps: Floats, moments: Floats
-) -> None:
-    """Turn levels into gaps, and fill the slots. The last takes the nearest gap that is left."""
-    width, last = levels.shape[1], codes.shape[1] - 1
-    for row in range(len(levels)):
-        line, own = levels[row], max(predicted[row], 0)
-        best, mean, second, fourth = -np.inf, 0.0, 0.0, 0.0
+@kernel
+def _find_gaps(levels: Floats, widest: float, moments: Floats) -> None:
+    """Turn levels into gaps, and fill in each row's mean, and its spread in two norms."""
+    width, least = levels.shape[1], widest / 1000  # so that equal scores divide by something
+    for row in each(len(levels)):
+        best, total, second, fourth = -np.inf, 0.0, 0.0, 0.0
         for column in range(width):
-            best = line[column] if line[column] > best else best
+            best = larger(best, levels[row, column])
         for column in range(width):
-            gap = best - line[column]
-            line[column] = 0.0 if line[column] == best else gap if gap < widest else widest
-            mean += line[column]
-        mean /= width
+            level = levels[row, column]
+            levels[row, column] = gap = either(level == best, 0.0, smaller(widest, best - level))
+            total += gap
+        moments[0, row] = mean = total / width
         for column in range(width):
-            square = (line[column] - mean) ** 2
+            square = np.square(levels[row, column] - mean)
             second, fourth = second + square, fourth + square * square
+        moments[1, row] = np.sqrt(second / width) + least
+        moments[2, row] = np.sqrt(np.sqrt(fourth / width)) + least
 
-        gaps[row] = np.inf
-        for column in range(width):
-            if line[column] < gaps[row, last] and column != own:
-                slot = last
-                while slot > 1 and line[column] < gaps[row, slot - 1]:
-                    gaps[row, slot], codes[row, slot] = gaps[row, slot - 1], codes[row, slot - 1]
-                    slot -= 1
-                gaps[row, slot], codes[row, slot] = line[column], column
-        gaps[row, 0], codes[row, 0] = line[own], own
-        gaps[row, last], codes[row, last] = min(gaps[row, last], widest), -1
 
-        least = widest / 1000  # so that a row of equal scores divides by something
-        moments[row, 0], moments[row, 3] = mean, gaps[row, 1] - gaps[row, 0]
-        moments[row, 1] = np.sqrt(second / width) + least
-        moments[row, 2] = np.sqrt(np.sqrt(fourth / width)) + least
+@kernel
+def _find_nearest(bits: Integers, own: Codes, last_bits: int, keys: Integers) -> None:
+    """Keep each row's least keys in order: the `bits` of a gap, with its class in the last few."""
+    for row in each_sliced(0, len(bits)):
+        for column in range(bits.shape[1]):
+            key = either(own[row] == column, -1, bits[row, column]) & ~last_bits | column
+            if count(key < keys[-1, row]):
+                for slot in range(min(column + 1, len(keys))):
+                    kept = keys[slot, row]
+                    keys[slot, row], key = np.minimum(kept, key), np.maximum(kept, key)
+
+
+def _nearest(gaps: Floats, own: Codes) -> Codes:
+    """Return each row's own class, and then the others by gap, with −1 if they run out."""
+    (rows, width), last_bits = gaps.shape, (1 << gaps.shape[1].bit_length()) - 1
+    keys = np.full((min(width, MOST_FROM_MATRIX) + 1, rows), np.iinfo(np.int64).max)
+    _find_nearest(gaps.view(np.int64), own, last_bits, keys)
+    codes = keys.astype(np.int32) & last_bits
+    codes[width:] = -1
+    return codes.T
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,21 @@
-"""A softmax over each row's candidate labels (McFadden's conditional logit), and its fitting.
+"""A softmax over each row's candidate labels (McFadden's conditional logit), and its fitting."""
 
-Every sum runs within one row, in a fixed order. BLAS would round a row differently according to
-the block that it came in, and so break ties.
-"""
-
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.optimize import minimize
+lazy from scipy.sparse import csc_array
 
 from demur.base.kernels import kernel
-from demur.inputs.arrays import Floats, Integers, KernelArrays
+from demur.base.lanes import each, either
+from demur.inputs.arrays import Codes, Floats, Integers
 from demur.selection.refinement.candidates import Candidates
+from demur.selection.refinement.products import add_product, chosen_products
 
 MOST_STEPS = 35
-_SUMS = {"reassoc", "contract", "nsz"}
+FEW_UNITS = 128
 
 
 class Coefficients(NamedTuple):
@@ -30,6 +31,11 @@ class Coefficients(NamedTuple):
     row_evidence: Floats
     profile: Floats
 
+    @property
+    def has_few_units(self) -> bool:
+        """Whether it is quicker to weigh a row by every unit than to fetch those of its slots."""
+        return len(self.profile) <= FEW_UNITS
+
     def flat(self) -> Floats:
         return np.concatenate([self.evidence, self.row_evidence.ravel(), self.profile.ravel()])
 
@@ -43,14 +49,55 @@ class Coefficients(NamedTuple):
         profile = np.pad(self.profile, ((0, 0), (0, width - self.profile.shape[1])))
         return Coefficients(self.evidence, self.row_evidence, profile)
 
-    def logits(self, found: Candidates, rows: Integers) -> Floats:
-        logits = found.offsets[rows]
-        _fill_logits(rows, _arrays(found), self, logits)
+    def logits(self, found: Candidates, add: Callable[..., None] = add_product) -> Floats:
+        """Return rows × slots. `add` may be a quicker `add_product`, where ties do not matter."""
+        logits, (units, width) = found.offsets.copy(order="F"), self.profile.shape
+        add(_by_slot(logits), _by_slot(found.evidence), self.evidence[None])
+        add(logits[:, :1], found.row_evidence, self.row_evidence[:1])
+        add(logits[:, -1:], found.row_evidence, self.row_evidence[1:])
+        if width and self.has_few_units:
+            by_unit = np.zeros((len(logits), units), order="F")
+            add(by_unit, found.profile[:, :width], self.profile)
+            add_by_unit(logits, by_unit, found.units)
+        elif width:
+            weights = np.vstack([self.profile, np.zeros(width)])
+            logits += chosen_products(found.profile[:, :width], weights, found.units.clip(max=units))
         return logits
 
+    def gradient(self, found: Candidates, slope: Floats) -> Coefficients:
+        """Return the derivative in each weight, given that in each logit."""
+        (rows, slots), (units, width) = slope.shape, self.profile.shape
+        unit = found.units + np.int64(1)  # so that 0 stands for none
+        if self.has_few_units:
+            places = (unit.T * rows + np.arange(rows)).ravel()
+            by_unit = np.bincount(places, slope.ravel("F"), (units + 1) * rows).reshape(-1, rows)
+        else:
+            entries = slope.ravel(), unit.ravel(), slots * np.arange(rows + 1)
+            by_unit = csc_array(entries, (units + 1, rows))
+        return Coefficients(
+            slope.ravel("F") @ _by_slot(found.evidence),
+            slope[:, [0, -1]].T @ found.row_evidence,
+            (by_unit @ found.profile[:, :width])[1:],
+        )
 
-def _arrays(found: Candidates) -> KernelArrays:
-    return found.units, found.evidence, found.row_evidence, found.profile
+
+def _by_slot(values: Floats) -> Floats:
+    """Return one row for each slot of each row."""
+    return values.reshape(values.shape[0] * values.shape[1], -1, order="F")
+
+
+@kernel
+def add_by_unit(logits: Floats, by_unit: Floats, units: Codes) -> None:
+    """Add to each slot what its row has for its unit, if that is one of those in `by_unit`."""
+    for slot in range(units.shape[1]):
+        for row in each(len(units)):
+            unit = np.uint32(units[row, slot])
+            is_known = unit < by_unit.shape[1]
+            logits[row, slot] += either(is_known, by_unit[row, unit * np.uint32(is_known)], 0.0)
+
+
+def _add_by_blas(totals: Floats, values: Floats, weights: Floats) -> None:
+    totals += (weights @ values.T).T
 
 
 def losses_and_slopes(logits: Floats, outcome: Integers) -> tuple[Floats, Floats]:
@@ -69,9 +116,12 @@ def fit(
 ) -> Coefficients:
     """Return the likeliest weights on these rows, given each one's prior standard deviation."""
 
-    spread, outcome = prior.flat(), outcome[rows]
+    spread, width = prior.flat(), prior.profile.shape[1]
     # Steps scaled by a rough guess at the curvature converge several times sooner.
-    squares = (found.profile[:500, : prior.profile.shape[1]] ** 2).mean(axis=0)
+    squares = (found.profile[:500, :width] ** 2).mean(axis=0)
+    found, outcome = found.take(rows, width), outcome[rows]
+    if not prior.has_few_units:
+        found = replace(found, profile=np.ascontiguousarray(found.profile))
     curvature = prior.shaped(np.ones(len(spread)))
     curvature.profile[:] = squares / max(len(prior.profile), 1)
     step = spread / np.sqrt(1 + 0.05 * len(rows) * curvature.flat() * spread**2)
@@ -79,57 +129,13 @@ def fit(
     penalty = np.divide(step, spread, out=np.zeros_like(step), where=free) ** 2
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
-        losses, slope = losses_and_slopes(prior.shaped(step * scaled).logits(found, rows), outcome)
-        flat = np.zeros(len(scaled))
-        total = prior.shaped(flat)
-        _add_gradient(rows, _arrays(found), total, slope)
+        weights = prior.shaped(step * scaled)
+        losses, slope = losses_and_slopes(weights.logits(found, _add_by_blas), outcome)
+        flat = weights.gradient(found, slope).flat()
         return losses.sum() + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
 
-    begin = start.widened(prior.profile.shape[1]).flat()
+    begin = start.widened(width).flat()
     begin = np.divide(begin, step, out=np.zeros_like(step), where=free)
     options = {"maxiter": MOST_STEPS, "ftol": 1e-5}
     best = minimize(objective, begin, jac=True, method="L-BFGS-B", options=options).x
     return prior.shaped(step * best)
-
-
-@kernel(seconds_a_value=1.0, fastmath=_SUMS)
-def _dot(weights: Floats, values: Floats) -> float:
-    total = 0.0
-    for column in range(len(weights)):
-        total += weights[column] * values[column]
-    return total
-
-
-@kernel(seconds_a_value=1.0, fastmath=_SUMS)
-def _add(totals: Floats, factor: float, values: Floats) -> None:
-    for column in range(len(totals)):
-        totals[column] += factor * values[column]
-
-
-@kernel(seconds_a_value=1.0, fastmath=_SUMS)
-def _fill_logits(
-    rows: Integers, found: KernelArrays, weights: Coefficients, logits: Floats
-) -> None:
-    (units, evidence, row_evidence, profile), (of_evidence, of_row, of_profile) = found, weights
-    for place, row in enumerate(rows):
-        for slot in range(units.shape[1]):
-            logits[place, slot] += _dot(of_evidence, evidence[row, slot])
-            if 0 <= units[row, slot] < len(of_profile):
-                logits[place, slot] += _dot(of_profile[units[row, slot]], profile[row])
-        logits[place, 0] += _dot(of_row[0], row_evidence[row])
-        logits[place, -1] += _dot(of_row[1], row_evidence[row])
-
-
-@kernel(seconds_a_value=1.0, fastmath=_SUMS)
-def _add_gradient(
-    rows: Integers, found: KernelArrays, weights: Coefficients, slope: Floats
-) -> None:
-    (units, evidence, row_evidence, profile), (of_evidence, of_row, of_profile) = found, weights
-    for place, row in enumerate(rows):
-        for slot in range(units.shape[1]):
-            if abs(slope[place, slot]) > 1e-6:  # most slots of most rows are far less likely
-                _add(of_evidence, slope[place, slot], evidence[row, slot])
-                if 0 <= units[row, slot] < len(of_profile):
-                    _add(of_profile[units[row, slot]], slope[place, slot], profile[row])
-        _add(of_row[0], slope[place, 0], row_evidence[row])
-        _add(of_row[1], slope[place, -1], row_evidence[row])

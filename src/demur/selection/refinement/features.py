@@ -15,7 +15,7 @@ FEW_COLUMNS = 16
 
 @dataclass(frozen=True)
 class RawRows:
-    """Some rows' inputs. `scores` and `extra` are float64 and two-dimensional."""
+    """Some rows' inputs. `scores` and `extra` are two-dimensional, and rounded to float32."""
 
     scores: Floats
     predicted: Codes

@@ -1,6 +1,6 @@
 """Learning a model: a ladder of ever freer fits, blended by how each does on unseen rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 lazy from scipy.optimize import minimize
@@ -83,11 +83,12 @@ def learn(rows: RawRows, truth: Codes, logits: bool) -> Lesson:
     evidence, of_row, profile = map(
         Standard.learn, (read.evidence, read.row_evidence, read.profile)
     )
-    standards, landmarks, linear_width = (evidence, of_row, profile), None, read.profile.shape[1]
-    curved = slice(1 + linear_width, None)
+    linear, landmarks = profile(read.profile), None
+    linear_width, curved = linear.shape[1], slice(1 + linear.shape[1], None)
     if 0 < linear_width <= MOST_DIMENSIONS:
-        landmarks = Landmarks.learn(profile(read.profile))
-    found = design(read, standards, landmarks)
+        landmarks = Landmarks.learn(linear)
+    found = replace(read, evidence=evidence(read.evidence))
+    found = design(found, of_row(read.row_evidence), linear, landmarks)
     basis = smooth_basis(found.profile[:, curved])
     found.profile[:, curved] = found.profile[:, curved] @ basis
 
@@ -104,7 +105,7 @@ def learn(rows: RawRows, truth: Codes, logits: bool) -> Lesson:
         landmarks = None
     blended = unseen @ shares
     losses = (losses_and_slopes(each, outcome)[0] for each in (blended, unseen[:, :, 0]))
-    model = ChoiceModel(features, standards, landmarks, weights)
+    model = ChoiceModel(features, (evidence, of_row, profile), landmarks, weights)
     return Lesson(model, *choose(found.codes, blended), *losses)
 
 
@@ -120,7 +121,7 @@ def _climb(
         for fold in range(FOLDS):
             left_out = rows % FOLDS == fold
             latest[fold] = fit(found, outcome, rows[~left_out], prior, latest[fold])
-            logits[left_out] = latest[fold].logits(found, rows[left_out])
+            logits[left_out] = latest[fold].logits(found.take(rows[left_out]))
         fits.append(prior.shaped(np.mean([each.flat() for each in latest], axis=0)))
         unseen.append(logits)
         losses.append(losses_and_slopes(logits, outcome)[0].sum())

@@ -81,7 +81,7 @@ class Refinement:
             for whole, part in zip((label, score), model(inputs.block(rows)), strict=True):
                 np.copyto(whole[rows], part, where=has_score)
 
-        map_blocks(score_block, len(outputs), inputs.width + model.width)
+        map_blocks(score_block, len(outputs), 2 * inputs.width + model.width)
         return Scored(label, score, raw.labels, raw.precision, raw, raw.values)
 
     def note(self, calibration_rows: int, relabelled: int) -> str:
@@ -127,7 +127,8 @@ class _Inputs:
             return block.scores[wanted], block.extra[wanted]
 
         parts = zip(*map_blocks(take_block, len(self.outputs), self.width), strict=True)
-        scores, extra = (np.vstack(part)[ascending.searchsorted(positions)] for part in parts)
+        order = ascending.searchsorted(positions)
+        scores, extra = (np.vstack(part, dtype=float)[order] for part in parts)
         return RawRows(scores, self.raw.predicted[positions], self.segment[positions], extra)
 
 
@@ -140,4 +141,4 @@ def _extra(outputs: ModelOutputs, form: OutputFormat | None) -> ModelOutputs | N
 
 def _numbers(outputs: ModelOutputs, rows: slice) -> Floats:
     precision = narrowest(outputs.format.precision, "float32")
-    return round_to(outputs.matrix.block(rows, np.float32), precision).astype(float)
+    return round_to(outputs.matrix.block(rows, np.float32), precision)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import each_sliced, either
 from demur.inputs.arrays import Floats
+from demur.selection.refinement.products import add_product, add_product_of_inverse_squares
 
 # Probabilities that were rounded, or had a constant added, can pass 1 by a little.
 _SLACK = 1.01
@@ -27,7 +29,9 @@ class Standard:
         return cls(centre, np.divide(1, spread, out=np.zeros_like(spread), where=varies))
 
     def __call__(self, values: Floats) -> Floats:
-        return (values - self.centre) * self.factor
+        centred = values - self.centre
+        centred *= self.factor
+        return centred
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,31 @@ def _describe(column: Floats) -> tuple[float, ...]:
     return floor, float(low), typical, float(high), ceiling
 
 
+_ROOT_HALF = np.float64(0.5**0.5).view(np.uint64)
+_ONE, _FRACTION = np.float64(1).view(np.uint64), np.uint64(2**52 - 1)
+# Of log((1 + s) / (1 − s)) / s in s², highest power first.
+_SERIES = tuple(2 / odd for odd in range(19, 0, -2))
+
+
+@kernel
+def take_logs(values: Floats) -> None:
+    """Replace numbers that were float32 by their logs, or by −∞ where they are not above 0.
+
+    NumPy's float64 log takes one number at a time on most processors, and this is vectorised.
+    """
+    for at in each_sliced(0, len(values)):
+        value = values[at]
+        # Split it into a power of 2 and a factor between √½ and √2.
+        bits = np.float64(value).view(np.uint64) + (_ONE - _ROOT_HALF)
+        power = np.int32(bits >> np.uint64(52)) - np.int32(1023)
+        factor = np.uint64((bits & _FRACTION) + _ROOT_HALF).view(np.float64)
+        ratio, series = (factor - 1) / (factor + 1), 0.0
+        for term in _SERIES:
+            series = series * (ratio * ratio) + term
+        log = either(value < np.inf, np.int32(power) * np.log(2.0) + ratio * series, np.inf)
+        values[at] = either(value > 0, log, -np.inf)
+
+
 LANDMARKS = 384
 # In more dimensions than this, a few thousand rows are all far apart.
 MOST_DIMENSIONS = 48
@@ -106,26 +135,27 @@ class Landmarks(NamedTuple):
         return cls(np.ascontiguousarray(whitening.T), np.ascontiguousarray(points.T))
 
     def __call__(self, profile: Floats) -> Floats:
-        likeness = np.zeros((len(profile), self.points.shape[1]))
-        _fill_likeness(profile, self.whitening, self.points, likeness)
-        return likeness
+        """Return rows × landmarks."""
+        sums = np.zeros((len(profile), self.points.shape[1]), order="F")
+        add_product(sums, *self._terms(profile))
+        return np.divide(1, np.square(sums, out=sums), out=sums)
+
+    def weighed(self, profile: Floats, weights: Floats) -> Floats:
+        """Return `self(profile) @ weights.T`."""
+        totals = np.zeros((len(profile), len(weights)), order="F")
+        add_product_of_inverse_squares(totals, *self._terms(profile), weights)
+        return totals
+
+    def _terms(self, profile: Floats) -> tuple[Floats, Floats]:
+        """Return the factors of 1 + d², as (1 + |point|²) + |place|² − 2 place · point."""
+        terms = np.zeros((len(profile), len(self.points) + 2), order="F")
+        add_product(place := terms[:, 2:], profile, self.whitening)
+        terms[:, 0], terms[:, 1] = 1, sum(place.T**2)
+        alone = 1 + (self.points**2).sum(axis=0)
+        return terms, np.column_stack([alone, np.ones(len(alone)), -2 * self.points.T])
 
 
 def smooth_basis(likeness: Floats) -> Floats:
     """Return the Nyström map of the rows learnt from, after which a ridge favours smooth fits."""
     values, vectors = np.linalg.eigh(likeness[: likeness.shape[1]])
     return np.asarray(vectors / np.sqrt(np.maximum(values, 0) + 1e-4))
-
-
-@kernel(seconds_a_value=1.0, fastmath={"contract"})
-def _fill_likeness(profile: Floats, whitening: Floats, points: Floats, likeness: Floats) -> None:
-    for row in range(len(profile)):
-        line = likeness[row]
-        for axis in range(len(points)):
-            place = 0.0
-            for column in range(profile.shape[1]):
-                place += whitening[axis, column] * profile[row, column]
-            for point in range(len(line)):
-                line[point] += (place - points[axis, point]) ** 2
-        for point in range(len(line)):
-            line[point] = 1 / (1 + line[point]) ** 2
