@@ -17,7 +17,7 @@ def each(rows: int) -> Iterable[Any]:
 
 
 def each_sliced(start: int, stop: int) -> Iterable[Any]:
-    """As `each`, for a variable that only indexes. As Python it is a slice, which copies nothing."""
+    """As `each`, for a variable that only indexes. As Python it is a slice, and so no copy."""
     return (slice(start, stop),)
 
 

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import count, each, either, tile
+from demur.base.lanes import count, each, either, larger, smaller, tile
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
+
+# More would not stay in the cache.
+MOST_CELLS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,23 @@ class SortedScores:
     def __getitem__(self, stratum: int) -> Floats:
         return self.values[self.starts[stratum] : self.starts[stratum + 1]]
 
+    def fill_places(self, scores: Floats, stratum: Codes, places: Codes) -> None:
+        """Do `find_places` in fewer steps, by searching only the cell that each score falls in."""
+        grid, starts = self._cells
+        _find_cells(kernel_form(scores, np.float64), kernel_form(stratum), *grid, places)
+        find_places(self.values, starts, scores, places, places)
+
+    @cached_property
+    def _cells(self) -> tuple[tuple[float, float, int], Integers]:
+        """Equal steps of score that cut up every stratum, and where each one's values start."""
+        strata, finite = len(self.starts) - 1, self.values[np.isfinite(self.values)]
+        cells = max(1, min(2 * len(finite), MOST_CELLS) // strata)
+        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+        grid = low, cells / max(high - low, 1e-300), cells
+        cell = np.empty(len(self.values), np.int32)
+        _find_cells(kernel_form(self.values), kernel_form(self.stratum), *grid, cell)
+        return grid, np.append(0, tally(cell, strata * cells).cumsum())
+
 
 def order_by_stratum(scores: Floats, stratum: Codes) -> Integers:
     """Return the order of `SortedScores.of`, for columns that go with the scores."""
@@ -72,6 +93,16 @@ def _gathered(scores: Floats, stratum: Codes, next_place: Integers) -> Floats:
         values[np.uint64(next_place[np.uint32(own)])] = scores[row]
         next_place[np.uint32(own)] += 1
     return values
+
+
+@kernel
+def _find_cells(
+    scores: Floats, stratum: Codes, low: float, scale: float, cells: int, found: Codes
+) -> None:
+    """A higher score is never in a lower cell, and the searches need no more than that."""
+    for row in each(len(scores)):
+        cell = smaller(cells - 1.0, larger(0.0, (scores[row] - low) * scale))
+        found[row] = np.maximum(stratum[row], 0) * cells + np.int32(cell)
 
 
 @kernel(inline="always")

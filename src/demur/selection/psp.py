@@ -18,7 +18,7 @@ from demur.base.levels import level_above
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import Codes, Floats, Integers, Mask
 from demur.inputs.factorize import tally
-from demur.inputs.sorted_scores import SortedScores, find_places
+from demur.inputs.sorted_scores import SortedScores
 from demur.selection import shrinkage
 from demur.selection.calibration_set import CalibrationSet, per_level
 
@@ -46,10 +46,12 @@ class Buckets:
     def of(self, score: Floats, stratum: Codes) -> Codes:
         """Return each row's bucket."""
         buckets = np.empty(len(score), np.int32)
-        values, starts = self.wrong.values, self.wrong.starts
+        # Buckets run down a stratum's wrong scores, and places run up them.
+        mirrors = (self.starts[:-1] + self.wrong.starts[1:]).astype(np.int32)
 
         def find(rows: slice) -> None:
-            _find_buckets(score[rows], stratum[rows], values, starts, buckets[rows])
+            self.wrong.fill_places(score[rows], stratum[rows], buckets[rows])
+            _places_to_buckets(stratum[rows], mirrors, buckets[rows], len(self) + 2)
 
         map_blocks(find, len(score), width=8)
         return buckets
@@ -102,16 +104,10 @@ class Buckets:
 
 
 @kernel
-def _find_buckets(
-    score: Floats, stratum: Codes, wrong: Floats, starts: Integers, buckets: Codes
-) -> None:
-    find_places(wrong, starts, score, stratum, buckets)
-    end = len(wrong) + len(starts) - 1
-    for row in each(len(score)):
-        own = np.maximum(stratum[row], 0)
-        errors = starts[np.uint32(own + 1)] - buckets[row]
-        first = either(stratum[row] < 0, end + 2, starts[np.uint32(own)] + errors)
-        buckets[row] = first + stratum[row]
+def _places_to_buckets(stratum: Codes, mirrors: Codes, buckets: Codes, unplaced: int) -> None:
+    for row in each(len(stratum)):
+        bucket = mirrors[np.uint32(np.maximum(stratum[row], 0))] - buckets[row]
+        buckets[row] = either(stratum[row] < 0, unplaced + stratum[row], bucket)
 
 
 # Not in the paper. A batch that accepts nothing counts as error-free, so many tiny batches can

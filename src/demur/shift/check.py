@@ -238,11 +238,13 @@ class ShiftCheck:
         (_, stratum, predicted), mix = signals, self.class_mix
         if predicted is None or not mix.size:
             return np.zeros(mix.shape, np.int64)
-        entry = np.minimum(predicted, mix.shape[1] - 1)
+        if (left_out := (predicted < 0) | (stratum.view(np.uint32) >= len(self.strata))).any():
+            predicted, stratum = predicted[~left_out], stratum[~left_out]
+        last = mix.shape[1] - 1
+        entry = np.minimum(predicted, last) if predicted.max(initial=0) > last else predicted
         if len(mix) > 1:
-            entry += self.strata.split(stratum)[1] * mix.shape[1]
-        left_out = (predicted < 0) | (stratum.view(np.uint32) >= len(self.strata))
-        return tally(entry[~left_out] if left_out.any() else entry, mix.size).reshape(mix.shape)
+            entry = entry + self.strata.split(stratum)[1] * mix.shape[1]
+        return tally(entry, mix.size).reshape(mix.shape)
 
     def _findings(self, counts: Sequence[Integers]) -> tuple[list[list[Finding]], list[Finding]]:
         """Return the differences in each signal, and those in the classes' shares."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import add_at, each, either, smaller
+from demur.base.lanes import add_at, count, each, each_sliced, either, smaller, tile
 from demur.base.text import share
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
@@ -53,7 +53,10 @@ class Histograms:
         """Count scores by stratum and bin, leaving out NaN and strata that are out of range."""
         counts = np.zeros(self.edges.shape, np.int64)
         given = kernel_form(scores, np.float64), kernel_form(stratum)
-        _count_bins(*given, self.row_of_stratum, self.edges, counts)
+        if len(self.row_of_stratum) == 1:
+            _count_first_stratum(*given, self.edges[0], counts[0])
+        else:
+            _count_bins(*given, self.row_of_stratum, self.edges, counts)
         return counts
 
     @cached_property
@@ -178,8 +181,6 @@ def _ranks(sizes: Integers) -> Integers:
 def _count_bins(
     scores: Floats, stratum: Codes, row_of_stratum: Codes, edges: Floats, counts: Integers
 ) -> None:
-    if len(edges) == 0:
-        return
     for at in each(len(scores)):
         counted = (stratum[at] >= 0) & (stratum[at] < len(row_of_stratum)) & ~np.isnan(scores[at])
         # Scores are compared as float32, so that either precision agrees.
@@ -192,10 +193,28 @@ def _count_bins(
 
 
 @kernel
+def _count_first_stratum(scores: Floats, stratum: Codes, edges: Floats, counts: Integers) -> None:
+    """Count as `_count_bins` does. With one set of edges, a vectorised pass for each is quicker."""
+    values = np.empty(tile(4096), np.float32)
+    for first in range(0, len(scores), len(values)):
+        own, own_strata = scores[first : first + len(values)], stratum[first : first + len(values)]
+        reached = 0
+        for at in each(len(own)):
+            counted = (own_strata[at] == 0) & ~np.isnan(own[at])
+            values[at] = either(counted, smaller(_HIGHEST, np.float32(own[at])), np.float32(np.nan))
+            reached += count(counted)
+        for place, edge in enumerate(edges):
+            passed = np.int32(0)
+            for at in each_sliced(0, len(own)):
+                passed = np.int32(passed + count(values[at] >= edge))
+            counts[place], reached = counts[place] + reached - passed, int(passed)
+
+
+@kernel
 def surely_alike(scores: Floats, edges: Floats, counts: Integers, evidence: float) -> bool:
     """Tell that `findings` would have none in one stratum, by the first test of `shares_differ`."""
     batch = np.zeros(counts.shape, np.int64)
-    _count_bins(scores, np.zeros(len(scores), np.int32), np.zeros(1, np.int32), edges, batch)
+    _count_first_stratum(scores, np.zeros(len(scores), np.int32), edges[0], batch[0])
     held, seen, held_part, seen_part = float(counts[0].sum()), float(len(scores)), 0.0, 0.0
     for place in range(BINS - 1):
         held_part, seen_part = held_part + counts[0, place], seen_part + batch[0, place]

@@ -61,7 +61,9 @@ class Coefficients(NamedTuple):
             add_by_unit(logits, by_unit, found.units)
         elif width:
             weights = np.vstack([self.profile, np.zeros(width)])
-            logits += chosen_products(found.profile[:, :width], weights, found.units.clip(max=units))
+            logits += chosen_products(
+                found.profile[:, :width], weights, found.units.clip(max=units)
+            )
         return logits
 
     def gradient(self, found: Candidates, slope: Floats) -> Coefficients:
