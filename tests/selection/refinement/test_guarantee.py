@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import demur
-from demur.selection.refinement import refinement
+from demur.selection.refinement import learning, refinement
 from demur.selection.refinement.schedule import Schedule
+from demur.selection.whole_batch import WholeBatch, count_block
 from tests.reference.psp import psp
 from tests.selection.refinement.forms import FORMS, HELD, biased, case, form, part, refined, softmax
 
@@ -94,8 +95,9 @@ def test_error_is_held_over_every_split_of_a_pool(monkeypatch, wrong):
     for held in map(list, combinations(range(9), 5)):
         proba[free], y[free], new = pool[held], truth[held], np.setdiff1d(range(9), held)
         selector = demur.Selector(proba, y, refine=True)
+        counts, block = count_block(selector.holdout, selector.format.read(pool[new]))
         for alpha, found in errors.items():
-            decisions = selector.decide(pool[new], alpha, guard=False)
+            decisions = WholeBatch(selector.holdout, alpha, guard=False).apply(block, counts)
             mistakes = (decisions.codes != truth[new])[decisions.accepted]
             found.append(Fraction(int(mistakes.sum()), max(len(mistakes), 1)))
     assert selector.holdout.is_refined
@@ -104,7 +106,8 @@ def test_error_is_held_over_every_split_of_a_pool(monkeypatch, wrong):
     assert all(sum(found) / len(found) <= alpha for alpha, found in errors.items())
 
 
-def test_error_is_held_on_sorted_rows_with_noise_to_overfit():
+def test_error_is_held_on_sorted_rows_with_noise_to_overfit(monkeypatch):
+    monkeypatch.setattr(learning, "FOLDS", 2)  # quicker, and the guarantee does not rest on it
     errors = []
     for seed in range(12):
         logits, y, _ = biased(3600, 3, seed)

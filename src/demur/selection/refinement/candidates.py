@@ -1,6 +1,7 @@
 """The few labels that each row might be given, and what the model's outputs say of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -41,9 +42,15 @@ class Candidates:
     row_evidence: Floats
     profile: Floats
 
+    @cached_property
+    def places(self) -> Integers:
+        """Slots × rows, as flat places in units × rows, where −1 is the first unit."""
+        rows = len(self.units)
+        return np.asarray((self.units.T + 1) * np.int64(rows) + np.arange(rows), order="C")
+
     def take(self, rows: Integers, width: int | None = None) -> Candidates:
         """Return some rows, with so many leading columns of their profile."""
-        *others, profile = vars(self).values()
+        *others, profile = (getattr(self, field.name) for field in fields(self))
         return Candidates(*(one.T.take(rows, -1).T for one in (*others, profile[:, :width])))
 
 
@@ -130,7 +137,7 @@ def _nearest(gaps: Floats, own: Codes) -> Codes:
     (rows, width), last_bits = gaps.shape, (1 << gaps.shape[1].bit_length()) - 1
     keys = np.full((min(width, MOST_FROM_MATRIX) + 1, rows), np.iinfo(np.int64).max)
     _find_nearest(gaps.view(np.int64), own, last_bits, keys)
-    codes = keys.astype(np.int32) & last_bits
+    codes: Codes = keys.astype(np.int32) & last_bits
     codes[width:] = -1
     return codes.T
 

@@ -8,11 +8,10 @@ import numpy as np
 lazy from scipy.optimize import minimize
 lazy from scipy.sparse import csc_array
 
-from demur.base.kernels import kernel
-from demur.base.lanes import each, either
-from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.arrays import Floats, Integers
 from demur.selection.refinement.candidates import Candidates
 from demur.selection.refinement.products import add_product, chosen_products
+from demur.selection.refinement.transforms import Landmarks
 
 MOST_STEPS = 35
 FEW_UNITS = 128
@@ -49,38 +48,49 @@ class Coefficients(NamedTuple):
         profile = np.pad(self.profile, ((0, 0), (0, width - self.profile.shape[1])))
         return Coefficients(self.evidence, self.row_evidence, profile)
 
-    def logits(self, found: Candidates, add: Callable[..., None] = add_product) -> Floats:
-        """Return rows × slots. `add` may be a quicker `add_product`, where ties do not matter."""
+    def logits(
+        self,
+        found: Candidates,
+        landmarks: Landmarks | None = None,
+        add: Callable[[Floats, Floats, Floats], None] = add_product,
+    ) -> Floats:
+        """Return rows × slots.
+
+        With `landmarks`, the profile still lacks its likeness to them, which is slow to hold.
+        `add` may be a quicker `add_product`, where ties do not matter.
+        """
         logits, (units, width) = found.offsets.copy(order="F"), self.profile.shape
         add(_by_slot(logits), _by_slot(found.evidence), self.evidence[None])
         add(logits[:, :1], found.row_evidence, self.row_evidence[:1])
         add(logits[:, -1:], found.row_evidence, self.row_evidence[1:])
+        held = found.profile[:, :width]
         if width and self.has_few_units:
-            by_unit = np.zeros((len(logits), units), order="F")
-            add(by_unit, found.profile[:, :width], self.profile)
-            add_by_unit(logits, by_unit, found.units)
+            # The first and last columns are for no unit, and for one that was never learnt.
+            by_unit = np.zeros((len(logits), units + 2), order="F")
+            add(by_unit[:, 1:-1], held, self.profile[:, : held.shape[1]])
+            if landmarks is not None:
+                curved = self.profile[:, held.shape[1] :]
+                landmarks.add_weighed(by_unit[:, 1:-1], held[:, 1:], curved)
+            logits += by_unit.T.take(found.places, mode="clip").T
         elif width:
+            profile = held if landmarks is None else np.hstack([held, landmarks(held[:, 1:])])
             weights = np.vstack([self.profile, np.zeros(width)])
-            logits += chosen_products(
-                found.profile[:, :width], weights, found.units.clip(max=units)
-            )
+            logits += chosen_products(profile, weights, found.units.clip(max=units))
         return logits
 
     def gradient(self, found: Candidates, slope: Floats) -> Coefficients:
         """Return the derivative in each weight, given that in each logit."""
         (rows, slots), (units, width) = slope.shape, self.profile.shape
-        unit = found.units + np.int64(1)  # so that 0 stands for none
-        if self.has_few_units:
-            places = (unit.T * rows + np.arange(rows)).ravel()
-            by_unit = np.bincount(places, slope.ravel("F"), (units + 1) * rows).reshape(-1, rows)
+        if not width:
+            by_unit = np.zeros((units + 1, 0))
+        elif self.has_few_units:
+            by_unit = np.bincount(found.places.ravel(), slope.ravel("F"), (units + 1) * rows)
+            by_unit = by_unit.reshape(-1, rows) @ found.profile[:, :width]
         else:
-            entries = slope.ravel(), unit.ravel(), slots * np.arange(rows + 1)
-            by_unit = csc_array(entries, (units + 1, rows))
-        return Coefficients(
-            slope.ravel("F") @ _by_slot(found.evidence),
-            slope[:, [0, -1]].T @ found.row_evidence,
-            (by_unit @ found.profile[:, :width])[1:],
-        )
+            entries = slope.ravel(), found.units.ravel() + 1, slots * np.arange(rows + 1)
+            by_unit = csc_array(entries, (units + 1, rows)) @ found.profile[:, :width]
+        evidence = slope.ravel("F") @ _by_slot(found.evidence)
+        return Coefficients(evidence, slope[:, :: slots - 1].T @ found.row_evidence, by_unit[1:])
 
 
 def _by_slot(values: Floats) -> Floats:
@@ -88,17 +98,7 @@ def _by_slot(values: Floats) -> Floats:
     return values.reshape(values.shape[0] * values.shape[1], -1, order="F")
 
 
-@kernel
-def add_by_unit(logits: Floats, by_unit: Floats, units: Codes) -> None:
-    """Add to each slot what its row has for its unit, if that is one of those in `by_unit`."""
-    for slot in range(units.shape[1]):
-        for row in each(len(units)):
-            unit = np.uint32(units[row, slot])
-            is_known = unit < by_unit.shape[1]
-            logits[row, slot] += either(is_known, by_unit[row, unit * np.uint32(is_known)], 0.0)
-
-
-def _add_by_blas(totals: Floats, values: Floats, weights: Floats) -> None:
+def add_by_blas(totals: Floats, values: Floats, weights: Floats) -> None:
     totals += (weights @ values.T).T
 
 
@@ -132,7 +132,7 @@ def fit(
 
     def objective(scaled: Floats) -> tuple[float, Floats]:
         weights = prior.shaped(step * scaled)
-        losses, slope = losses_and_slopes(weights.logits(found, _add_by_blas), outcome)
+        losses, slope = losses_and_slopes(weights.logits(found, add=add_by_blas), outcome)
         flat = weights.gradient(found, slope).flat()
         return losses.sum() + (penalty * scaled**2).sum() / 2, step * flat + penalty * scaled
 

@@ -7,7 +7,7 @@ lazy from scipy.optimize import minimize
 
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.selection.refinement.candidates import Candidates
-from demur.selection.refinement.choice import Coefficients, fit, losses_and_slopes
+from demur.selection.refinement.choice import Coefficients, add_by_blas, fit, losses_and_slopes
 from demur.selection.refinement.features import Features, RawRows
 from demur.selection.refinement.model import ChoiceModel, choose, design
 from demur.selection.refinement.transforms import MOST_DIMENSIONS, Landmarks, Standard, smooth_basis
@@ -87,10 +87,10 @@ def learn(rows: RawRows, truth: Codes, logits: bool) -> Lesson:
     linear_width, curved = linear.shape[1], slice(1 + linear.shape[1], None)
     if 0 < linear_width <= MOST_DIMENSIONS:
         landmarks = Landmarks.learn(linear)
+    likeness = linear[:, :0] if landmarks is None else landmarks(linear)
+    basis = smooth_basis(likeness)
     found = replace(read, evidence=evidence(read.evidence))
-    found = design(found, of_row(read.row_evidence), linear, landmarks)
-    basis = smooth_basis(found.profile[:, curved])
-    found.profile[:, curved] = found.profile[:, curved] @ basis
+    found = design(found, of_row(read.row_evidence), np.hstack([linear, likeness @ basis]))
 
     is_true = (found.codes == truth[:, None]) & (found.codes >= 0)
     is_true[:, -1] = True
@@ -121,7 +121,7 @@ def _climb(
         for fold in range(FOLDS):
             left_out = rows % FOLDS == fold
             latest[fold] = fit(found, outcome, rows[~left_out], prior, latest[fold])
-            logits[left_out] = latest[fold].logits(found.take(rows[left_out]))
+            logits[left_out] = latest[fold].logits(found.take(rows[left_out]), add=add_by_blas)
         fits.append(prior.shaped(np.mean([each.flat() for each in latest], axis=0)))
         unseen.append(logits)
         losses.append(losses_and_slopes(logits, outcome)[0].sum())

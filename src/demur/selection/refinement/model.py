@@ -7,7 +7,7 @@ import numpy as np
 from demur.inputs.arrays import Codes, Floats, kernel_form, round_to
 from demur.inputs.top import find_top
 from demur.selection.refinement.candidates import Candidates
-from demur.selection.refinement.choice import Coefficients, add_by_unit
+from demur.selection.refinement.choice import Coefficients
 from demur.selection.refinement.features import Features, RawRows
 from demur.selection.refinement.transforms import Landmarks, Standard
 from demur.selection.scoring import log_odds
@@ -30,35 +30,26 @@ class ChoiceModel:
 
     def __call__(self, rows: RawRows) -> tuple[Codes, Floats]:
         (of_evidence, of_row, of_profile), weights = self.standards, self.coefficients
-        found, landmarks = self.features(rows), self.landmarks
-        is_learnt = weights.profile.shape[1] > 1
+        found, is_learnt = self.features(rows), weights.profile.shape[1] > 1
         profile = of_profile(found.profile) if is_learnt else found.profile[:, :0]
-        # With few units the likeness to landmarks is weighed apart, and never held whole.
-        apart = landmarks if weights.has_few_units else None
-        found = design(found, of_row(found.row_evidence), profile, None if apart else landmarks)
-        held, curved = np.hsplit(weights.profile, [found.profile.shape[1]])
+        found = design(found, of_row(found.row_evidence), profile)
         # The evidence's centre would add as much to every slot, and so change nothing.
-        scaled = weights.evidence * of_evidence.factor
-        logits = Coefficients(scaled, weights.row_evidence, held).logits(found)
-        if apart:
-            add_by_unit(logits, apart.weighed(profile, curved), found.units)
+        weights = weights._replace(evidence=weights.evidence * of_evidence.factor)
+        logits = weights.logits(found, self.landmarks)
         label, odds = choose(found.codes, logits)
         # Machines differ in the last bit of a logarithm. That must not part tied rows.
         return label, round_to(odds, "float32")
 
 
-def design(
-    found: Candidates, row_evidence: Floats, profile: Floats, landmarks: Landmarks | None
-) -> Candidates:
-    """Put in standardised features, after a column of ones, and the likeness to any landmarks."""
-    ones = np.ones((1, len(found.codes)))
-    likeness = [] if landmarks is None else [landmarks(profile).T]
-    return replace(
-        found,
-        units=np.asfortranarray(found.units),
-        row_evidence=np.vstack([ones, row_evidence.T]).T,
-        profile=np.vstack([ones, np.ascontiguousarray(profile.T), *likeness]).T,
-    )
+def design(found: Candidates, row_evidence: Floats, profile: Floats) -> Candidates:
+    """Put in these standardised features, each after a column of ones."""
+    return replace(found, row_evidence=_after_ones(row_evidence), profile=_after_ones(profile))
+
+
+def _after_ones(values: Floats) -> Floats:
+    joined = np.empty((len(values), 1 + values.shape[1]), order="F")
+    joined[:, 0], joined[:, 1:] = 1, values
+    return joined
 
 
 def choose(codes: Codes, logits: Floats) -> tuple[Codes, Floats]:

@@ -140,11 +140,9 @@ class Landmarks(NamedTuple):
         add_product(sums, *self._terms(profile))
         return np.divide(1, np.square(sums, out=sums), out=sums)
 
-    def weighed(self, profile: Floats, weights: Floats) -> Floats:
-        """Return `self(profile) @ weights.T`."""
-        totals = np.zeros((len(profile), len(weights)), order="F")
+    def add_weighed(self, totals: Floats, profile: Floats, weights: Floats) -> None:
+        """Do `totals += self(profile) @ weights.T`."""
         add_product_of_inverse_squares(totals, *self._terms(profile), weights)
-        return totals
 
     def _terms(self, profile: Floats) -> tuple[Floats, Floats]:
         """Return the factors of 1 + d², as (1 + |point|²) + |place|² − 2 place · point."""
