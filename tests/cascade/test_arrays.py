@@ -96,7 +96,7 @@ def test_a_failed_row_is_never_accepted_even_where_all_others_are():
         for done in own.decide(CHEAP, costly), own.decide(CHEAP, COSTLY[rows[5:]], rows=rows[5:]):
             assert np.flatnonzero(done.failed).tolist() == rows[:5].tolist()
             assert np.array_equal(done.accepted, ~done.failed)
-            assert done.summary.accepted == 1_495
+            assert (done.summary.accepted, done.summary[0].rows) == (1_495, 1_500)
 
 
 def test_a_row_with_no_cheap_output_goes_to_people(made):
@@ -182,6 +182,8 @@ def test_saving_checking_and_the_report(made, tmp_path):
     costly[:40] = np.nan
     with pytest.warns(demur.DemurWarning, match="new rows fail as these did"):
         failing = demur.Cascade(HELD[0], costly, HELD[2], alpha=0.1)
+    holdout = failing.selector.holdout
+    assert set(holdout.wrong[holdout.score == -np.inf]) == {True}  # so they vouch for no cut-off
     demur.write_report(failing.decide(CHEAP, COSTLY), tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
     assert "Sent on to the costly model" in page

@@ -78,6 +78,13 @@ def test_a_late_change_in_one_segment_is_found_and_named(kind, tmp_path):
     assert monitor.evidence == pytest.approx(whole.evidence, rel=1e-9)
 
 
+@pytest.mark.parametrize(("kind", "stake"), [("intervals", 1), ("tails", 0.5)])
+def test_two_tails_share_the_chance_of_a_false_alarm(kind, stake):
+    made, outputs, y, site = watched(kind, 0)
+    monitor = demur.Monitor(made).update(outputs[:1], y[:1], segments=site[:1])
+    assert monitor.evidence == pytest.approx(stake, rel=0.01)
+
+
 def test_a_model_that_gets_better_raises_no_alarm():
     made, outputs, _, site = watched("selector", 0)
     monitor = demur.Monitor(made).update(outputs, outputs.argmax(axis=1), segments=site)

@@ -5,32 +5,35 @@ A row is (probabilities, true label). Its predicted label and score are those of
 
 import math
 
-from tests.reference.psp import guarded_psp, psp, shrunk_psp
+from tests.reference.psp import guarded_psp, psp, shrunk_group
 
 
-def accepted(holdout, batch, alpha, guard):
-    held = [(p.index(max(p)), max(p), truth) for p, truth in holdout]
-    new = [(p.index(max(p)), max(p)) for p, _ in batch]
+def classified(rows):
+    return [(p.index(max(p)), max(p), truth) for p, truth in rows]
+
+
+def is_accepted(held, new, row, alpha, guard):
     if guard == "class":
-        return shrunk_psp(held, new, [{0}, {1}, {2}], alpha)
+        return row in shrunk_group(held, new, [{0}, {1}, {2}], {new[row][0]}, alpha)
     if guard:
-        return guarded_psp(held, new, alpha)
-    return psp(held, new, [set(range(len(holdout[0][0])))], [alpha])[0]
+        return guarded_psp(held, new, alpha)[row]
+    return psp(held, new, [{said for said, *_ in held + new}], [alpha])[0][row]
 
 
 def swap_set(holdout, batch, row, alpha, set_alpha, guard):
-    """Return the labels in the set of an abstained row, with 1 − probability as the score."""
-    probabilities, labels = batch[row][0], set()
-    for label, probability in enumerate(probabilities):
-        scores = []
-        for i, (p, truth) in enumerate(holdout):
-            if guard == "class" and p.index(max(p)) != probabilities.index(max(probabilities)):
-                continue
-            swapped_holdout = [*holdout[:i], (probabilities, label), *holdout[i + 1 :]]
-            swapped_batch = [*batch[:row], holdout[i], *batch[row + 1 :]]
-            if not accepted(swapped_holdout, swapped_batch, alpha, guard)[row]:
-                scores.append(-p[truth])
-        rank = math.ceil((1 - set_alpha) * (len(scores) + 1))
-        if -probability <= [*sorted(scores), math.inf][rank - 1]:
-            labels.add(label)
-    return labels
+    """Return the labels in the set of an abstained row, with 1 − probability as the score.
+
+    The predicted label is in every set. With any other as its truth, the row is simply wrong.
+    """
+    held, new = classified(holdout), classified(batch)
+    (said, score, _), scores = new[row], []
+    for i, (p, truth) in enumerate(holdout):
+        if guard == "class" and held[i][0] != said:
+            continue
+        swapped_holdout = [*held[:i], (said, score, "another"), *held[i + 1 :]]
+        swapped_batch = [*new[:row], held[i], *new[row + 1 :]]
+        if not is_accepted(swapped_holdout, swapped_batch, row, alpha, guard):
+            scores.append(-p[truth])
+    rank = math.ceil((1 - set_alpha) * (len(scores) + 1))
+    limit = [*sorted(scores), math.inf][rank - 1]
+    return {said} | {label for label, chance in enumerate(batch[row][0]) if -chance <= limit}

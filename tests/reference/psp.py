@@ -41,25 +41,30 @@ def guarded_psp(holdout, batch, alpha):
 
 
 def shrunk_psp(holdout, batch, groups, alpha):
-    """The guard with several groups. A threshold lies just above a wrong row, or under all rows."""
-    accepted = [False] * len(batch)
-    for group in groups:
-        held = [(score, said != truth) for said, score, truth in holdout if said in group]
-        others = [(score, said != truth) for said, score, truth in holdout if said not in group]
-        new = {j: row[1] for j, row in enumerate(batch) if row[0] in group}
+    """The guard with several groups."""
+    accepted = set().union(*(shrunk_group(holdout, batch, groups, own, alpha) for own in groups))
+    return [j in accepted for j in range(len(batch))]
+
+
+def shrunk_group(holdout, batch, groups, group, alpha):
+    """Return its accepted rows. A threshold lies just above a wrong row, or under all rows."""
+    held = [(score, said != truth) for said, score, truth in holdout if said in group]
+    others = [(score, said != truth) for said, score, truth in holdout if said not in group]
+    new = {j: row[1] for j, row in enumerate(batch) if row[0] in group}
+    n, m, accepted = len(held), len(new), set()
+    for t in [score for score, wrong in held if wrong] + [-math.inf]:
+        errors = sum(wrong for score, wrong in held if score > t)
+        chosen = {j for j, score in new.items() if score > t}
+        pooled = Fraction(len(chosen) + sum(score > t for score, _ in held), max(n + m, 1))
+        rate = Fraction(len(chosen), max(m, 1))
+        rate = min(rate, pooled) if alpha * m < 10 else rate
+        if Fraction(1 + errors, 1 + n) > alpha * rate:
+            continue
         k = strength([[r[0] != r[2] for r in holdout if r[0] in g] for g in groups if g != group])
-        n, m = len(held), len(new)
-        for t in [score for score, wrong in held if wrong] + [-math.inf]:
-            errors = sum(wrong for score, wrong in held if score > t)
-            chosen = sum(score > t for score in new.values())
-            pooled = Fraction(chosen + sum(score > t for score, _ in held), max(n + m, 1))
-            rate = Fraction(chosen, max(m, 1))
-            rate = min(rate, pooled) if alpha * m < 10 else rate
-            above = [wrong for score, wrong in others if score > t]
-            e = Fraction(sum(above), max(len(above), 1))
-            shrunk = e * (errors + k) / (e * pooled * n + k)
-            if Fraction(1 + errors, 1 + n) <= alpha * rate and shrunk <= Fraction(11, 10) * alpha:
-                accepted = [a or (j in new and new[j] > t) for j, a in enumerate(accepted)]
+        above = [wrong for score, wrong in others if score > t]
+        e = Fraction(sum(above), max(len(above), 1))
+        if e * (errors + k) / (e * pooled * n + k) <= Fraction(11, 10) * alpha:
+            accepted |= chosen
     return accepted
 
 

@@ -1,5 +1,9 @@
 """Made-up model outputs for the selection tests."""
 
+from collections import Counter
+from fractions import Fraction
+from itertools import combinations, product
+
 import numpy as np
 
 import demur
@@ -22,3 +26,17 @@ def one_label(confidence, wrong, **options):
 
 def decide(selector, confidence, alpha, **options):
     return selector.decide(confidence, alpha, predicted=np.zeros(len(confidence), int), **options)
+
+
+def fractions(least, most, denominator):
+    """List every level in a range. Small denominators land on the boundary of an inequality."""
+    pairs = product(range(1, denominator + 1), repeat=2)
+    return sorted({own for pair in pairs if least <= (own := Fraction(*pair)) <= most})
+
+
+def splits(pool, batch_rows):
+    """Yield each distinct hold-out and batch of a pool, and the chance of that split."""
+    batches = Counter(combinations(sorted(pool), batch_rows))
+    for batch, ways in batches.items():
+        holdout = [*(Counter(pool) - Counter(batch)).elements()]
+        yield holdout, batch, Fraction(ways, batches.total())

@@ -1,5 +1,4 @@
 from fractions import Fraction
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -8,11 +7,11 @@ from hypothesis import strategies as st
 
 import demur
 from tests.reference.abstained import swap_set
-from tests.selection.outputs import calibrated
+from tests.selection.outputs import calibrated, fractions, splits
 
-levels = st.fractions(Fraction(1, 8), Fraction(3, 4), max_denominator=8)
+levels = st.sampled_from(fractions(Fraction(1, 8), Fraction(3, 4), 8))
 weights = st.lists(st.integers(1, 5), min_size=3, max_size=3)
-rows = st.tuples(weights.map(lambda w: [each / sum(w) for each in w]), st.integers(0, 2))
+rows = st.tuples(weights.map(lambda w: tuple(each / sum(w) for each in w)), st.integers(0, 2))
 
 
 def run(holdout, batch, alpha, set_alpha, guard, by=None):
@@ -34,7 +33,7 @@ def test_sets_hold_the_literal_swap_sets_and_rarely_more(guard):
         for row, found in enumerate(decisions.sets.to_list()):
             expected = {decisions.predicted[row]}
             if not decisions.accepted[row]:
-                expected |= swap_set(pool[:24], pool[24:], row, alpha, set_alpha, guard)
+                expected = swap_set(pool[:24], pool[24:], row, alpha, set_alpha, guard)
             # Counts cannot tell where a row stands within its bucket, so both places are allowed.
             assert set(found) >= expected
             equal.append(set(found) == expected)
@@ -50,7 +49,7 @@ def test_sets_of_several_groups_hold_the_literal_swap_sets():
         decisions = run(*given, True, "class")
         shrunk += (decisions.step_up.passes() != decisions.step_up.passes(inside=True)).any()
         for row in np.flatnonzero(~decisions.accepted):
-            expected = {decisions.predicted[row]} | swap_set(*given[:2], row, *given[2:], "class")
+            expected = swap_set(*given[:2], row, *given[2:], "class")
             assert set(decisions.sets.to_list()[row]) >= expected
             equal.append(decisions.sets.sizes[row] == len(expected))
     assert shrunk >= 3
@@ -61,13 +60,11 @@ def test_sets_of_several_groups_hold_the_literal_swap_sets():
 @given(st.lists(rows, min_size=7, max_size=8), st.integers(1, 3), levels, levels, st.booleans())
 def test_coverage_given_abstention_over_every_split(pool, batch_rows, alpha, set_alpha, guard):
     abstained = covered = 0
-    for chosen in combinations(range(len(pool)), batch_rows):
-        batch = [pool[i] for i in chosen]
-        holdout = [row for i, row in enumerate(pool) if i not in chosen]
+    for holdout, batch, chance in splits(pool, batch_rows):
         decisions = run(holdout, batch, alpha, set_alpha, guard)
         for row in np.flatnonzero(~decisions.accepted):
-            abstained += 1
-            covered += int(decisions.sets.mask[row, batch[row][1]])
+            abstained += chance
+            covered += chance * int(decisions.sets.mask[row, batch[row][1]])
     assert covered >= (1 - set_alpha) * abstained
 
 

@@ -21,3 +21,9 @@ def test_neighbouring_scores_are_told_apart_in_every_form(wrong_score):
     query = f"SELECT {rule.to_sql()} FROM (SELECT 'cat' AS predicted, ? AS score)"
     with closing(sqlite3.connect(":memory:")) as database:
         assert [database.execute(query, [score]).fetchone()[0] for score in pair] == [0, 1]
+
+
+def test_a_rule_for_flags_tells_neighbouring_scores_apart():
+    pair = [0.6, np.nextafter(0.6, 1)]
+    rule = demur.Flagger(np.resize(pair, 400), [0, 1] * 200).rule(precision=0.9)
+    assert rule.flag(pair).flagged.tolist() == [False, True]

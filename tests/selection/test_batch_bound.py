@@ -16,17 +16,17 @@ def bound(n, m, errors, accepted):
     return most_wrong(*(np.atleast_1d(one) for one in (n, m, errors, accepted)))
 
 
-def literal_bound(n, m, errors):
+def literal_bound(n, m, errors, limit=10):
     def evidence(wrong):
         drawn = Fraction(
             math.perm(n, errors) * math.perm(m, wrong), math.perm(n + m, errors + wrong)
         )
-        odds = [Fraction(m, n) * Fraction(times) for times in ODDS_TIMES]
+        odds = [Fraction(m, n) * Fraction(str(times)) for times in ODDS_TIMES]
         return (
             sum(each**wrong / (1 + each) ** (errors + wrong) for each in odds) / len(odds) / drawn
         )
 
-    return max(wrong for wrong in range(m + 1) if evidence(wrong) <= 10)
+    return next(wrong for wrong in range(m, -1, -1) if evidence(wrong) <= limit)
 
 
 @pytest.mark.parametrize(("n", "m"), [(60, 60), (200, 30), (30, 200)])
@@ -52,6 +52,11 @@ def test_it_holds_for_the_worst_cutoffs_of_many_strata():
         large = np.full(8, 10**5)
         excess.append(wrong[np.arange(8), errors].sum() / bound(large, large, errors, large))
     assert 0.4 < np.quantile(excess, 0.9) <= 1
+
+
+def test_a_stratum_pays_for_the_others_that_could_have_accepted():
+    rows, only = np.full(20, 60), np.arange(20) == 0
+    assert bound(rows, rows, 3 * only, 60 * only) == literal_bound(60, 60, 3, limit=10 * 5 * 20)
 
 
 def test_it_is_close_where_errors_are_many():

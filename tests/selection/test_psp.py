@@ -1,9 +1,10 @@
 """The selector against the paper, and the paper's theorems."""
 
 import pickle
+import random
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
-from itertools import combinations
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 import demur
 from demur.selection.psp import StepUp
 from tests.reference.psp import guarded_psp, psp, shrunk_psp
-from tests.selection.outputs import calibrated, decide, one_label
+from tests.selection.outputs import calibrated, decide, fractions, one_label, splits
 
 CLASSES = [0, 1, 2]
 GROUPINGS = [
@@ -24,50 +25,62 @@ GROUPINGS = [
 
 labels = st.sampled_from(CLASSES)
 scores = st.integers(0, 7).map(lambda step: step / 7)
-# Small denominators land on the boundary, where the inequality holds with equality.
-levels = st.fractions(Fraction(1, 12), Fraction(11, 12), max_denominator=12)
+LEVELS = fractions(Fraction(1, 12), Fraction(11, 12), 12)
+levels = st.sampled_from(LEVELS)
 labelled_rows = st.tuples(labels, scores, st.sampled_from([0, 0, 0, 1])).map(
     lambda row: (row[0], row[1], (row[0] + row[2]) % 3)
 )
-holdouts = st.lists(labelled_rows, min_size=1, max_size=40)
-batches = st.lists(st.tuples(labels, scores), max_size=40)
+
+
+def cases(count):
+    """Yield a hold-out, a batch and a generator. Hypothesis would take longer than the tests."""
+    for draw in map(random.Random, range(count)):
+        most, steps = draw.choice([4, 12, 40]), draw.choice([1, 3, 8])
+        classes, errors = draw.choice([1, 3, 3]), draw.choice([0.05, 0.25, 0.5])
+        held, new = draw.randint(1, most), draw.randint(0, most)
+        rows = [(draw.randrange(classes), draw.randrange(steps) / 7) for _ in range(held + new)]
+        holdout = [(*row, (row[0] + (draw.random() < errors)) % 3) for row in rows[:held]]
+        yield holdout, rows[held:], draw
+
+
+def calibrate(holdout, by=None):
+    """Return a function that decides a batch."""
+    predicted, score, truth = zip(*holdout, strict=True)
+    selector = demur.Selector(score, truth, predicted=predicted, classes=CLASSES, by=by)
+
+    def decided(batch, alpha, **options):
+        said, scores = [row[0] for row in batch], [row[1] for row in batch]
+        return selector.decide(scores, alpha, predicted=said, allow_shift=True, **options)
+
+    return decided
 
 
 def run(holdout, batch, alpha, by=None, **options):
-    predicted, score, truth = zip(*holdout, strict=True)
-    selector = demur.Selector(score, truth, predicted=predicted, classes=CLASSES, by=by)
-    return selector.decide(
-        [row[1] for row in batch],
-        alpha,
-        predicted=[row[0] for row in batch],
-        allow_shift=True,
-        **options,
-    )
+    return calibrate(holdout, by)(batch, alpha, **options)
 
 
-@settings(max_examples=300)
-@given(holdouts, batches, st.sampled_from(GROUPINGS), st.lists(levels, min_size=3, max_size=3))
-def test_decisions_and_p_values_are_the_papers(holdout, batch, grouping, alphas):
-    by, groups = grouping
-    alphas = alphas[: len(groups)]
-    accepted, p_values = psp(holdout, batch, list(groups.values()), alphas)
-    decisions = run(holdout, batch, dict(zip(groups, alphas, strict=True)), by, guard=False)
-    assert decisions.accepted.tolist() == accepted
-    assert decisions.p_value.tolist() == [float(p) for p in p_values]
+def test_decisions_and_p_values_are_the_papers():
+    for holdout, batch, draw in cases(300):
+        by, groups = draw.choice(GROUPINGS)
+        alphas = {name: draw.choice(LEVELS) for name in groups}
+        accepted, p_values = psp(holdout, batch, groups.values(), alphas.values())
+        decisions = run(holdout, batch, alphas, by, guard=False)
+        assert decisions.accepted.tolist() == accepted
+        assert decisions.p_value.tolist() == [float(p) for p in p_values]
 
 
-@settings(max_examples=300)
-@given(holdouts, batches, levels)
-def test_the_guard_matches_its_definition(holdout, batch, alpha):
-    assert run(holdout, batch, alpha).accepted.tolist() == guarded_psp(holdout, batch, alpha)
+def test_the_guard_matches_its_definition():
+    for holdout, batch, draw in cases(300):
+        alpha = draw.choice(LEVELS)
+        assert run(holdout, batch, alpha).accepted.tolist() == guarded_psp(holdout, batch, alpha)
 
 
-# Levels that no shrunk error can equal, as that is worked out in floats.
-@settings(max_examples=300)
-@given(holdouts, batches, st.integers(1, 60).map(lambda part: Fraction(part, 101)))
-def test_the_guard_of_several_groups_matches_its_definition(holdout, batch, alpha):
-    expected = shrunk_psp(holdout, batch, [{0}, {1}, {2}], alpha)
-    assert run(holdout, batch, alpha, "class").accepted.tolist() == expected
+def test_the_guard_of_several_groups_matches_its_definition():
+    for holdout, batch, draw in cases(300):
+        # Levels that no shrunk error can equal, as that is worked out in floats.
+        alpha = Fraction(draw.randint(1, 60), 101)
+        expected = shrunk_psp(holdout, batch, [{0}, {1}, {2}], alpha)
+        assert run(holdout, batch, alpha, "class").accepted.tolist() == expected
 
 
 @pytest.mark.parametrize(("rows", "guarded"), [(49, True), (50, False)])
@@ -77,17 +90,18 @@ def test_the_guard_ends_where_alpha_times_m_is_ten(rows, guarded):
     assert decisions.accepted.sum() == (0 if guarded else 5)
 
 
-@settings(max_examples=200)
-@given(holdouts, batches, levels, st.booleans(), st.sampled_from([None, "class"]))
-def test_a_q_value_is_the_smallest_alpha_that_accepts(holdout, batch, alpha, guard, by):
-    decisions = run(holdout, batch, alpha, by, guard=guard)
-    exact = [Fraction(f"{q:.12g}") for q in decisions.q_value]
-    if Fraction(f"{float(alpha):.12g}") == alpha:
-        assert decisions.accepted.tolist() == [q <= alpha for q in exact]
-    for row, q in list(enumerate(decisions.q_value))[:2]:
-        if q < 1:
-            assert run(holdout, batch, q, by, guard=guard).accepted[row]
-            assert not run(holdout, batch, q * (1 - 2e-11), by, guard=guard).accepted[row]
+def test_a_q_value_is_the_smallest_alpha_that_accepts():
+    for holdout, batch, draw in cases(200):
+        alpha, by = draw.choice(LEVELS), draw.choice([None, "class"])
+        at = partial(calibrate(holdout, by), batch, guard=draw.random() < 0.5)
+        decisions = at(alpha)
+        exact = [Fraction(f"{q:.12g}") for q in decisions.q_value]
+        if Fraction(f"{float(alpha):.12g}") == alpha:
+            assert decisions.accepted.tolist() == [q <= alpha for q in exact]
+        for row, q in list(enumerate(decisions.q_value))[:2]:
+            if q < 1:
+                assert at(q).accepted[row]
+                assert not at(q * (1 - 2e-11)).accepted[row]
 
 
 @settings(max_examples=25)
@@ -95,19 +109,17 @@ def test_a_q_value_is_the_smallest_alpha_that_accepts(holdout, batch, alpha, gua
 @example([(0, step / 7, int(step == 7)) for step in range(8)], 1, Fraction(1, 9), False)
 @example([(0, step / 7, int(step == 7)) for step in range(8)], 1, Fraction(1, 9), True)
 def test_theorem_1_over_every_split_of_a_pool(pool, batch_rows, alpha, guard):
-    splits = list(combinations(range(len(pool)), batch_rows))
     for by, groups in (GROUPINGS[0], GROUPINGS[2]):
         total = dict.fromkeys(groups, Fraction(0))
-        for chosen in splits:
-            batch = [pool[i] for i in chosen]
-            holdout = [row for i, row in enumerate(pool) if i not in chosen]
+        for holdout, batch, chance in splits(pool, batch_rows):
             accepted = run(holdout, batch, alpha, by, guard=guard).accepted
             for name, group in groups.items():
                 taken = [
                     row for row, a in zip(batch, accepted, strict=True) if a and row[0] in group
                 ]
-                total[name] += Fraction(sum(row[0] != row[2] for row in taken), max(len(taken), 1))
-        assert max(total.values()) / len(splits) <= alpha
+                wrong = sum(row[0] != row[2] for row in taken)
+                total[name] += chance * wrong / max(len(taken), 1)
+        assert max(total.values()) <= alpha
 
 
 open_rows = st.tuples(st.integers(0, 5), scores, st.sampled_from([0, 0, 1, 6])).map(
@@ -121,24 +133,23 @@ open_rows = st.tuples(st.integers(0, 5), scores, st.sampled_from([0, 0, 1, 6])).
 # leave only wrong rows, on the strength of the hold-out's rare ones.
 @example([(i, 0.5, i) for i in range(7)] + [(7, 0.5, 8)] * 2, 3, Fraction(3, 10), False)
 def test_theorem_1_with_no_list_of_classes(pool, batch_rows, alpha, guard):
-    proportions = []
-    for chosen in combinations(range(len(pool)), batch_rows):
-        said, score, truth = zip(*(r for i, r in enumerate(pool) if i not in chosen), strict=True)
-        batch = np.array([pool[i] for i in chosen])
+    rate = Fraction(0)
+    for holdout, new, chance in splits(pool, batch_rows):
+        (said, score, truth), batch = zip(*holdout, strict=True), np.array(new)
         selector = demur.Selector(score, truth, predicted=said)
         taken = batch[
             selector.decide(batch[:, 1], alpha, predicted=batch[:, 0], guard=guard).accepted
         ]
         assert set(taken[:, 0]) <= set(said)
-        proportions.append(Fraction(int((taken[:, 0] != taken[:, 2]).sum()), max(len(taken), 1)))
-    assert sum(proportions) / len(proportions) <= alpha
+        rate += chance * int((taken[:, 0] != taken[:, 2]).sum()) / max(len(taken), 1)
+    assert rate <= alpha
 
 
-@given(holdouts, batches, st.booleans())
-def test_theorem_2_an_accurate_model_loses_nothing(holdout, batch, guard):
-    theta = Fraction(1 + sum(row[0] != row[2] for row in holdout), 1 + len(holdout))
-    if theta < 1:
-        assert run(holdout, batch, theta, guard=guard).accepted.all()
+def test_theorem_2_an_accurate_model_loses_nothing():
+    for holdout, batch, draw in cases(100):
+        theta = Fraction(1 + sum(row[0] != row[2] for row in holdout), 1 + len(holdout))
+        if theta < 1:
+            assert run(holdout, batch, theta, guard=draw.random() < 0.5).accepted.all()
 
 
 def test_the_guard_tames_rows_decided_one_at_a_time():

@@ -20,16 +20,15 @@ def test_a_batch_on_another_scale_is_refused(options):
     assert "unlike the hold-out" in str(selector.decide(100 * proba[2000:], 0.1, allow_shift=True))
 
 
-@pytest.mark.parametrize("by", [None, "class"])
 @pytest.mark.parametrize(("classes", "separation"), [(2, 2.0), (2, 1.0), (60, 2.5)])
-def test_a_forest_calibrated_on_its_training_rows_is_refused(by, classes, separation):
+def test_a_forest_calibrated_on_its_training_rows_is_refused(classes, separation):
     X, y = make_classification(
         4000, n_informative=10, n_classes=classes, class_sep=separation, random_state=0
     )
-    forest = RandomForestClassifier(20, random_state=0).fit(X[:2000], y[:2000])
-    selector = demur.Selector(forest.predict_proba(X[:2000]), y[:2000], by=by)
-    with pytest.raises(demur.ShiftError, match="trained on those rows"):
-        selector.decide(forest.predict_proba(X[2000:]), 0.02)
+    scores = RandomForestClassifier(20, random_state=0).fit(X[:2000], y[:2000]).predict_proba(X)
+    for by in None, "class":
+        with pytest.raises(demur.ShiftError, match="trained on those rows"):
+            demur.Selector(scores[:2000], y[:2000], by=by).decide(scores[2000:], 0.02)
 
 
 def two_classes(rows, share, rng):
@@ -100,7 +99,7 @@ def test_exchangeable_rows_raise_no_alarm(digits):
         by = rng.choice([None, "class"]) if groups == 1 else None
         selector = demur.Selector(score[:held], label[:held], by=by, **options)
         decisions = selector.decide(score[held:], 0.1, predicted=label[held:], segments=site[held:])
-        assert decisions.summary.shift is None
+        assert decisions.procedure.judge(decisions.counted, allow_shift=True) is None
 
 
 def test_infinite_log_odds_raise_no_alarm():

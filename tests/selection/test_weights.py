@@ -226,6 +226,14 @@ def test_estimated_shares_are_near_and_said_to_be_approximate(balanced):
         selector.estimate_shares(batch)
 
 
+@pytest.mark.filterwarnings("ignore::demur.DemurWarning")
+@pytest.mark.parametrize("given", [{"weights": {0: 9, 1: 1}}, {"class_shares": {0: 0.9, 1: 0.1}}])
+def test_no_row_of_a_class_that_the_model_lacks_is_thinned_away(given):
+    scores = two_classes(np.random.default_rng(0), y := np.resize([0, 1], 220))
+    selector = demur.Selector(scores, [*y[:200], *[7] * 20], classes=[0, 1], **given)
+    assert (selector.holdout.truth < 0).sum() == 20
+
+
 def test_equal_weights_change_nothing_and_say_so(balanced):
     scores, y, *_ = balanced
     with pytest.warns(demur.DemurWarning, match="max_weight"):
