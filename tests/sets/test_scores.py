@@ -6,7 +6,7 @@ import pytest
 from demur import InputError, SetPredictor
 from demur.inputs.arrays import kernel_form
 from demur.inputs.outputs import ModelOutputs
-from demur.sets import RAPS, SAPS
+from demur.sets import RAPS, SAPS, ranked
 from demur.sets.scorer import SetScorer
 from demur.sets.scores import LAC, score_for
 from tests.reference import conformal as reference
@@ -62,6 +62,16 @@ def test_every_path_agrees_bit_for_bit_at_every_threshold(method, classes, rando
             mask = np.empty(scores.shape, bool)
             score.fill(block, kernel_form(limits[:, None]), own, never, mask)
             assert np.array_equal(mask, scores <= limits[:, None])
+
+
+def test_units_are_those_of_saved_scores():
+    powers = 2.0 ** np.arange(-70, 1)
+    values = np.concatenate(
+        [powers, np.nextafter(powers, 0), powers * 1.2345, -powers, [0, 5e-324]]
+    )
+    expected = [int(max(value, 0) * 2**62) for value in values.tolist()]
+    assert ranked._units.interpret(values).tolist() == expected
+    assert [ranked._units.compiled(value) for value in values] == expected
 
 
 @pytest.mark.parametrize("classes", [7, 70])

@@ -92,10 +92,19 @@ def _add_at(totals: Any, place: Any, amount: Any) -> None:
     totals[place] += amount
 
 
+@numba.njit(inline="always")
+def _combine(combine: Any, so_far: Any, value: Any) -> Any:
+    return combine(so_far, value)
+
+
 COMPILED_WORDS = {
     lanes.each: range,
     lanes.each_sliced: numba.njit(inline="always")(_unsigned_range),
     lanes.outer: operator.mul,
+    lanes.each_by: enumerate,
+    lanes.across: range,
+    lanes.fold: _combine,
+    lanes.scan: _combine,
     lanes.tile: intrinsic(_whole),
     lanes.either: intrinsic(_either),
     # A running `max` of floats is not vectorised, and these are.

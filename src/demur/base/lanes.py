@@ -26,6 +26,11 @@ def outer(one: Any, other: Any) -> Any:
     return np.multiply.outer(one, other)
 
 
+def each_by(keys: Any) -> Iterable[tuple[Any, Any]]:
+    """Go through `enumerate(keys)`, in no order. The body may branch on the key."""
+    return ((np.flatnonzero(keys == key), key) for key in np.unique(keys))
+
+
 def tile(rows: int) -> int:
     """Return how many rows to work on together: compiled, `rows`, which fit the nearest cache."""
     return max(rows, 1 << 13)
@@ -56,3 +61,29 @@ def count(condition: Any) -> int:
 def add_at(totals: Any, place: Any, amount: Any) -> None:
     """Do `totals[place] += amount`, where several rows may have the same place."""
     np.add.at(totals, place, amount)
+
+
+def across(start: Any, stop: Any) -> Iterable[Any]:
+    """Go through `range(start, stop)` inside an `each`, taking all the columns at once as well.
+
+    Only `fold` and `scan` carry a value from one column to the next. Where the bounds differ by
+    row, each row is given the others' columns too, and the body must leave those alone.
+    """
+    columns = np.arange(np.asarray(start).min(), np.asarray(stop).max())
+    return (columns[:, None],) if len(columns) else ()
+
+
+def fold(combine: Any, so_far: Any, value: Any) -> Any:
+    """Return `combine(so_far, value)` in an `across`, for use after the last column."""
+    if combine is np.add and value.dtype.kind == "f":  # `reduce` may add in pairs
+        return scan(combine, so_far, value)[-1]
+    return combine(so_far, _UFUNCS.get(combine, combine).reduce(value))
+
+
+def scan(combine: Any, so_far: Any, value: Any) -> Any:
+    """Return `combine(so_far, value)` in an `across`, for use at this column."""
+    value = np.concatenate([combine(so_far, value[:1]), value[1:]])
+    return _UFUNCS.get(combine, combine).accumulate(value)
+
+
+_UFUNCS = {larger: np.fmax, smaller: np.fmin}

@@ -8,6 +8,7 @@ conformal rank.
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import across, count, each
 from demur.base.threads import map_blocks
 from demur.inputs.arrays import Codes, Floats, kernel_form
 from demur.inputs.sorted_scores import first_at_least
@@ -25,12 +26,12 @@ def add_lower(fold: Floats, scores: Floats, lower: Codes) -> None:
     map_blocks(add, len(scores), 8 * scores.shape[1])
 
 
-@kernel
+@kernel(seconds_a_value=1.5e-7)
 def _add_lower(own: Floats, scores: Floats, lower: Codes) -> None:
-    for row in range(len(scores)):
-        for column in range(scores.shape[1]):
+    for row in each(len(scores)):
+        for column in across(0, scores.shape[1]):
             score = scores[row, column]
-            if score > own[-1]:  # as most classes do, once there are many
-                lower[row, column] += np.int32(len(own))
-            else:
+            if count(~(score > own[-1])):
                 lower[row, column] += np.int32(first_at_least(own, 0, len(own), score))
+            else:  # as for most classes, once there are many
+                lower[row, column] += np.int32(len(own))

@@ -11,12 +11,14 @@ lazy import polars as pl
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
+from demur.base.lanes import across, count, each, each_by, either, fold, larger, smaller
 from demur.base.text import some
 from demur.conformal.results import Origin
 from demur.inputs.arrays import Array, Codes, Floats, Mask
 from demur.inputs.labels import Labels, gather
 from demur.inputs.strata import REST
-from demur.sets.ordinal import check_has_classes, span
+from demur.inputs.top import find_top
+from demur.sets.ordinal import check_has_classes, mark_places, span
 from demur.sets.probabilities import Probabilities
 from demur.sets.result import PredictionSets
 from demur.sets.scores import Score
@@ -104,7 +106,9 @@ class Hierarchy(Score):
         return _number(self.tree, Labels(self.classes))
 
     def of_all(self, block: Probabilities) -> Floats:
-        return _climb(block.values, block.draws, self._numbered[1])
+        leaves = np.empty(len(block.values), np.int32)
+        find_top(block.values, leaves, np.empty(len(leaves)))
+        return _climb(block.values, block.draws, leaves, self._numbered[1])
 
     def result(self, mask: Mask, classes: Array, origin: Origin) -> NodeSets:
         names, tree = self._numbered
@@ -169,22 +173,23 @@ def _laid_out(parents: list[int], class_count: int) -> Tree:
     return Tree(np.array(parents, np.int32), np.array(order, np.int32), starts, stops)
 
 
-@kernel
-def _climb(values: Floats, draws: Floats, tree: Tree) -> Floats:
+@kernel(seconds_a_value=1e-7)
+def _climb(values: Floats, draws: Floats, leaves: Codes, tree: Tree) -> Floats:
     scores = np.empty(values.shape)
-    for row in range(len(values)):
-        node = np.argmax(values[row])
-        low = high = tree.starts[node]
-        mass = 0.0
+    parents, order, starts, stops = tree
+    for row, leaf in each_by(leaves):
+        node, mass = leaf, 0.0
+        low = high = starts[node]
         while node >= 0:
-            start, stop, added = tree.starts[node], tree.stops[node], 0.0
+            start, stop, added = starts[node], stops[node], 0.0
             for first, last in ((start, low), (high, stop)):
-                for place in range(first, last):
-                    added += max(values[row, tree.order[place]], 0.0)
+                for place in across(first, last):
+                    added = fold(np.add, added, larger(0.0, values[row, np.uint32(order[place])]))
+            score = smaller(1.0, mass + draws[row] * added)
             for first, last in ((start, low), (high, stop)):
-                for place in range(first, last):
-                    scores[row, tree.order[place]] = min(mass + draws[row] * added, 1.0)
-            low, high, mass, node = start, stop, mass + added, tree.parents[node]
+                for place in across(first, last):
+                    scores[row, np.uint32(order[place])] = score
+            low, high, mass, node = start, stop, mass + added, parents[node]
     return scores
 
 
@@ -194,14 +199,14 @@ def _round_up(mask: Mask, tree: Tree) -> Codes:
 
     Thresholds by class, or a tie for the likeliest class, can mark part of a node.
     """
-    nodes = np.full(len(mask), -1, np.int32)
-    for row in range(len(mask)):
-        first, last = span(mask[row], tree.order)
-        if first >= 0:
-            node = tree.order[first]
-            while tree.stops[node] <= last:
-                node = tree.parents[node]
-            nodes[row] = node
-            for place in range(tree.starts[node], tree.stops[node]):
-                mask[row, tree.order[place]] = True
+    nodes = np.empty(len(mask), np.int32)
+    for row in each(len(mask)):
+        first, last = span(mask, row, tree.order)
+        node = tree.order[first]
+        while count(tree.stops[node] <= last):
+            node = either(tree.stops[node] <= last, tree.parents[node], node)
+        nodes[row] = either(first < 0, -1, node)
+        mark_places(
+            mask, row, tree.order, tree.starts[node], either(first < 0, 0, tree.stops[node])
+        )
     return nodes

@@ -10,7 +10,7 @@ lazy import polars as pl
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
-from demur.base.lanes import larger, smaller
+from demur.base.lanes import across, each, either, fold, larger, scan, smaller
 from demur.base.text import some
 from demur.conformal.results import Origin
 from demur.inputs.arrays import Array, Codes, Floats, Integers, Mask
@@ -133,36 +133,42 @@ def _by_number(classes: Labels) -> tuple[list[Hashable], list[int]]:
 @kernel
 def _filled_dips(values: Floats, order: Codes) -> Floats:
     scores = np.empty(values.shape)
-    for row in range(len(values)):
+    for row in each(len(values)):
         peak = -np.inf
-        for grade in range(len(order)):
+        for grade in across(0, len(order)):
             column = np.uint64(order[grade])
-            scores[row, column] = peak = larger(peak, values[row, column])
+            scores[row, column] = peak = scan(larger, peak, values[row, column])
         peak = -np.inf
-        for grade in range(len(order) - 1, -1, -1):
-            column = np.uint64(order[grade])
-            peak = larger(peak, values[row, column])
+        for grade in across(0, len(order)):
+            column = np.uint64(order[len(order) - 1 - grade])
+            peak = scan(larger, peak, values[row, column])
             scores[row, column] = -smaller(peak, scores[row, column])
     return scores
 
 
 @kernel
-def span(marks: Mask, order: Codes) -> tuple[int, int]:
-    """Return the first and last place in `order` that is marked, or −1 for both."""
-    first = last = -1
-    for place in range(len(order)):
-        if marks[order[place]]:
-            first, last = place if first < 0 else first, place
-    return first, last
+def span(mask: Mask, row: Any, order: Codes) -> tuple[Any, Any]:
+    """Return the first and last place in `order` that a row marks, or −1 for both."""
+    first, last = len(order), -1
+    for place in across(0, len(order)):
+        is_marked = mask[row, np.uint64(order[place])]
+        first = fold(np.minimum, first, either(is_marked, place, len(order)))
+        last = fold(np.maximum, last, either(is_marked, place, -1))
+    return np.minimum(first, last), last
+
+
+@kernel
+def mark_places(mask: Mask, row: Any, order: Codes, start: Any, stop: Any) -> None:
+    for place in across(start, stop):
+        mask[row, np.uint64(order[np.uint64(place)])] |= (start <= place) & (place < stop)
 
 
 @kernel
 def _close_gaps(mask: Mask, order: Codes) -> Codes:
     """Fill the gaps that thresholds by class or ties can leave, and return each range's ends."""
     ends = np.empty((2, len(mask)), np.int32)
-    for row in range(len(mask)):
-        first, last = span(mask[row], order)
+    for row in each(len(mask)):
+        first, last = span(mask, row, order)
         ends[0, row], ends[1, row] = first, last
-        for place in range(first + 1, last):
-            mask[row, order[place]] = True
+        mark_places(mask, row, order, first + 1, last)
     return ends

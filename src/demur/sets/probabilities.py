@@ -6,13 +6,13 @@ import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
-from demur.base.lanes import larger, smaller
+from demur.base.lanes import across, count, each, either, fold, larger, smaller
 from demur.base.threads import map_blocks
 from demur.base.wording import option
 from demur.inputs.arrays import ROUNDING, Codes, Floats, Mask, kernel_form, round_to
 from demur.inputs.outputs import BROKEN_TIES, ModelOutputs
 from demur.inputs.strata import Strata
-from demur.inputs.top import find_top
+from demur.inputs.top import find_top, row_sums
 from demur.shift.check import ShiftCheck
 from demur.shift.harm import LabelledRows, Signals
 
@@ -132,50 +132,49 @@ def _softmax(logits: Floats) -> Floats:
     powers = _less_highest(logits)
     with np.errstate(under="ignore", invalid="ignore"):
         np.exp(powers, out=powers)  # NumPy's is vectorised, and Numba's is not
-    _normalise(powers)
+    _divide(powers, row_sums(powers))
     return kernel_form(powers)
 
 
 @kernel
 def _less_highest(logits: Floats) -> Floats:
     shifted = np.empty(logits.shape, logits.dtype)
-    for row in range(len(logits)):
+    for row in each(len(logits)):
         highest = logits.dtype.type(-np.inf)
-        for column in range(logits.shape[1]):
-            highest = larger(highest, logits[row, column])
-        for column in range(logits.shape[1]):
+        for column in across(0, logits.shape[1]):
+            highest = fold(larger, highest, logits[row, column])
+        for column in across(0, logits.shape[1]):
             shifted[row, column] = logits[row, column] - highest
     return shifted
 
 
-@kernel(fastmath={"reassoc"})
-def _normalise(powers: Floats) -> None:
-    for row in range(len(powers)):
-        total = powers.dtype.type(0)
-        for column in range(powers.shape[1]):
-            total += powers[row, column]
-        for column in range(powers.shape[1]):
+@kernel
+def _divide(powers: Floats, totals: Floats) -> None:
+    for row in each(len(powers)):
+        total = totals[row]
+        for column in across(0, powers.shape[1]):
             powers[row, column] /= total
 
 
 @kernel(fastmath={"reassoc"})
 def survey(values: Floats, tolerance: float, top: Floats) -> bool:
-    """Fill `top`, and tell whether every row is probabilities, with no number missing."""
+    """Fill `top`, and tell whether every row is surely probabilities, with no number missing."""
     flat, number = values.reshape(-1), values.dtype.type
-    lowest, allowed, faults = number(0), number(tolerance), 0
-    for place in range(len(flat)):
-        lowest = smaller(lowest, flat[place])
+    # The order of these sums is not fixed, so a row at the very edge is left to a second look.
+    allowed, floor, faults = number(0.999 * tolerance), number(LOWEST), 0
     if values.shape[1] == 2:  # too short a row to vectorise along, so go across the rows
-        for row in range(len(values)):
+        for row in each(len(values)):
             first, second = flat[2 * row], flat[2 * row + 1]
-            top[row] = first if first > second else second
-            faults += not abs(first + second - number(1)) <= allowed
-    else:
-        for row in range(len(values)):
-            excess, highest = number(-1), number(0)
-            for column in range(values.shape[1]):
-                excess += values[row, column]
-                highest = larger(highest, values[row, column])
-            top[row] = highest
-            faults += not abs(excess) <= allowed
-    return bool(faults == 0 and lowest >= LOWEST)
+            top[row] = either(first > second, first, second)
+            is_whole = abs(first + second - number(1)) <= allowed
+            faults += count(~is_whole | (first < floor) | (second < floor))
+        return faults == 0
+    for row in each(len(values)):
+        excess, lowest, highest = number(-1), number(0), number(0)
+        for column in across(0, values.shape[1]):
+            value = values[row, column]
+            excess = fold(np.add, excess, value)
+            lowest, highest = fold(smaller, lowest, value), fold(larger, highest, value)
+        top[row] = highest
+        faults += count(~(abs(excess) <= allowed) | (lowest < floor))
+    return faults == 0

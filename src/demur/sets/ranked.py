@@ -2,7 +2,7 @@
 
 A class's score follows from its probability, and from the mass and the number of the classes that
 are strictly likelier. Mass is added up in whole units of 2**-62. Such a sum is the same in any
-order, so the three ways of reaching a score here agree bit for bit, whatever the column order.
+order, so all the ways of reaching a score here agree bit for bit, whatever the column order.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import larger, smaller
+from demur.base.lanes import across, count, each, either, fold, larger, scan, smaller, tile
 from demur.inputs.arrays import Codes, Floats, Integers
 
 BY_MASS, BY_TOP, BY_RANK = range(3)
@@ -27,35 +27,50 @@ class Formula(NamedTuple):
 
 @kernel
 def _units(probability: Any) -> Any:
-    return np.int64(larger(0.0, np.float64(probability)) * UNITS_IN_ONE)
+    """Return `int(probability * UNITS_IN_ONE)`, or 0 for a negative one or NaN.
+
+    AVX2 cannot turn floats into 64-bit integers, but it can shift their digits by their exponent.
+    """
+    bits = np.float64(probability).view(np.uint64)
+    digits = (bits << np.uint64(11)) | np.uint64(1 << 63)
+    shift = np.uint64(1024) - (bits >> np.uint64(52))
+    return np.int64(either(shift < np.uint64(64), digits >> shift, np.uint64(0)))
 
 
 @kernel
-def _score(formula: Formula, own: Any, mass: int, likelier: int, top: float, draw: float) -> Any:
+def _score(formula: Formula, own: Any, mass: Any, likelier: Any, top: Any, draw: Any) -> Any:
     if formula.kind == BY_RANK:
         return likelier + draw
     if formula.kind == BY_TOP:
-        return top + (likelier - 1 + draw) * formula.penalty if likelier else draw * top
-    share = (mass + _units(draw * own)) / UNITS_IN_ONE
+        return either(likelier > 0, top + (likelier - 1 + draw) * formula.penalty, draw * top)
+    share = np.uint64(mass + _units(draw * own)) / UNITS_IN_ONE  # unsigned, it vectorises
+    extra_ranks = np.float64(np.uint64(np.maximum(likelier + 1 - formula.free_ranks, 0)))
     # Rows may sum to a little more than 1.
-    return smaller(1.0, share) + formula.penalty * max(likelier + 1 - formula.free_ranks, 0)
+    return smaller(1.0, share) + formula.penalty * extra_ranks
 
 
 @kernel
-def _split(values: Floats, row: int, pivot: Any) -> tuple[int, int, Any, Any]:
-    """Return the mass and count above `pivot`, the least value above it and the greatest other."""
-    mass, count = 0, 0
-    zero, infinity = values.dtype.type(0), values.dtype.type(np.inf)
-    next_up, next_down = infinity, -infinity
-    for column in range(values.shape[1]):
+def _above(values: Floats, row: Any, pivot: Any) -> tuple[Any, Any]:
+    """Return the mass and the number of the values above `pivot`."""
+    mass, likelier, zero = 0, np.int32(0), values.dtype.type(0)
+    for column in across(0, values.shape[1]):
         value = values[row, column]
-        above = value > pivot
-        mass += _units(value if above else zero)
-        count += above
+        mass = fold(np.add, mass, _units(either(value > pivot, value, zero)))
+        likelier = fold(np.add, likelier, np.int32(value > pivot))
+    return mass, np.int64(likelier)
+
+
+@kernel
+def _neighbours(values: Floats, row: Any, pivot: Any) -> tuple[Any, Any]:
+    """Return the least value above `pivot` and the greatest other, or −∞ if there is no other."""
+    number = values.dtype.type
+    up, down = number(np.inf), number(-np.inf)
+    for column in across(0, values.shape[1]):
+        value = values[row, column]
         # Values on the wrong side are moved out of the way. A branch would stop the vectoriser.
-        next_up = smaller(next_up, value + FAR * values.dtype.type(not above))
-        next_down = larger(next_down, value - FAR * values.dtype.type(above))
-    return mass, count, next_up, next_down if next_down > -1 else -infinity
+        away = FAR * number(value > pivot)
+        up, down = fold(smaller, up, value + (FAR - away)), fold(larger, down, value - away)
+    return up, either(down > -1, down, number(-np.inf))
 
 
 @kernel
@@ -64,117 +79,150 @@ def true_scores(
 ) -> Floats:
     """Return the score of one class a row."""
     scores = np.empty(len(values))
-    for row in range(len(values)):
+    for row in each(len(values)):
         own = values[row, truth[row]]
-        mass, likelier, _, _ = _split(values, row, own)
+        mass, likelier = _above(values, row, own)
         scores[row] = _score(formula, own, mass, likelier, top[row], draws[row])
     return scores
 
 
 @kernel
-def scores_by_pairs(formula: Formula, values: Floats, top: Floats, draws: Floats) -> Floats:
-    """Score every class by comparing each pair. With few classes that beats a sort.
+def _turn(values: Floats, turned: Floats) -> None:
+    """Lay a tile of rows on its side, so that each step on a class is of many rows at once."""
+    for column in range(values.shape[1]):
+        for row in each(len(values)):
+            turned[column, row] = values[row, column]
 
-    A tile of rows is turned on its side, so that each comparison is of many rows at once.
-    """
-    width = values.shape[1]
+
+@kernel(seconds_a_value=2e-7)
+def scores_by_pairs(formula: Formula, values: Floats, top: Floats, draws: Floats) -> Floats:
+    """Score every class by comparing each pair. With few classes that beats a sort."""
+    width, together = values.shape[1], min(tile(TILE_ROWS), len(values) + 1)
     scores = np.empty(values.shape)
     # Classes are compared four at a time, and the spare ones are likelier than none.
-    tile = np.full((-(-width // 4) * 4, TILE_ROWS), -1.0)
-    units = np.zeros(tile.shape, np.int64)
-    ones = np.ones(tile.shape, np.int64)
-    mass, likelier = np.zeros(TILE_ROWS, np.int64), np.zeros(TILE_ROWS, np.int64)
-    found = np.empty(TILE_ROWS)
-    for first in range(0, len(values), TILE_ROWS):
-        rows = slice(first, first + TILE_ROWS)
-        part, part_top, part_draws, out = values[rows], top[rows], draws[rows], scores[rows]
+    turned = np.full((-(-width // 4) * 4, together), -1.0)
+    units, ones = np.zeros(turned.shape, np.int64), np.ones(turned.shape, np.int64)
+    mass, likelier = np.zeros(together, np.int64), np.zeros(together, np.int64)
+    found = np.empty(together)
+    for first in range(0, len(values), together):
+        rows = slice(first, first + together)
+        part_top, part_draws, out = top[rows], draws[rows], scores[rows]
+        _turn(values[rows], turned)
         for column in range(width):
-            for row in range(len(part)):
-                tile[column, row] = part[row, column]
-            for row in range(TILE_ROWS):
-                units[column, row] = _units(tile[column, row])
+            for row in each(len(out)):
+                units[column, row] = _units(turned[column, row])
         for column in range(width):
             if formula.kind == BY_MASS:
-                _sum_above(tile, column, units, mass)
+                _sum_above(turned, column, units, mass[: len(out)])
             if formula.kind != BY_MASS or formula.penalty:
-                _sum_above(tile, column, ones, likelier)
-            for row in range(len(part)):
-                own, draw = tile[column, row], part_draws[row]
+                _sum_above(turned, column, ones, likelier[: len(out)])
+            for row in each(len(out)):
+                own, draw = turned[column, row], part_draws[row]
                 found[row] = _score(formula, own, mass[row], likelier[row], part_top[row], draw)
-            for row in range(len(part)):
+            for row in each(len(out)):
                 out[row, column] = found[row]
     return scores
 
 
 @kernel
-def _sum_above(tile: Floats, column: int, amounts: Integers, totals: Integers) -> None:
+def _sum_above(turned: Floats, column: int, amounts: Integers, totals: Integers) -> None:
     """Add up, for each row of a tile, the amounts of the classes that are likelier than one."""
-    for row in range(tile.shape[1]):
-        totals[row] = 0
-    for first in range(0, len(tile), 4):
-        for row in range(tile.shape[1]):
-            total = totals[row]
+    totals[:] = 0
+    for first in range(0, len(turned), 4):
+        for row in each(len(totals)):
+            own, total = turned[column, row], totals[row]
             for step in range(4):
                 other = np.uint64(first + step)
-                total += amounts[other, row] & -np.int64(tile[other, row] > tile[column, row])
+                total += amounts[other, row] & -np.int64(turned[other, row] > own)
             totals[row] = total
 
 
-@kernel
+@kernel(seconds_a_value=1e-7)
 def scores_in_order(
     formula: Formula, values: Floats, top: Floats, draws: Floats, ascending: Integers
 ) -> Floats:
     """Score every class, given each row's `argsort`."""
-    width = values.shape[1]
+    last = values.shape[1] - 1
     scores = np.empty(values.shape)
-    for row in range(len(values)):
+    for row in each(len(values)):
         passed = mass = likelier = 0
-        previous = top[row]
-        for rank in range(width):
-            column = np.uint64(ascending[row, width - 1 - rank])
+        for rank in across(0, last + 1):
+            column = np.uint64(ascending[row, last - rank])
             own = values[row, column]
-            if own < previous:
-                mass, likelier, previous = passed, rank, own
+            # A class that ties with the one before keeps its mass and count.
+            falls = own < values[row, np.uint64(ascending[row, last - np.maximum(rank - 1, 0)])]
+            units = _units(own)
+            passed = scan(np.add, passed, units)
+            mass = scan(np.maximum, mass, falls * (passed - units))
+            likelier = scan(np.maximum, likelier, falls * rank)
             scores[row, column] = _score(formula, own, mass, likelier, top[row], draws[row])
-            passed += _units(own)
     return scores
 
 
-@kernel
-def cutoffs(formula: Formula, values: Floats, top: Floats, draws: Floats, limits: Floats) -> Floats:
-    """Return each row's least probability that scores within its limit, or +∞ if none does."""
+@kernel(seconds_a_value=1e-7)
+def cutoffs_by_rank(
+    formula: Formula, values: Floats, top: Floats, draws: Floats, limits: Floats
+) -> Floats:
+    """Return each row's least probability that scores within its limit, or +∞ if none does.
+
+    A tile's rows are sorted side by side, as far as its largest set goes. Of classes that tie only
+    the first is scored truly, and that is enough.
+    """
+    width, together = values.shape[1], tile(TILE_ROWS)
     least = np.full(len(values), np.inf, values.dtype)
-    for row in range(len(values)):
-        if _score(formula, top[row], 0, 0, top[row], draws[row]) <= limits[row]:
-            least[row] = _cutoff(formula, values, row, top[row], draws[row], limits[row])
+    turned, mass = np.empty((width, together), values.dtype), np.empty(together, np.int64)
+    for first in range(0, len(values), together):
+        rows = slice(first, first + together)
+        part_top, part_draws, part_limits, out = top[rows], draws[rows], limits[rows], least[rows]
+        _turn(values[rows], turned)
+        mass[:] = 0
+        for rank in range(width):
+            own, taken = turned[rank], 0
+            for later in range(rank + 1, width):
+                others = turned[later]
+                for row in each(len(out)):
+                    one, other = own[row], others[row]
+                    own[row], others[row] = larger(one, other), smaller(one, other)
+            for row in each(len(out)):
+                score = _score(formula, own[row], mass[row], rank, part_top[row], part_draws[row])
+                is_in = score <= part_limits[row]
+                out[row] = either(is_in, own[row], out[row])
+                mass[row] += _units(own[row])
+                taken += count(is_in)
+            if not taken:
+                break
     return least
 
 
-@kernel
-def _cutoff(formula: Formula, values: Floats, row: int, top: Any, draw: float, limit: float) -> Any:
-    """Bisect on the probability, with one vectorised pass a step and no sort.
+@kernel(seconds_a_value=3e-7)
+def cutoffs_by_bisection(
+    formula: Formula, values: Floats, top: Floats, draws: Floats, limits: Floats
+) -> Floats:
+    """Do as `cutoffs_by_rank` for many classes, with one vectorised pass a step and no sort.
 
     Scores rise as probabilities fall, so the answer lies from `low` up to `high`, which is in.
     """
     number = values.dtype.type
-    low, high, step = number(-np.inf), top, 0.125
-    mass = count = 0
-    if not top > 0 or limit == np.inf:
-        return low
-    # Whatever lies under `high` has at least its mass and count, and `high` itself, above it.
-    while low < high and _score(formula, 0, mass + _units(high), count + 1, top, draw) <= limit:
-        while True:
-            pivot = number(np.sqrt(np.float64(low) * high) if low > 0 else high * step)
-            step *= step
-            if not low <= pivot < high:
-                pivot = np.nextafter(high, low)
-            mass, count, next_up, next_down = _split(values, row, pivot)
-            if _score(formula, next_down, mass, count, top, draw) <= limit:
-                high = next_down
-                break
-            low = next_up
-            if low == high or (
-                _score(formula, low, mass - _units(low), count - 1, top, draw) <= limit
-            ):
-                return low
-    return high
+    least = np.empty(len(values), values.dtype)
+    for row in each(len(values)):
+        peak, draw, limit = top[row], draws[row], limits[row]
+        low, high, step = number(-np.inf), either(limit < np.inf, peak, number(-np.inf)), 0.125
+        has_any = _score(formula, peak, 0, 0, peak, draw) <= limit
+        # Whatever lies under `high` has at least its mass and count, and `high` itself, above it.
+        goes_on = (high > 0) & (_score(formula, 0.0, _units(high), 1, peak, draw) <= limit)
+        while count(goes_on):
+            wide = np.float64(high)
+            pivot = number(either(low > 0, np.sqrt(low * wide), wide * step))
+            pivot = either((low <= pivot) & (pivot < high), pivot, np.nextafter(high, low))
+            (mass, likelier), (up, down) = (
+                _above(values, row, pivot),
+                _neighbours(values, row, pivot),
+            )
+            is_down_in = _score(formula, down, mass, likelier, peak, draw) <= limit
+            is_up_in = _score(formula, up, mass - _units(up), likelier - 1, peak, draw) <= limit
+            beyond = _score(formula, 0.0, mass + _units(down), likelier + 1, peak, draw)
+            high = either(goes_on, either(is_down_in, down, either(is_up_in, up, high)), high)
+            low, step = either(is_down_in, low, up), step * step
+            goes_on &= (low < high) & (~is_down_in | (beyond <= limit))
+        least[row] = either(has_any, high, number(np.inf))
+    return least

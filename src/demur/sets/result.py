@@ -13,6 +13,7 @@ lazy import polars as pl
 from demur.base.errors import InputError
 from demur.base.forks import check_polars_threads
 from demur.base.kernels import kernel
+from demur.base.lanes import across, each, fold
 from demur.base.text import Paragraphs, counted, share
 from demur.conformal.results import CoverageResult, CoverageSummary, Measures
 from demur.inputs.arrays import Array, Floats, Integers, Mask, kernel_form
@@ -137,9 +138,9 @@ class PredictionSets(CoverageResult):
 @kernel
 def _sizes(mask: NDArray[np.uint8]) -> Integers:
     sizes = np.empty(len(mask), np.int64)
-    for row in range(len(mask)):
+    for row in each(len(mask)):
         size = 0
-        for column in range(mask.shape[1]):
-            size += mask[row, column]
+        for column in across(0, mask.shape[1]):
+            size = fold(np.add, size, np.int64(mask[row, column]))
         sizes[row] = size
     return sizes

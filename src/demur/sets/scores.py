@@ -10,13 +10,13 @@ import numpy as np
 
 from demur.base.errors import InputError
 from demur.base.kernels import kernel
-from demur.base.lanes import larger, smaller
+from demur.base.lanes import across, count, each, either, fold, larger, smaller
 from demur.base.levels import whole_number
 from demur.base.text import some
 from demur.conformal.results import Origin
 from demur.inputs.arrays import Array, ArrayLike, Codes, Floats, Mask, as_floats, kernel_form
 from demur.inputs.labels import Labels
-from demur.inputs.top import pick
+from demur.inputs.top import WIDE, pick
 from demur.sets import ranked
 from demur.sets.probabilities import Probabilities
 from demur.sets.ranked import Formula
@@ -97,7 +97,12 @@ class LAC(Score):
     def fill(
         self, block: Probabilities, limits: Floats, choice: Codes, always: Floats, mask: Mask
     ) -> None:
-        _mark_likely(block.values, (-limits).astype(block.values.dtype), choice, always, mask)
+        least = (-limits).astype(block.values.dtype)
+        is_narrow = 0 < mask.size < WIDE * len(mask)
+        if is_narrow and least.shape[1] == 1 and choice.min() == choice.max():
+            _mark_from(block.values, least[choice[0], 0], always, mask)
+        else:
+            _mark_likely(block.values, least, choice, always, mask)
 
     def widened(self, limits: Floats, rounding: float) -> Floats:
         return limits * np.where(limits < 0, 1 - rounding, 1 + rounding)
@@ -142,12 +147,14 @@ class _Ranked(Score):
     def fill(
         self, block: Probabilities, limits: Floats, choice: Codes, always: Floats, mask: Mask
     ) -> None:
-        if limits.shape[1] > 1 or block.values.shape[1] < FEWEST_CLASSES_FOR_BISECTION:
+        if limits.shape[1] > 1:
             super().fill(block, limits, choice, always, mask)
             return
         parts = (self.formula, block.values, block.top, block.draws, limits[choice, 0])
         own = kernel_form(np.arange(len(mask), dtype=np.int32))
-        _mark_likely(block.values, ranked.cutoffs(*parts)[:, None], own, always, mask)
+        is_wide = block.values.shape[1] >= FEWEST_CLASSES_FOR_BISECTION
+        cutoffs = ranked.cutoffs_by_bisection if is_wide else ranked.cutoffs_by_rank
+        _mark_likely(block.values, cutoffs(*parts)[:, None], own, always, mask)
 
 
 @dataclass(frozen=True)
@@ -311,17 +318,16 @@ def score_for(method: Method, argument: str = "method") -> Score:
 def _margins(values: Floats, top: Floats) -> Floats:
     scores = np.empty(values.shape)
     zero, infinity = values.dtype.type(0), values.dtype.type(np.inf)
-    for row in range(len(values)):
-        highest, leaders = top[row], 0
-        second = -infinity
-        for column in range(values.shape[1]):
-            leads = values[row, column] == highest
-            leaders += leads
-            second = larger(second, values[row, column] - (infinity if leads else zero))
-        second = highest if leaders > 1 else second
-        for column in range(values.shape[1]):
+    for row in each(len(values)):
+        highest, leaders, second = top[row], 0, -infinity
+        for column in across(0, values.shape[1]):
             value = values[row, column]
-            scores[row, column] = np.float64(second if value == highest else highest) - value
+            leaders = fold(np.add, leaders, np.int64(value == highest))
+            second = fold(larger, second, value - either(value == highest, infinity, zero))
+        second = either(leaders > 1, highest, second)
+        for column in across(0, values.shape[1]):
+            value = values[row, column]
+            scores[row, column] = np.float64(either(value == highest, second, highest)) - value
     return scores
 
 
@@ -329,14 +335,14 @@ def _margins(values: Floats, top: Floats) -> Floats:
 def _mark_within(
     scores: Floats, limits: Floats, choice: Codes, values: Floats, always: Floats, mask: Mask
 ) -> None:
-    for row in range(len(scores)):
+    for row in each(len(scores)):
         chosen, floor = np.uint64(choice[row]), always[row]
         if limits.shape[1] == 1:
             limit = limits[chosen, 0]
-            for column in range(scores.shape[1]):
+            for column in across(0, scores.shape[1]):
                 mask[row, column] = (scores[row, column] <= limit) | (values[row, column] >= floor)
         else:
-            for column in range(scores.shape[1]):
+            for column in across(0, scores.shape[1]):
                 within = scores[row, column] <= limits[chosen, column]
                 mask[row, column] = within | (values[row, column] >= floor)
 
@@ -345,17 +351,30 @@ def _mark_within(
 def _mark_likely(values: Floats, least: Floats, choice: Codes, always: Floats, mask: Mask) -> None:
     if values.shape[1] == 2 and least.shape[1] == 1:  # too short a row for a loop of its own
         flat, marks = values.reshape(-1), mask.reshape(-1)
-        for row in range(len(values)):
+        for row in each(len(values)):
             cutoff = smaller(least[np.uint64(choice[row]), 0], always[row])
             marks[2 * row] = flat[2 * row] >= cutoff
             marks[2 * row + 1] = flat[2 * row + 1] >= cutoff
         return
-    for row in range(len(values)):
+    for row in each(len(values)):
         chosen, floor = np.uint64(choice[row]), always[row]
         if least.shape[1] == 1:
             cutoff = smaller(least[chosen, 0], floor)
-            for column in range(values.shape[1]):
+            for column in across(0, values.shape[1]):
                 mask[row, column] = values[row, column] >= cutoff
         else:
-            for column in range(values.shape[1]):
+            for column in across(0, values.shape[1]):
                 mask[row, column] = values[row, column] >= smaller(least[chosen, column], floor)
+
+
+@kernel
+def _mark_from(values: Floats, least: Any, always: Floats, mask: Mask) -> None:
+    """Mark by one cut-off, in a loop that ignores where rows end, and then mend the empty sets."""
+    flat, marks = values.reshape(-1), mask.reshape(-1)
+    for place in each(len(flat)):
+        marks[place] = flat[place] >= least
+    for row in each(len(values)):
+        if count(always[row] < least):
+            cutoff = smaller(least, always[row])
+            for column in across(0, values.shape[1]):
+                mask[row, column] = values[row, column] >= cutoff
