@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -84,6 +86,11 @@ def test_column_order_never_matters(method, classes):
     assert np.array_equal(plain.calibration.scores.values, shuffled.calibration.scores.values)
     masks = plain.predict(batch, 0.1).mask[:, order], shuffled.predict(batch[:, order], 0.1).mask
     assert np.array_equal(*masks)
+
+
+def test_a_new_process_knows_every_score_by_name():
+    code = "from demur.sets.scores import Score; Score.kinds['ordinal'], Score.kinds['hierarchy']"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_own_score_function():
