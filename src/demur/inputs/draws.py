@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from demur.base.kernels import kernel
-from demur.base.lanes import each, either
+from demur.base.lanes import across, each, either, fold
 from demur.inputs.arrays import Floats, kernel_form
 
 
@@ -25,9 +25,10 @@ def _hash_rows(words: NDArray[np.uint32], keys: NDArray[np.uint64]) -> Floats:
     for row in each(len(words)):
         # A sum of products with random keys is a universal hash, and it vectorises.
         state = keys[-1]
-        for column in range(words.shape[1]):
+        for column in across(0, words.shape[1]):
             word = words[row, column]
-            state += keys[column] * np.uint64(either(word == 0x80000000, 0, word))  # −0.0 is 0.0
+            term = np.uint64(either(word == 0x80000000, 0, word))  # −0.0 is 0.0
+            state = fold(np.add, state, keys[column] * term)
         for multiplier in (np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)):
             state = (state ^ (state >> np.uint64(31))) * multiplier
         draws[row] = ((state ^ (state >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53

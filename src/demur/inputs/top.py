@@ -3,7 +3,7 @@
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import each, either
+from demur.base.lanes import across, each, either, fold
 from demur.inputs.arrays import Array, Codes, Floats
 
 # From this many columns, two vectorised passes over a row beat one scalar pass.
@@ -40,13 +40,14 @@ def _find_top_wide(block: Floats, bits: Array, columns: Codes, scores: Floats) -
     width = block.shape[1]
     for row in each(len(block)):
         highest = lowest = bits[row, 0]
-        for other in range(width):
+        for other in across(0, width):
             value = bits[row, other]
-            highest, lowest = np.maximum(highest, value), np.minimum(lowest, value)
+            highest, lowest = fold(np.maximum, highest, value), fold(np.minimum, lowest, value)
         best, first = either(highest >= 0, highest, lowest), np.int32(width)
-        for other in range(width):
+        for other in across(0, width):
             place = either(bits[row, other] == best, np.int32(other), np.int32(width))
-            first = np.minimum(first, either(np.isnan(block[row, other]), np.int32(-1), place))
+            place = either(np.isnan(block[row, other]), np.int32(-1), place)
+            first = fold(np.minimum, first, place)
         columns[row] = first
         scores[row] = either(first < 0, np.nan, block[row, first])
 
