@@ -62,7 +62,7 @@ class SortedScores:
     def _cells(self) -> tuple[tuple[float, float, int], Integers]:
         """Equal steps of score that cut up every stratum, and where each one's values start."""
         strata, finite = len(self.starts) - 1, self.values[np.isfinite(self.values)]
-        cells = max(1, min(2 * len(finite), MOST_CELLS) // strata)
+        cells = max(1, min(4 * len(finite), MOST_CELLS) // strata)
         low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
         grid = low, cells / max(high - low, 1e-300), cells
         cell = np.empty(len(self.values), np.int32)

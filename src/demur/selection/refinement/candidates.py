@@ -44,9 +44,12 @@ class Candidates:
 
     @cached_property
     def places(self) -> Integers:
-        """Slots × rows, as flat places in units × rows, where −1 is the first unit."""
+        """Slots × rows, as flat places in units × rows, whose first line is for no unit."""
         rows = len(self.units)
-        return np.asarray((self.units.T + 1) * np.int64(rows) + np.arange(rows), order="C")
+        places = self.units.T.astype(np.int64, order="C")
+        places *= rows
+        places += np.arange(rows, 2 * rows)
+        return places
 
     def take(self, rows: Integers, width: int | None = None) -> Candidates:
         """Return some rows, with so many leading columns of their profile."""
