@@ -23,7 +23,7 @@ from demur.sets.ranked import Formula
 from demur.sets.result import PredictionSets
 
 MOST_CLASSES_FOR_PAIRS = 40
-FEWEST_CLASSES_FOR_BISECTION = 16
+FEWEST_CLASSES_FOR_BISECTION = 32
 
 
 class Score:
