@@ -1,6 +1,7 @@
 """A classifier's outputs as checked probabilities, one block of rows at a time."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Probabilities:
     def of(cls, outputs: ModelOutputs, rows: slice) -> Probabilities:
         """Read and check some rows."""
         values = unchecked_probabilities(outputs, rows)
-        top, draws = np.empty(len(values), values.dtype), np.zeros(len(values))
+        top, draws = np.empty(len(values), values.dtype), _no_draws(len(values))
         tolerance = sum_tolerance(values.shape[1])
         if survey(values, tolerance, top):
             return cls(values, top, draws, 0)
@@ -45,6 +46,12 @@ class Probabilities:
         values = kernel_form(np.where(missing[:, None], values.dtype.type(0), values))
         top[missing] = np.nan
         return cls(values, top, draws, int(missing.sum()))
+
+
+@lru_cache(maxsize=2)
+def _no_draws(rows: int) -> Floats:
+    """Blocks share their zeros, which nothing writes to: new ones would slow narrow rows."""
+    return np.zeros(rows)
 
 
 def sum_tolerance(classes: int) -> float:
