@@ -1,10 +1,12 @@
 """A biased model's outputs in each form that a selector takes, as keyword arguments."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 
 import demur
+from demur.selection.refinement import learning
 
 HELD = 700
 MATRICES = ["probabilities", "wide", "votes", "logits", "margins", "own labels"]
@@ -52,6 +54,8 @@ def part(given, rows):
     return {name: values[rows] for name, values in given.items()}
 
 
+# Two folds run the same code as four, in half the time.
+@mock.patch.object(learning, "FOLDS", 2)
 def refined(given, y, **options):
     return demur.Selector(y=y[:HELD], refine=True, **part(given, slice(HELD)), **options)
 

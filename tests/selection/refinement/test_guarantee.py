@@ -84,6 +84,7 @@ def test_error_is_held_over_every_split_of_a_pool(monkeypatch, wrong):
 
     monkeypatch.setattr(refinement, "learn", learn_once)
     monkeypatch.setattr(refinement, "FEWEST_ROWS", 100)
+    monkeypatch.setattr(learning, "FOLDS", 2)
     logits, y, _ = biased(105, seed=wrong)
     proba, free = softmax(logits), Schedule(105, 4, 0).order[100:]
     pool = proba[[0, 1, 2, 3, 4, 5, 6, 0, 1]]
