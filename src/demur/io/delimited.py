@@ -193,6 +193,8 @@ class Delimited(TextSource):
         first_row = separator.join("0" * len(names)).encode() + b"\n"
         schema = dict.fromkeys(names, pl.String()) | dict.fromkeys(numbers, pl.Float64())
         style: dict[str, Any] = {"has_header": False, "separator": separator, "schema": schema}
+        if b'"' not in chunk:
+            style["quote_char"] = None  # which saves a quarter of the time
         if len(names) <= USUAL_WIDTH:
             return pl.read_csv(first_row + chunk, n_rows=rows, **style)[1:]
         if not numbers and b'"' not in chunk:

@@ -300,6 +300,8 @@ class ColumnReader:
 
 def without_empty_rows(cells: pl.DataFrame, place: Callable[[int], str]) -> Block:
     """Drop the rows that hold nothing. In a table of one column they are missing values."""
+    if any(one.dtype != pl.String and not one.has_nulls() for one in cells):
+        return Block(cells, place)
     empty = pl.repeat(cells.width > 1, cells.height, eager=True)
     # Numbers are quicker to try, and the first of them mostly settles it.
     for column in chain((one for one in cells if one.dtype != pl.String), cells):

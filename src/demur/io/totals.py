@@ -71,12 +71,10 @@ def summary_row_in_any(cells: pl.DataFrame, numbers: pl.Series, starts: Integers
 
 def _has_caption(cells: pl.DataFrame, row: int, words: re.Pattern[str]) -> bool:
     """Tell whether a row alone has such a cell. Many rows of "Total" are a series of their own."""
-    texts = cells.slice(row, 1).select(pl.selectors.string(include_categorical=True))
     return any(
-        len(text) <= LONGEST_CAPTION and words.search(text) and (cells[name] == text).sum() == 1
-        for own in texts.iter_rows(named=True)
-        for name, text in own.items()
-        if text
+        len(text) <= LONGEST_CAPTION and words.search(text) and (column == text).sum() == 1
+        for column in cells
+        if isinstance(column.dtype, pl.String | pl.Categorical) and (text := column[row])
     )
 
 

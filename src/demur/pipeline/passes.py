@@ -9,9 +9,11 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice, repeat
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from demur.base.errors import InputError
+from demur.base.kernels import expect_values
 from demur.base.threads import thread_count
 from demur.io import paths
 from demur.io.columns import Schema, union
@@ -25,6 +27,10 @@ from demur.protocol.counts import Counts
 Tick = Callable[[int, float], None]
 
 MOST_THREADS = 8
+KERNELS_A_SCORE = 4  # about how many read each score
+# Once glibc has freed a block, it keeps memory for any of up to that size, at most 32 MB (see
+# M_MMAP_THRESHOLD in mallopt). Otherwise each block of rows has its pages faulted in anew.
+RETAINED_BYTES = 30 << 20
 
 
 def no_tick(rows: int, share: float) -> None:
@@ -80,6 +86,8 @@ def count_source(
 
     def count(chunk: Chunk) -> tuple[Survey, Kept, int, float]:
         block, values = reader.read(chunk, every_cell)
+        if chunk.share:
+            expect_values(int(KERNELS_A_SCORE * len(values) * job.columns.width / chunk.share))
         with job.columns.locating(source.name, block.place):
             counts, pending = job.count(values)
         shown = block.cells if every_cell else source.head
@@ -198,6 +206,7 @@ def _in_order[Result](work: Callable[[Any], Result], items: Iterable[Any]) -> It
         return
     items = chain(iter(first), items)
     del first  # so that those blocks are let go too
+    np.empty(RETAINED_BYTES, np.uint8)
     threads = min(thread_count(), MOST_THREADS)
     ahead: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
