@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from types import FrameType
-from typing import Self
+from typing import Self, SupportsInt
 
 from demur.base.text import some
 from demur.base.wording import Message, Term, joined
@@ -48,6 +48,10 @@ class InputError(ValueError):
         error = cls(problem, hint)
         error.argument, error.row = argument, None if row is None else int(row)
         return error
+
+    def in_row(self, row: SupportsInt) -> Self:
+        self.row = int(row)
+        return self
 
     @property
     def message(self) -> Message:

@@ -38,7 +38,6 @@ def progress_bar() -> Iterator[Callable[[str, int, float], None]]:
 
 
 def _rich_progress() -> Any:
-
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), "{task.fields[speed]}"
     return Progress(
         *columns, TimeRemainingColumn(), "left", console=Console(stderr=True), transient=True

@@ -109,7 +109,6 @@ def _serve(
     allow_host: list[str] | None,
     new_links: bool,
 ) -> None:
-
     display = Display(job, media)
     if display.of_media and media is None:
         found = f"The column {some(display.of_media)} names images or sounds."

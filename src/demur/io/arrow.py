@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from polars.io.plugins import register_io_source
 
 from demur.io import paths
 from demur.io.header import column_names
+from demur.io.streams import streamed
 
 
 def from_pandas(frame: Any, source: str) -> pl.DataFrame:
@@ -79,16 +79,10 @@ def _ipc(path: str) -> Iterator[tuple[Any, Iterator[Any]]]:
 def _scan(
     batches: Callable[[list[str] | None], Iterator[Any]], schema: Any
 ) -> tuple[pl.LazyFrame, dict[str, str]]:
-    def frames(names: Any, keep: Any, rows: int | None, _: object) -> Iterator[pl.DataFrame]:
-        for batch in batches(names or None):
-            frame = _to_polars(pa.table(batch))
-            if rows is not None:
-                frame, rows = frame.head(rows), max(0, rows - len(frame))
-            yield frame if keep is None else frame.filter(keep)
-            if rows == 0:
-                return
-
-    query = register_io_source(frames, schema=_to_polars(schema.empty_table()).schema)
+    query = streamed(
+        lambda names: (_to_polars(pa.table(batch)) for batch in batches(names)),
+        _to_polars(schema.empty_table()).schema,
+    )
     return query, {"pandas": (schema.metadata or {}).get(b"pandas", b"{}").decode()}
 
 

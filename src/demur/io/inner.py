@@ -61,6 +61,4 @@ def _refuse_words(texts: pl.Series) -> None:
         NO_VALUE
     )
     for row, word in items.filter(is_word).head(1).rows():
-        error = InputError(f"{word!r:.80} in {texts.name!r} is not a number.")
-        error.row = row
-        raise error
+        raise InputError(f"{word!r:.80} in {texts.name!r} is not a number.").in_row(row)

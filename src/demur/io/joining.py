@@ -41,6 +41,10 @@ class SmallFiles(Source):
     def member_rows(self) -> list[int]:
         raise NotImplementedError
 
+    def size(self) -> int:
+        """Return the bytes that it holds once it is read."""
+        raise NotImplementedError
+
     def reads_as_members(self, needed: Needed) -> bool:
         """Tell whether each file alone would give the same rows, and pass the same checks."""
         step = next(walk([self], needed))
@@ -136,6 +140,9 @@ class _JoinedParquet(SmallFiles, Parquet):
 
     def member_rows(self) -> list[int]:
         return list(np.bincount(self._rows[_FILE].to_numpy()))
+
+    def size(self) -> int:
+        return int(self._rows.estimated_size())
 
 
 def joined(sources: Sequence[Source]) -> Iterator[Source]:

@@ -96,7 +96,7 @@ def stamp(path: str) -> tuple[int, Hashable]:
         system = remote(path)
         system.invalidate_cache()
         return system.size(path), system.ukey(path)
-    status = Path(path).stat()
+    status = os.stat(path)  # noqa: PTH116 (a Path costs more, and files may be thousands)
     return status.st_size, (status.st_mtime_ns, status.st_ctime_ns)
 
 

@@ -39,7 +39,6 @@ class Workbook(Source):
         yield Chunk.of(self._table, 1)
 
     def _open(self) -> Any:
-
         with self.reading(), paths.open_bytes(self.path) as file:
             return fastexcel.read_excel(file.read())
 
@@ -56,7 +55,6 @@ class Workbook(Source):
 
     @cached_property
     def _table(self) -> Block:
-
         logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # of each empty column
         try:
             book = self._open()

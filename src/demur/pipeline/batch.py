@@ -7,13 +7,13 @@ from itertools import chain, repeat
 from typing import Any, cast
 
 import polars as pl
-from polars.io.plugins import register_io_source
 lazy import dask.dataframe
 
 from demur.base.errors import InputError
 from demur.io.frames import Frame
 from demur.io.header import match_names
 from demur.io.source import ReadOptions, Source, walk
+from demur.io.streams import streamed
 from demur.io.writing import Writer
 from demur.pipeline.cluster import on_each_source
 from demur.pipeline.documents import WeakestFields
@@ -74,20 +74,9 @@ class CountedBatch:
         schema = writer.schema | writer.added
         if all(isinstance(source, Frame) and source.is_partition for source in self.sources):
             return self._to_dask(writer, pl.DataFrame(schema=schema))
-
-        def frames(names: Any, keep: Any, rows: int | None, _: object) -> Iterator[pl.DataFrame]:
-            for frame in self.pieces(writer):
-                if rows is not None:
-                    frame, rows = frame.head(rows), max(0, rows - len(frame))
-                kept = frame if keep is None else frame.filter(keep)
-                yield kept.select(pl.selectors.by_name(names or list(schema)))
-                if rows == 0:
-                    return
-
-        return register_io_source(frames, schema=schema)
+        return streamed(lambda _: self.pieces(writer), schema)
 
     def _to_dask(self, writer: Writer, empty: pl.DataFrame) -> Any:
-
         added = empty[list(writer.added)].to_pandas(use_pyarrow_extension_array=True)
         job = dask.delayed(self.job, traverse=False)
         parts = [

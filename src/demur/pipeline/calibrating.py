@@ -18,7 +18,7 @@ from demur.io.source import Source
 from demur.pipeline.finding.class_columns import family_of, named_classes
 from demur.pipeline.finding.finder import Finder
 from demur.pipeline.holdout import LabelledTable, Task, read_holdout, read_labelled
-from demur.pipeline.options import TableOptions
+from demur.pipeline.options import TableOptions, given
 from demur.pipeline.roles import ColumnRoles
 from demur.saving.convert import rebuilt
 from demur.saving.saveable import Saveable, load
@@ -109,7 +109,7 @@ def calibrate[Made: Saveable](
     **settings: object,
 ) -> Calibrated[Made]:
     """Make a `kind` with those `settings` that are not None, or take a saved one as it is."""
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = given(settings)
     if not is_saved(holdout):
         table = read_holdout(cast(Tables, holdout), options, KINDS[kind.kind()][0], batch)
         return Calibrated(table.calibrate(kind, **settings), table.columns, table.files, table)
@@ -119,10 +119,10 @@ def calibrate[Made: Saveable](
         hint = "Use it with " + command(KINDS[made.kind()][1]) + "." if made.kind() in KINDS else ""
         raise InputError(f"{name} is a {made.kind()}, not a {kind.kind()}.", hint)
     unused = {"within": options.within, "truth_file": options.truth_file}
-    if settings := settings | {key: one for key, one in unused.items() if one is not None}:
+    if settings := settings | given(unused):
         keywords = {"sets": "set_method", "weights": "class_weights"}
-        given = one_of(option(keywords.get(setting, setting)) for setting in settings)
-        problem = f"{name} is already calibrated, so it takes no " + given + "."
+        named = one_of(option(keywords.get(setting, setting)) for setting in settings)
+        problem = f"{name} is already calibrated, so it takes no " + named + "."
         raise InputError(problem, "To change that, give the hold-out instead.")
     finder = None if batch is None else Finder(batch, options, labelled=False)
     return Calibrated(cast(Made, made), saved_columns(made, finder), files)

@@ -9,9 +9,7 @@ from demur.base.levels import Level
 from demur.inputs.strata import Alpha
 from demur.io.reading import Tables
 from demur.io.source import DecimalMark, Encoding
-from demur.pipeline.calibrating import (
-    labelled_for,
-)
+from demur.pipeline.calibrating import labelled_for
 from demur.pipeline.options import ColumnNames, TableOptions
 from demur.pipeline.running import FileResult
 from demur.saving.saveable import Saveable

@@ -81,10 +81,10 @@ def decide_file(
     Args:
         holdout: The model's outputs on labelled rows, as a table like `batch`. Or a calibrated
             object, or the .json that it was saved in.
-        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
-            of these. Without it, the rows of `holdout` that have no label.
-        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
-            written.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, an array,
+            a list of these, or a list of dicts. Without it, the rows of `holdout` with no label.
+        output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
+            each file; or "-" for standard output. Without it, nothing is written.
         alpha: The false discovery rate to keep: the share of accepted rows that may be wrong. Or a
             mapping from group to share, in which "*" gives the rest.
         by, refine, sampled_by_group, class_shares, max_weight, seed: As in `Selector`.
@@ -117,7 +117,8 @@ def decide_file(
         model_name: Save under this model's name, and refuse a file that was saved under another.
         save: A .json to save the calibration in, to use later in place of the hold-out.
         cluster: Run on Dask: a scheduler's address, "local", or a client.
-        progress: Called after each block with the pass, its rows, and their share of the batch.
+        progress: Called after each block with the pass ("Counting" or "Writing"), the block's
+            rows, and their share of the batch.
 
     Returns:
         A `FileResult`, whose `summary` is that of the whole batch.
@@ -295,8 +296,8 @@ def apply_file(
         rule: A rule, or the .json that it was saved in.
         batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
             of these.
-        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
-            written.
+        output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
+            each file; or "-" for standard output. Without it, nothing is written.
         allow_shift: Go on, without the guarantee, although the batch is unlike the hold-out.
         predicted: The column of the model's labels.
         score: The columns of the classes' scores, as a list or a pattern such as "prob_*"; or that
@@ -314,7 +315,8 @@ def apply_file(
         sheet: The one to read, of a workbook with several.
         model_name: Save under this model's name, and refuse a file that was saved under another.
         cluster: Run on Dask: a scheduler's address, "local", or a client.
-        progress: Called after each block with the pass, its rows, and their share of the batch.
+        progress: Called after each block with the pass ("Counting" or "Writing"), the block's
+            rows, and their share of the batch.
 
     Returns:
         A `FileResult`, whose `summary` is that of the whole batch.

@@ -15,7 +15,7 @@ from demur.pipeline.calibrating import (
     calibrate,
     open_pair,
 )
-from demur.pipeline.options import ColumnNames, Progress, RunOptions, TableOptions
+from demur.pipeline.options import ColumnNames, Progress, RunOptions, TableOptions, weighing_classes
 from demur.pipeline.running import FileResult, run
 lazy from demur.intervals.residuals import Range
 lazy from demur.sets.scores import Method
@@ -58,10 +58,10 @@ def sets_file(
     Args:
         holdout: The model's outputs on labelled rows, as a table like `batch`. Or a calibrated
             object, or the .json that it was saved in.
-        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
-            of these. Without it, the rows of `holdout` that have no label.
-        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
-            written.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, an array,
+            a list of these, or a list of dicts. Without it, the rows of `holdout` with no label.
+        output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
+            each file; or "-" for standard output. Without it, nothing is written.
         alpha: The miscoverage level: the share of truths that may be missed, or a share for each
             group.
         confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once, and
@@ -87,7 +87,8 @@ def sets_file(
         model_name: Save under this model's name, and refuse a file that was saved under another.
         save: A .json to save the calibration in, to use later in place of the hold-out.
         cluster: Run on Dask: a scheduler's address, "local", or a client.
-        progress: Called after each block with the pass, its rows, and their share of the batch.
+        progress: Called after each block with the pass ("Counting" or "Writing"), the block's
+            rows, and their share of the batch.
 
     Returns:
         A `FileResult`, whose `summary` is that of the whole batch.
@@ -108,17 +109,11 @@ def sets_file(
         1.0
     """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
-    if class_weights and weight:
-        raise InputError("Give a weight for each row or for each class, not both.")
     holdout, sources, tables = open_pair(holdout, batch, tables)
     settings = {"method": method, "by": by, "weights": class_weights, "seed": seed}
     switches = {"allow_empty": allow_empty or None, "randomize": randomize or None}
-    try:
+    with weighing_classes(class_weights, tables):
         origin = calibrate(demur.SetPredictor, holdout, sources[0], tables, **settings, **switches)
-    except InputError as error:
-        if class_weights and error.argument == "weights":
-            error.argument = "class_weights"
-        raise
     if weight and origin.made.class_weights is not None:
         raise InputError.about("weight", "is not for a hold-out with a weight for each class.")
     return run(origin, origin.made.at(alpha, confidence), sources, running)
@@ -158,10 +153,10 @@ def intervals_file(
     Args:
         holdout: The model's outputs on labelled rows, as a table like `batch`. Or a calibrated
             object, or the .json that it was saved in.
-        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
-            of these. Without it, the rows of `holdout` that have no label.
-        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
-            written.
+        batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, an array,
+            a list of these, or a list of dicts. Without it, the rows of `holdout` with no label.
+        output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
+            each file; or "-" for standard output. Without it, nothing is written.
         alpha: The miscoverage level: the share of truths that may be missed, or a share for each
             group.
         confidence: Hold the coverage for this share of i.i.d. hold-outs, in all strata at once, and
@@ -184,7 +179,8 @@ def intervals_file(
         model_name: Save under this model's name, and refuse a file that was saved under another.
         save: A .json to save the calibration in, to use later in place of the hold-out.
         cluster: Run on Dask: a scheduler's address, "local", or a client.
-        progress: Called after each block with the pass, its rows, and their share of the batch.
+        progress: Called after each block with the pass ("Counting" or "Writing"), the block's
+            rows, and their share of the batch.
 
     Returns:
         A `FileResult`, whose `summary` is that of the whole batch.

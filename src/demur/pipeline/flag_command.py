@@ -21,7 +21,14 @@ from demur.pipeline.finding.finder import Finder
 from demur.pipeline.finding.flags import FlagSearch
 from demur.pipeline.finding.sample import Sample
 from demur.pipeline.holdout import read_labelled, whole_labels
-from demur.pipeline.options import ColumnNames, Progress, RunOptions, TableOptions
+from demur.pipeline.options import (
+    ColumnNames,
+    Progress,
+    RunOptions,
+    TableOptions,
+    given,
+    weighing_classes,
+)
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.running import FileResult, run
 from demur.pipeline.safeguards import check_output
@@ -72,8 +79,8 @@ def flag_file(
         batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, or a list
             of these. Without it, the rows of `holdout` that have no label; or with `confidence`
             and no `output`, none, and only the rule is made.
-        output: A .csv, .tsv, .parquet, .jsonl or .xlsx, or a folder. Without it, nothing is
-            written.
+        output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
+            each file; or "-" for standard output. Without it, nothing is written.
         precision, recall, guard, allow_shift: As in `Flagger.flag`.
         confidence: Make a rule that holds for this share of hold-outs, and not on average.
         positive: The class to flag. By default 1, or true.
@@ -97,7 +104,8 @@ def flag_file(
         save: A .json for the flagger, to use in place of the hold-out; or with `confidence` for
             the rule, which `apply_file` takes.
         cluster: Run on Dask: a scheduler's address, "local", or a client.
-        progress: Called after each block with the pass, its rows, and their share of the batch.
+        progress: Called after each block with the pass ("Counting" or "Writing"), the block's
+            rows, and their share of the batch.
 
     Returns:
         A `FileResult`, whose `summary` is that of the whole batch.
@@ -126,14 +134,15 @@ def flag_file(
         "max_weight": max_weight,
         "seed": seed,
     }
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = given(settings)
     _check_options(settings, tables)
     sources: Sequence[Source] = ()
     if (batch is not None and listed_tables(batch)) or output is not None or confidence is None:
         if normal and not (batch is not None and listed_tables(batch)):
             raise InputError("The batch is lacking: a hold-out of normal rows has none to flag.")
         holdout, sources, tables = open_pair(holdout, batch, tables)
-    origin = _calibrate(holdout, sources[0] if sources else None, tables, settings)
+    with weighing_classes(class_weights, tables):
+        origin = _calibrate(holdout, sources[0] if sources else None, tables, settings)
     targets = Targets.of(origin.made.holdout, precision, recall, confidence)
     if confidence is None:
         return run(origin, flagging(origin.made.holdout, targets, guard), sources, running)
@@ -151,10 +160,10 @@ def flag_file(
 
 
 def _check_options(settings: Mapping[str, object], tables: TableOptions) -> None:
-    if "weights" in settings and "weight" in tables.named:
-        raise InputError("Give a weight for each row or for each class, not both.")
-    given = {*settings, *tables.named, *(["truth_file"] if tables.truth_file is not None else [])}
-    if "normal" in given and (unused := given - {"normal", "reverse", "score", "segment", "seed"}):
+    passed = {*settings, *tables.named, *(["truth_file"] if tables.truth_file is not None else [])}
+    if "normal" in passed and (
+        unused := passed - {"normal", "reverse", "score", "segment", "seed"}
+    ):
         problem = message(
             "takes every row for normal, so no {}.", one_of(map(option, sorted(unused)))
         )
@@ -185,11 +194,6 @@ def _calibrate(
             lambda scores, _, **own: Flagger.from_normal(scores, **own), reverse=reverse
         )
     else:
-        try:
-            made = table.calibrate(Flagger, **settings)
-        except InputError as error:
-            if "weights" in settings and error.argument == "weights":
-                error.argument, error.source, error.columns = "class_weights", None, ()
-            raise
+        made = table.calibrate(Flagger, **settings)
     inputs = {key: own for key, own in table.columns.inputs.items() if key != "weights"}
     return Calibrated(made, replace(table.columns, inputs=inputs), table.files, table)

@@ -54,9 +54,7 @@ class Job:
             if (above := scores > 2 * whole).any():
                 problem = f"the column {name!r} has {scores[above][0]:g}."
                 hint = f"The hold-out's scores lie from 0 to {whole:g}, so that is another scale. "
-                error = ShiftError(problem, hint + ALLOW_SHIFT)
-                error.row = int(above.nonzero()[0][0])
-                raise error
+                raise ShiftError(problem, hint + ALLOW_SHIFT).in_row(above.nonzero()[0][0])
         if self.weakest is None:
             return self.procedure.count(self.outputs(values))
         counts, pending = self.procedure.count(self.outputs(self.weakest.beside(values)))

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from demur.io.source import DecimalMark, Encoding, Needed, Source, walk
 from demur.pipeline.calibrating import labelled_for
 from demur.pipeline.holdout import LabelledTable
 from demur.pipeline.marked_samples import random_rows
-from demur.pipeline.options import ColumnNames, TableOptions
+from demur.pipeline.options import ColumnNames, TableOptions, given
 from demur.saving.saveable import Saveable, load
 
 # A table may well begin with fewer rows of another by chance, if it has no ids and coarse scores.
@@ -32,7 +31,15 @@ TELLING_ROWS = 30
 
 @dataclass(frozen=True, repr=False)
 class MonitorResult(Summarised):
-    """The `monitor` after a run, which counted `new_rows` and passed over `repeated_rows`."""
+    """What a run of `monitor_file` came to.
+
+    Attributes:
+        monitor: The monitor after the run.
+        new_rows: The rows that the run counted.
+        repeated_rows: Those that it passed over, as counted before.
+        state: The monitor's file.
+        is_new: Whether the run started that file.
+    """
 
     monitor: Monitor
     new_rows: int
@@ -140,8 +147,7 @@ def monitor_file(
     sources = open_tables(labelled, options.reading, "new labels")
     origin, table = labelled_for(saved, sources, options)
     paths.check_writable(state, [*origin.files, *files_of(sources)])
-    settings: dict[str, Any] = {"false_alarm": false_alarm, "seed": seed}
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = given({"false_alarm": false_alarm, "seed": seed})
     monitor = Monitor(origin.made, **settings)
     if not (is_new := not paths.is_file(state)):
         monitor = _resumed(state, monitor, [*settings])
@@ -160,8 +166,8 @@ def monitor_file(
     return MonitorResult(monitor, new_rows, first - new_rows, os.fspath(state), is_new)
 
 
-def _resumed(state: FilePath, fresh: Monitor, given: Sequence[str]) -> Monitor:
-    """Open a saved monitor, which must watch what `fresh` does, with the settings `given`."""
+def _resumed(state: FilePath, fresh: Monitor, named: Sequence[str]) -> Monitor:
+    """Open a saved monitor, which must watch what `fresh` does, with the settings `named`."""
     with paths.local_copy(state) as file:
         monitor = load(file)
     hint = "To start a new monitor, give " + option("state") + " another name."
@@ -169,7 +175,7 @@ def _resumed(state: FilePath, fresh: Monitor, given: Sequence[str]) -> Monitor:
         raise InputError(f"{state} is a {monitor.kind()}, not a Monitor.", hint)
     if monitor.fingerprint != fresh.fingerprint:
         raise InputError(f"{state} watches another hold-out or model.", hint)
-    for name in given:
+    for name in named:
         if (own := getattr(monitor, name)) != getattr(fresh, name):
             problem = f"{state} was started with " + option(name, own) + ", which cannot change."
             raise InputError(problem, "Leave it out.")

@@ -1,6 +1,7 @@
 """The options that commands share, gathered by what they are for."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -67,6 +68,23 @@ class RunOptions:
         if (save := arguments.get("save")) is not None and not str(save).lower().endswith(".json"):
             raise InputError.about("save", f"needs a name that ends in .json, not {save}.")
         return cls(**_own(cls, arguments))
+
+
+@contextmanager
+def weighing_classes(class_weights: object, options: TableOptions) -> Iterator[None]:
+    """Refuse weights of both kinds, and blame a fault of the classes' on their own keyword."""
+    if class_weights and "weight" in options.named:
+        raise InputError("Give a weight for each row or for each class, not both.")
+    try:
+        yield
+    except InputError as error:
+        if class_weights and error.argument == "weights":
+            error.argument, error.source, error.columns = "class_weights", None, ()
+        raise
+
+
+def given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _own(kind: type, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from demur.protocol.counts import Counts
 Tick = Callable[[int, float], None]
 
 MOST_THREADS = 8
+SMALL_FILES_BYTES = 32 << 20  # stay in memory for the second pass, as opening each is the cost
 KERNELS_A_SCORE = 4  # about how many read each score
 # Once glibc has freed a block, it keeps memory for any of up to that size, at most 32 MB (see
 # M_MMAP_THRESHOLD in mallopt). Otherwise each block of rows has its pages faulted in anew.
@@ -115,12 +116,14 @@ def count_joined(
     sources: Sequence[Source], job: Job, writer: Writer | None, room: float, tick: Tick
 ) -> Iterator[tuple[Source, Survey, Receipt]]:
     """Make the first pass over all sources, small files together. `room` is for each source."""
+    spare = SMALL_FILES_BYTES
     for source in joined(sources):
         if not isinstance(source, SmallFiles):
             yield source, *count_source(copy(source), job, writer, room, tick)
-        elif counted := _count_together(copy(source), job, writer, room):
+        elif counted := _count_together(read := copy(source), job, writer, room):
             for_each_member(source, tick)(counted[1].rows, 1)
-            yield source, *counted
+            spare -= read.size()
+            yield read if spare >= 0 else source, *counted
         else:
             for member in source.members:
                 yield member, *count_source(copy(member), job, writer, room, tick)

@@ -28,12 +28,10 @@ def _column_of(row_input: str) -> Any:
 def _condition(cells: pl.Series) -> pl.Series:
     numbers, row = parse_flags_or_numbers(cells)
     if row is not None:
-        error = InputError(
+        raise InputError(
             f"{cells[row]!r:.80} in the column {cells.name!r} is no number, true or false.",
             "Give each group a column of its own, with 1 for its rows and 0 for the rest.",
-        )
-        error.row = row
-        raise error
+        ).in_row(row)
     return numbers
 
 
@@ -109,9 +107,8 @@ class ColumnRoles:
         is_derived = self.shape.kind in ("pairs", "votes", "chat")
         for key, names in self.inputs.items():
             if key != "predicted" or not is_derived:
-                (numbers if ROW_INPUTS[key].holds in ("number", "numbers") else labels).extend(
-                    names
-                )
+                are_numbers = ROW_INPUTS[key].holds in ("number", "numbers")
+                (numbers if are_numbers else labels).extend(names)
         if labelled:
             (numbers if self.regression else labels).extend(filter(None, [self.label]))
             labels.extend(self.correct)

@@ -63,6 +63,7 @@ class FileResult(Summarised):
 
     @property
     def batch_files(self) -> list[str]:
+        """The batch's files, in the order of their rows."""
         return files_of(self.batch.sources) if self.batch else []
 
     @property
@@ -83,11 +84,22 @@ class FileResult(Summarised):
         return [*self.summary.paragraphs(), str(self.columns), *read, *wrote]
 
     def to_dict(self) -> dict[str, object]:
+        """Return what `--json` prints: the summary, the `columns` taken and the `files`."""
         files = {"holdout": self.holdout_files, "batch": self.batch_files, "output": self.output}
         return {**self.summary.to_dict(), "columns": self.columns.to_dict(), "files": files}
 
     def to_frame(self) -> Any:
-        """Return the batch with the added columns, lazily: a Dask frame for one, else Polars'."""
+        """Return the batch with the added columns, which is read again as it is needed.
+
+        A named index of pandas becomes the first column. A time in a zone such as +05:30, which
+        is neither named nor whole hours, becomes the same instant in UTC.
+
+        Returns:
+            A Dask frame with the same partitions if the batch was one, or else a Polars LazyFrame.
+
+        Raises:
+            TypeError: If the command had no batch.
+        """
         if self.batch is None:
             raise TypeError("This command had no batch.")
         return self.batch.to_frame()

@@ -8,7 +8,6 @@ from typing import Any, cast
 import numpy as np
 
 import demur
-from demur.base.errors import InputError
 from demur.inputs.outputs import ModelOutputs
 from demur.io.reading import Tables
 from demur.io.source import Source, walk
@@ -16,7 +15,7 @@ from demur.pipeline.calibrating import Calibrated, HoldOutSource, calibrate, is_
 from demur.pipeline.finding.sample import Sample
 from demur.pipeline.holdout import LabelledTable, read_holdout
 from demur.pipeline.marked_samples import RATE, SAMPLE
-from demur.pipeline.options import TableOptions
+from demur.pipeline.options import TableOptions, given, weighing_classes
 from demur.selection.selector import Selector
 from demur.selection.weighting import Weighting
 lazy from demur.selection.class_shares import with_estimated_shares
@@ -33,22 +32,15 @@ def selector_for(
     **settings: object,
 ) -> Calibrated[Selector]:
     """Calibrate with those `settings` that are not None, or take a saved selector as it is."""
-    if class_weights and "weight" in options.named:
-        raise InputError("Give a weight for each row or for each class, not both.")
-    settings = {key: one for key, one in settings.items() if one is not None}
-    settings |= {"weights": class_weights} if class_weights else {}
+    settings = given(settings) | ({"weights": class_weights} if class_weights else {})
     takes_extra = "by" in settings and not settings.keys() & _NEED_A_PLAIN_SAMPLE
     estimates, first = settings.pop("estimate_shares", False), next(iter(batch), None)
-    if is_saved(holdout):
-        origin = calibrate(demur.Selector, holdout, first, options, **settings)
-    else:
-        table = read_holdout(cast(Tables, holdout), options, "decisions", first)
-        try:
+    with weighing_classes(class_weights, options):
+        if is_saved(holdout):
+            origin = calibrate(demur.Selector, holdout, first, options, **settings)
+        else:
+            table = read_holdout(cast(Tables, holdout), options, "decisions", first)
             origin = _from_table(table, first, takes_extra, settings)
-        except InputError as error:
-            if class_weights and error.argument == "weights":
-                error.argument = "class_weights"
-            raise
     if not estimates:
         return origin
     made = copy(origin.made)

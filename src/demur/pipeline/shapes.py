@@ -103,9 +103,9 @@ def list_matrix(lists: pl.Series, width: int) -> pl.Series:
     lists = as_lists(lists)
     lengths = lists.list.len()
     for row in ((lengths != width) & (lengths > 0)).arg_true().head(1):
-        error = InputError(f"{lists.name!r} has {lengths[row]:,} scores for {width:,} classes.")
-        error.row = row
-        raise error
+        raise InputError(
+            f"{lists.name!r} has {lengths[row]:,} scores for {width:,} classes."
+        ).in_row(row)
     return (
         lists.to_frame("")
         .select(pl.when(lengths > 0).then(pl.first()))
@@ -133,9 +133,7 @@ def paired(labels: pl.Series | None, scores: pl.Series) -> pl.DataFrame:
     else:
         lengths = (as_lists(own).list.len().fill_null(0) for own in (labels, scores))
         for row in (next(lengths) != next(lengths)).arg_true().head(1):
-            error = InputError(f"{labels.name!r} and {scores.name!r} differ in length.")
-            error.row = row
-            raise error
+            raise InputError(f"{labels.name!r} and {scores.name!r} differ in length.").in_row(row)
         names = items(labels)[1]
     return pl.DataFrame({"row": rows, "label": names, "score": numbers}).drop_nulls()
 

@@ -16,7 +16,7 @@ from demur.pipeline.columns import read_columns
 from demur.pipeline.finding.finder import Finder
 from demur.pipeline.holdout import read_holdout
 from demur.pipeline.labelled_rows import as_ids
-from demur.pipeline.options import TableOptions
+from demur.pipeline.options import TableOptions, given
 from demur.pipeline.roles import ColumnRoles
 from demur.selection.cascade.answers import Answers, format_of
 from demur.selection.cascade.cascade import Cascade
@@ -70,7 +70,7 @@ def from_tables(
             classes=classes,
             segments=first.row_inputs(table.values).get("segments"),
             logits=logits,
-            **{name: value for name, value in settings.items() if value is not None},
+            **given(settings),
         )
     cascade.costly_columns, cascade.id_names = found, f"{id}={their_id}"
     return Calibrated(cascade, first, [*table.files, *files_of(theirs)], table)
