@@ -128,8 +128,10 @@ def test_bad_input_exits_with_2_and_one_message(line, message):
     ],
 )
 def test_a_fault_names_the_flag_or_the_file_that_is_to_blame(line, start):
-    demur("decide h.csv b.csv --alpha 10% --save saved.json")
-    demur("rule h.csv --alpha 20% -o rule.json")
+    if "saved.json" in line:
+        demur("decide h.csv b.csv --alpha 10% --save saved.json")
+    if "rule.json" in line:
+        demur("rule h.csv --alpha 20% -o rule.json")
     rows = prices(99, 0)
     save(rows, Path("p.csv"))
     save(rows.with_columns(rows["prediction"].clone().scatter(5, None)), Path("gap.csv"))
@@ -221,10 +223,19 @@ def test_help_imports_nothing_heavy():
         assert "Usage" in demur(f"{name.replace('_', ' ')} --help").stdout
 
 
+def test_a_small_run_imports_only_what_it_needs():
+    others = "numba scipy sklearn pyarrow pandas rich jinja2 xlsxwriter demur.flagging demur.sets"
+    code = "import sys; from demur.cli import app; app(sys.argv[1:], standalone_mode=False);"
+    code += f"print([name for name in {others.split()} if name in sys.modules])"
+    line = [sys.executable, "-c", code, "decide", "h.csv", "b.csv", "--alpha", "10%", "-o", "o.csv"]
+    environment = os.environ | {"DEMUR_COMPILE": "auto"}
+    assert subprocess.check_output(line, text=True, env=environment).endswith("o.csv\n[]\n")
+
+
 @pytest.mark.skipif(os.name != "posix", reason="signals")
 @pytest.mark.parametrize("sign", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_leaves_no_output(sign):
-    save(pl.concat([BATCH] * 200), Path("b.csv"))
+    save(pl.concat([BATCH] * 40), Path("b.csv"))
     # Python itself loses a Ctrl-C that comes while it imports pyexpat.
     start = "import pyexpat, xml.etree.ElementTree; from demur.cli import main; main()"
     line = [
@@ -240,7 +251,7 @@ def test_a_signal_leaves_no_output(sign):
             time.sleep(0.005)
         process.send_signal(getattr(signal, sign))
         assert b"Traceback" not in process.stderr.read()
-    assert process.returncode != 0
+    assert process.returncode == (-9 if sign == "SIGKILL" else 128 + getattr(signal, sign))
     assert not list(Path().glob("out*" if sign == "SIGKILL" else "*out*"))
 
 

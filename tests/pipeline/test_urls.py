@@ -16,10 +16,18 @@ from demur.pipeline.cluster import LOCAL
 from tests.pipeline.samples import BATCH, HOLDOUT, labels_in_memory
 
 
-@pytest.fixture
-def s3(monkeypatch):
+@pytest.fixture(scope="module")
+def s3_server():
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        point_at(server, monkeypatch)
+        yield (system := fsspec.filesystem("s3"))
+    system.clear_instance_cache()
+    server.stop()
+
+
+def point_at(server, monkeypatch):
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     for name, value in {
@@ -36,12 +44,14 @@ def s3(monkeypatch):
         "no_proxy": "127.0.0.1",
     }.items():
         monkeypatch.setenv(name, value)
-    system = fsspec.filesystem("s3")
-    system.mkdir("pets")
-    yield system
-    system.rm("pets", recursive=True)  # every moto server of a process has the same buckets
-    system.clear_instance_cache()
-    server.stop()
+
+
+@pytest.fixture
+def s3(s3_server):
+    s3_server.mkdir("pets")
+    yield s3_server
+    s3_server.rm("pets", recursive=True)
+    s3_server.invalidate_cache()
 
 
 def test_a_worker_reads_and_writes_s3(s3):
@@ -50,7 +60,8 @@ def test_a_worker_reads_and_writes_s3(s3):
     BATCH[100:].write_parquet(buffer := io.BytesIO())
     s3.pipe("pets/batch/b.parquet", buffer.getvalue())
     inputs = "s3://pets/holdout.csv", "s3://pets/batch"
-    with Client(n_workers=1, set_as_default=False, **LOCAL) as client:
+    in_process = {"processes": False, "protocol": "tcp://"}  # over which tasks are still pickled
+    with Client(n_workers=1, set_as_default=False, **in_process, **LOCAL) as client:
         decide_file(*inputs, "s3://pets/out/", alpha=0.1, cluster=client, save="s3://pets/s.json")
     manifest = json.loads(s3.cat("pets/out/_manifest.json"))
     written = pl.concat(

@@ -64,8 +64,9 @@ class Delimited(TextSource):
 
     def _find_header(self, lines: list[str]) -> tuple[str, list[str], int]:
         """Take the separator under which the most rows have as many fields as the header."""
-        readings = []
-        for separator in SEPARATORS:
+        readings, text = [], "".join(lines)
+        absent = [one for one in SEPARATORS if one not in text]  # which all read it alike
+        for separator in (one for one in SEPARATORS if one not in absent[1:]):
             reader = csv.reader(lines, delimiter=separator)
             rows, ends = [], []
             with suppress(csv.Error):

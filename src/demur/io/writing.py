@@ -155,7 +155,7 @@ class CsvWriter(TextWriter):
     def _quoted(self, column: pl.Series) -> pl.Series:
         if column.dtype != pl.String:
             return column
-        special = column.str.contains_any([self.separator, '"', "\n", "\r"])
+        special = column.str.contains(f'[{self.separator}"\n\r]')
         if not special.any():
             return column
         quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'

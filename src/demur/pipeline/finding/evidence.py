@@ -3,6 +3,7 @@
 It rules readings out. It never picks the most accurate, which would flatter the hold-out.
 """
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -17,21 +18,21 @@ CLEAR = 3
 # How far a row of probabilities that were rounded for a file may be from adding up.
 SUM_TOLERANCE = 0.05
 FEWEST_PAIRED = 5
+_ZEROS = re.compile(r"\.0*$")
 
 
 def label_keys(labels: pl.Series | Sequence[Hashable]) -> Array:
     """Return about what `Labels` matches by, quickly. A missing label is ""."""
-    cells = (
-        labels if isinstance(labels, pl.Series) else pl.Series([*map(str, labels)], dtype=pl.String)
-    )
     texts = (
-        cells.alias("")
-        .cast(pl.String)
-        .str.strip_chars()
-        .str.to_lowercase()
-        .str.replace(r"\.0*$", "")
+        labels.cast(pl.String).to_list() if isinstance(labels, pl.Series) else [*map(str, labels)]
     )
-    return texts.replace({"true": "1", "false": "0"}).fill_null("").to_numpy()
+    keys = {text: _key(text or "") for text in set(texts)}
+    return np.array([keys[text] for text in texts], object)
+
+
+def _key(text: str) -> str:
+    key = _ZEROS.sub("", text.strip().lower())
+    return {"true": "1", "false": "0"}.get(key, key)
 
 
 def agreement(said: Array, truth: Array) -> float:
