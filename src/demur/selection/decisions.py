@@ -162,7 +162,7 @@ class Decisions(RowResult):
     accepted: Mask
     score: Floats
     codes: Codes
-    sets: PredictionSets | None = None
+    sets: "None | PredictionSets" = None  # noqa: UP037, RUF036 (so that it is not imported)
     labels: Labels
     procedure: Selection[Any]
     # The whole batch's counts or, as a rule needs none to decide, how to count them for a summary.

@@ -122,9 +122,9 @@ class HoldOut:
     score: Floats
     float32_score: Floats | None = None
     raw_score: Floats | None = None
-    # In quotes, or making the dataclass would import them.
-    refinement: "Refinement | None" = None  # noqa: UP037
-    set_scorer: "SetScorer | None" = None  # noqa: UP037
+    # In quotes and after None, or making the dataclass would import them.
+    refinement: "None | Refinement" = None  # noqa: UP037, RUF036
+    set_scorer: "None | SetScorer" = None  # noqa: UP037, RUF036
     set_scores: Floats | None = None
     sampled_by_group: bool = False
     weighting: Weighting | None = None
