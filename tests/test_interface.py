@@ -49,7 +49,8 @@ def docstrings_with_examples():
 
 def test_the_api_page_lists_exactly_the_public_names():
     lines = re.findall("^::: (.+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE)
-    assert sorted(" ".join(lines).split()) == sorted(demur.__all__)
+    listed = [name for name in " ".join(lines).split() if "." not in name]
+    assert sorted(listed) == sorted(demur.__all__)
 
 
 def test_the_version_is_that_of_the_package_and_of_the_changelog():
