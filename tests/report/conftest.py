@@ -1,3 +1,8 @@
+from contextlib import chdir
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import polars as pl
 import pytest
@@ -20,16 +25,31 @@ def table(rows, seed):
     return pl.DataFrame(own | scores | {"true_label": np.array(CLASSES)[truth]})
 
 
+@cache
+def _first_run():
+    """Return what many tests start from: the files of a run, the truth, and its result."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        table(600, 0).write_csv("holdout.csv")
+        batch = table(400, 1)
+        batch.drop("true_label").write_csv("batch.csv")
+        result = demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
+        files = {path.name: path.read_bytes() for path in Path().iterdir()}
+    return files, batch.select("id", "true_label").rows(), result
+
+
 @pytest.fixture
 def truth(tmp_path, monkeypatch):
     """Write holdout.csv and batch.csv in an empty folder, and return each batch id's true label."""
     monkeypatch.chdir(tmp_path)
-    table(600, 0).write_csv("holdout.csv")
-    batch = table(400, 1)
-    batch.drop("true_label").write_csv("batch.csv")
-    return dict(batch.select("id", "true_label").iter_rows())
+    files, labels, _ = _first_run()
+    for name in "holdout.csv", "batch.csv":
+        Path(name).write_bytes(files[name])
+    return dict(labels)
 
 
 @pytest.fixture
 def decided(truth):
-    return demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
+    files, _, result = _first_run()
+    for name, content in files.items():
+        Path(name).write_bytes(content)
+    return result

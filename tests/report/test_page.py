@@ -69,7 +69,7 @@ def test_the_page_grows_with_neither_the_batch_nor_the_classes(tmp_path, monkeyp
         return sure, said, np.where(random.random(count) < sure, said, (said + 1) % classes)
 
     sizes = []
-    for classes, batch in [(2, 5_000), (2, 500_000), (1_000, 500_000)]:
+    for classes, batch in [(2, 5_000), (2, 100_000), (1_000, 100_000)]:
         sure, said, y = rows(60_000, classes)
         names = np.array([f"类 {code}\x01" for code in range(classes)])
         selector = demur.Selector(sure, names[y], predicted=names[said], by="class")

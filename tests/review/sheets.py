@@ -10,7 +10,9 @@ def read(path="review.xlsx"):
 
 
 def answered(truth, path="review.xlsx"):
-    return [row | {"your_label": truth[row["id"]]} for row in read(path)]
+    # Much quicker than `read`, which is for checking a workbook with another library.
+    rows = pl.read_excel(path, infer_schema_length=0, drop_empty_cols=False).to_dicts()
+    return [row | {"your_label": truth[row["id"]]} for row in rows]
 
 
 def save(rows, path="back.xlsx"):

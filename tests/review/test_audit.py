@@ -3,9 +3,10 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from scipy.stats import hypergeom
+from scipy.stats import fisher_exact, hypergeom
 
-from demur.review.audit import Audit, exact_interval, most_wrong, pooled
+from demur.review.audit import Audit, NewClasses, exact_interval, most_wrong, pooled
+from demur.review.merged import Merged
 from demur.review.rows import Handout
 from tests.reference import audits
 
@@ -59,3 +60,29 @@ def test_the_bound_holds_over_every_pair_of_audits_whatever_becomes_of_hard_rows
         worst = max(worst, np.mean(failures))
     assert worst <= 1 - confidence
     assert worst > 0.15 or fate != "answered"
+
+
+def test_a_deleted_audit_row_still_counts_as_drawn():
+    back = np.ones(8, bool)
+    audit = pooled({Handout("r", "", 10, 0): back}, back, ~back, 100, 0.95)
+    assert (audit.rows, audit.answered) == (10, 8)
+
+
+@pytest.mark.parametrize("found", [0, 2])
+def test_a_new_class_is_a_shift_just_where_fishers_test_says_so(found):
+    for rows in range(1, 15):
+        p_value = fisher_exact([[found, 300 - found], [rows, 700 - rows]], "less").pvalue
+        judged = NewClasses(["new"], rows, 0).against(found, 300, 700, 0.9)
+        assert judged.is_shift == (p_value <= 0.1)
+
+
+@pytest.mark.parametrize(
+    ("drawn", "wrong", "is_broken"),
+    [(20, 4, False), (20, 6, True), (100, 10, False), (100, 11, True)],
+)
+def test_the_promise_breaks_by_the_interval_or_by_the_errors_found(drawn, wrong, is_broken):
+    audit = Audit.of(drawn, drawn, wrong, 0.95)
+    merged = Merged(
+        "labels.csv", 500, 0, 0, 0, alpha=0.1, accepted=100, corrected=wrong, audit=audit
+    )
+    assert merged.promise_broken == is_broken

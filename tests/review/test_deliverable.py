@@ -127,6 +127,7 @@ def test_a_new_class_breaks_the_promise_if_the_hold_out_shows_it(decided, truth,
     with pytest.warns(demur.DemurWarning, match="has broken") if is_broken else nullcontext():
         merged = merge(rows, new_labels=["refund"], holdout="holdout.csv")
     assert (merged.promise_broken, len(list(merged.alarms()))) == (is_broken, is_broken)
+    assert (merged.error_bound is None) == is_broken  # the run's own bound assumes no shift
     assert (merged.new_classes.rows, merged.new_classes.in_holdout) == (new, 0)
 
 
