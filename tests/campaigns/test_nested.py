@@ -61,7 +61,7 @@ def test_each_shape_gives_the_models_labels_and_their_order_and_is_hidden(shape)
     assert (result["columns"]["shown"], result["classes"]) == (["id"], CLASSES)
     [model] = models()
     assert np.array(CLASSES)[model.codes[:, 0]].tolist() == SAID.tolist()
-    assert model.sureness[SURE > 0.65].min() > model.sureness[SURE <= 0.65].max()
+    assert model.own_log_odds[SURE > 0.65].min() > model.own_log_odds[SURE <= 0.65].max()
     if shape not in ("votes", "words"):
         np.testing.assert_allclose(model.chances[:, 0], SURE, rtol=1e-5)
 

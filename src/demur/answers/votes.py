@@ -10,6 +10,11 @@ Label = int | str
 UNNAMED = ""
 
 
+def unnamed_after(answers: int) -> str:
+    """Name whoever gives no name, and answers a row that went out with so many answers."""
+    return f"opinion {answers + 1}" if answers else UNNAMED
+
+
 class Answer(NamedTuple):
     """What one reviewer said of one row. With no `label`, it is only a note.
 

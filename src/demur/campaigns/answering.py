@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, replace
 
 from demur.answers import CANNOT_TELL, KEY, is_cannot_tell
 from demur.answers.store import AnswerStore
-from demur.answers.votes import UNNAMED, Answer, Label, Votes
+from demur.answers.votes import UNNAMED, Answer, Label, Votes, unnamed_after
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.text import Paragraphs, Summarised, counted, some
@@ -41,7 +41,10 @@ class Answered(Summarised):
         repeated: Those that the campaign had already.
         outdated: Those that were corrected since they were first given, and so were not taken.
         blank: The rows of the sheets with no answer.
+        new_classes: The classes that no answer had before.
+        waiting: The rows that need an answer now.
         unsettled: The waiting rows that have an answer, and need another reviewer's.
+        done: Whether the certificate holds.
         warnings: What was written elsewhere than where it is read.
     """
 
@@ -176,14 +179,9 @@ def _name_for(file: Returned, reviewer: str | None, store: AnswerStore) -> str:
     return name if before is None or (before and name) else before.decode()
 
 
-def _unnamed(before: int) -> str:
-    """Name whoever answers a row that went out with so many answers."""
-    return f"opinion {before + 1}" if before else UNNAMED
-
-
 def _named(file: Returned, reviewer: str) -> Returned:
     def name(one: SheetRow) -> str:
-        return one.reviewer or reviewer or _unnamed(one.key.handout.drawn)
+        return one.reviewer or reviewer or unnamed_after(one.key.handout.drawn)
 
     return replace(file, answers=[one._replace(reviewer=name(one)) for one in file.answers])
 
@@ -192,10 +190,11 @@ def _check_named(returns: Returns, store: AnswerStore) -> None:
     """Refuse an answer that may be a named reviewer's correction, or another one's opinion."""
     for one in returns.every:
         before = one.key.handout.drawn
-        if one.label is None or one.reviewer != _unnamed(before):
+        if one.label is None or one.reviewer != unnamed_after(before):
             continue
         names = [own.reviewer for own in Votes.of(store.entries(one.key.row)).answers]
-        named = [name for name in names[before:] if name not in map(_unnamed, range(len(names)))]
+        unnamed = {*map(unnamed_after, range(len(names)))}
+        named = [name for name in names[before:] if name not in unnamed]
         if named and one.reviewer not in names:
             problem = f"{one.place()} names no reviewer, and {named[0]!r} has answered that row."
             hint = "If the sheet is theirs, add {}. If not, give its own reviewer's name."

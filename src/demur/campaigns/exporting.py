@@ -34,7 +34,16 @@ PROBABILITY = PREFIX + "probability"
 
 @dataclass(frozen=True, repr=False)
 class Exported(Summarised):
-    """Who gave the labels of `output`. They have the certificate only if `summary.certified`."""
+    """A pool that was written with its labels.
+
+    Attributes:
+        output: The table.
+        by_model: How many labels are the model's.
+        by_person: How many are answers, or were known.
+        unlabelled: The rows with no label, as there is no model yet.
+        summary: The campaign's. The labels have the certificate only if it is `certified`.
+        report: The page that was written, if any.
+    """
 
     output: str
     by_model: int
@@ -77,7 +86,9 @@ def campaign_export_file(
         state: The campaign's file. Before it is done, the labels are uncertified.
         output: A .csv, .tsv, .parquet, .jsonl or .xlsx.
         report: Where to write a page with the certificate and the figures, ending in .html.
-        pool, encoding, sheet: As in `open_campaign`.
+        pool: Where the pool went, if it moved, as in `open_campaign`.
+        encoding: The pool's, if it was saved again in another.
+        sheet: The pool's, if its workbook has gained others.
 
     Returns:
         How many labels are `by_model` and `by_person`, and the campaign's `summary`.
@@ -102,7 +113,7 @@ def export(opened: OpenCampaign, output: FilePath, report: FilePath | None = Non
     writer_type(output)
     if report is not None:
         check_report_path(report, [*inputs, output])
-    labelled, ledger = opened.campaign.labelled_so_far(), opened.campaign.ledger
+    labelled, ledger = opened.labelled_so_far(), opened.ledger
     _refuse_loss(output, partial(_is_held, opened))
     source = np.where(labelled.codes < 0, -1, labelled.by_person)
     columns = {
@@ -128,7 +139,6 @@ def export(opened: OpenCampaign, output: FilePath, report: FilePath | None = Non
 
 
 def _write_page(opened: OpenCampaign, path: FilePath, summary: CampaignSummary) -> None:
-
     settings = {
         "Campaign": opened.path.name,
         "Pool": opened.table.listed,
@@ -142,7 +152,7 @@ def _write_page(opened: OpenCampaign, path: FilePath, summary: CampaignSummary) 
 
 def _is_held(opened: OpenCampaign, row: int, label: Any) -> bool:
     """Tell whether a campaign has, or had, this label from a person."""
-    ledger = opened.campaign.ledger
+    ledger = opened.ledger
     if row >= ledger.rows:
         return False
     held = [ledger.setup.known[row], *(each.answer.label for each in ledger.store.entries(row))]
@@ -188,7 +198,13 @@ def _write(table: PoolTable, added: pl.DataFrame, output: FilePath) -> None:
 
 @dataclass(frozen=True, repr=False)
 class Predicted(Summarised):
-    """The `rows` of `output` have the labels of a model that `trained_on` some answers."""
+    """Later rows that were written with a campaign's model's labels, which promise nothing.
+
+    Attributes:
+        output: The table.
+        rows: How many rows it has.
+        trained_on: How many of people's labels the model learnt from.
+    """
 
     output: str
     rows: int
@@ -224,7 +240,9 @@ def campaign_predict_file(
         batch: Rows with the columns that the campaign learnt from.
         output: A table of any format. It gains `demur_suggestion` and `demur_probability`.
         pool: As in `open_campaign`.
-        encoding, decimal, sheet: How the batch was saved, as in `campaign_start_file`.
+        encoding: That of the batch's text files, if it is not UTF-8.
+        decimal: The batch's decimal mark, where 1,234 could be either.
+        sheet: The one to read, of a batch's workbook with several.
 
     Returns:
         The number of `rows`, and of the labels that the model was `trained_on`.

@@ -23,6 +23,7 @@ from demur.campaigns.table import PoolTable
 from demur.inputs.labels import Labels
 from demur.io.frames import Frame
 from demur.io.header import match_names, plain_name
+from demur.labelling.encoding import FEWEST_WORDS_OF_PROSE, MOST_CATEGORIES
 from demur.pipeline.finding.finder import Finder
 from demur.pipeline.finding.names import AFFIXES, CONFIDENCE, TRUTH, words_of
 from demur.pipeline.options import ColumnNames, TableOptions
@@ -44,8 +45,6 @@ _MODELS = re.compile(
 )
 _INSIDE = re.compile(r"\b(labels?|scores?|choices \d+ message)\b")
 FEWEST_COLUMNS_OF_AN_EMBEDDING = 32
-FEWEST_WORDS_OF_PROSE = 3
-MOST_CATEGORIES = 32
 
 
 def _words(name: str) -> str:

@@ -10,20 +10,25 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from demur.answers.store import AnswerStore
 from demur.base.atomic import FilePath
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
 from demur.base.text import counted, some
 from demur.base.wording import message, option
 from demur.campaigns.state import Location, Recipe, locations, opened_ledger
 from demur.campaigns.table import PoolTable
-from demur.inputs.arrays import ArrayLike
+from demur.inputs.arrays import ArrayLike, Integers
 from demur.inputs.strata import REST
+from demur.inputs.values import as_values
 from demur.io import paths
 from demur.io.columns import as_text
 from demur.io.header import match_names
 from demur.io.reading import Tables
 from demur.io.source import Encoding
+from demur.labelling.doubts import doubts
+from demur.labelling.ledger import Ledger
 from demur.labelling.records import Target
+from demur.labelling.result import LabelledPool, labelled_classes, labelled_values
 lazy from demur.labelling.campaign import Campaign
 
 
@@ -44,8 +49,12 @@ class OpenCampaign:
     table: PoolTable
 
     @cached_property
-    def campaign(self) -> Campaign:
+    def ledger(self) -> Ledger:
+        """The campaign's state. Unlike `campaign`, it does not wait for the learner to load."""
+        return Ledger(AnswerStore(self.path))
 
+    @cached_property
+    def campaign(self) -> Campaign:
         target, embed = self.target, self.recipe.embed
         if isinstance(embed, Location):
             embed = embed.found(self.path) or embed.absolute
@@ -64,6 +73,31 @@ class OpenCampaign:
             path=self.path,
             **self.recipe.roles.arguments(self.table),
         )
+
+    def waiting(self) -> Integers:
+        """Return the rows that `campaign.next` would, and load the learner only for a new round."""
+        if self.ledger.is_round_due():
+            self.campaign.next()
+        else:
+            for doubt in doubts(self.ledger):
+                warn(doubt)
+        return self.ledger.progress().waiting
+
+    def labelled_so_far(self) -> LabelledPool:
+        """Return the labels, and load the learner only if the model's are not yet fixed."""
+        ledger = self.ledger
+        ledger.progress()
+        if not (ledger.freeze or self.target.open_ended):
+            return self.campaign.labelled_so_far()
+
+        def train() -> Any:
+            return self.campaign.labelled_so_far().estimator
+
+        if not self.target.open_ended:
+            return labelled_classes(ledger, train)
+        rows = np.flatnonzero(ledger.setup.known >= 0).tolist()
+        known = dict(zip(rows, self.known[rows], strict=True)) if rows else {}
+        return labelled_values(ledger, as_values(self._said, "predicted"), known, train)
 
     @property
     def columns(self) -> list[str]:
@@ -130,12 +164,11 @@ def open_campaign(
     """
     with opened_ledger(state) as ledger:
         saved = Recipe.of(ledger.store)
+        encodings = encoding if isinstance(encoding, str) else [*(encoding or ())]
         recipe = msgspec.structs.replace(
             saved,
             pool=saved.pool if pool is None else locations(pool, state) or saved.pool,
-            encoding=encoding
-            if isinstance(encoding, str)
-            else [*(encoding or ())] or saved.encoding,
+            encoding=encodings or saved.encoding,
             sheet=sheet or saved.sheet,
         )
         table = PoolTable.read(_found(saved, state) if pool is None else pool, recipe.reading)

@@ -1,9 +1,9 @@
 """Rehearsing a campaign against labels that are known, to see its cost."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import msgspec
 import numpy as np
@@ -12,30 +12,33 @@ import polars as pl
 from demur.answers import EMPTY
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
-from demur.base.levels import Level
+from demur.base.public import named_keywords
 from demur.base.text import Paragraphs, Summarised, counted, share, some
 from demur.base.wording import message, option
 from demur.campaigns.finding import PoolFinder
+from demur.campaigns.options import CampaignOptions, new_campaign, reading_of
 from demur.campaigns.roles import PoolRoles
-from demur.campaigns.starting import new_campaign
 from demur.campaigns.table import PoolTable
 from demur.inputs.arrays import Array
 from demur.inputs.labels import Labels
-from demur.inputs.strata import Alpha, By
-from demur.inputs.values import Within, as_marks
+from demur.inputs.values import as_marks
 from demur.io.reading import Tables
-from demur.io.source import DecimalMark, Encoding, ReadOptions
 from demur.labelling.corrections import are_right
 from demur.labelling.summary import CampaignSummary
-from demur.pipeline.options import ColumnNames
 lazy from demur.report import campaign_page, page
 
 
 @dataclass(frozen=True, repr=False)
 class Rehearsal(Summarised):
-    """What a campaign cost when the column `label` answered, and how it really came out.
+    """What a campaign cost when a column answered, and how it really came out.
 
-    `wrong` of the final labels differ from that column. With a recall, it has `positives`.
+    Attributes:
+        label: The column that answered.
+        summary: The finished campaign's, with the labels that it `asked` for.
+        wrong: How many of the final labels differ from that column.
+        positives: With a target of recall, how many rows of that column are of the class.
+        columns: What each of the pool's columns was taken for.
+        report: The page that was written, if any.
     """
 
     label: str
@@ -84,32 +87,14 @@ class Rehearsal(Summarised):
         ]
 
 
+@named_keywords
 def campaign_rehearse_file(
     pool: Tables,
     *,
     label: str | None = None,
     correct: str | None = None,
-    alpha: Alpha | None = None,
-    recall: Level | None = None,
-    positive: Hashable | None = None,
-    confidence: Level = 0.95,
-    by: By = None,
-    segment: str | None = None,
-    second_opinions: bool = False,
-    text: ColumnNames = None,
-    features: ColumnNames = None,
-    score: ColumnNames = None,
-    predicted: ColumnNames = None,
-    classes: Sequence[Hashable] | None = None,
-    open_ended: bool | None = None,
-    within: Within | None = None,
-    known: str | None = None,
-    embed: FilePath | None = None,
-    seed: int = 0,
-    encoding: Encoding = "utf-8",
-    decimal: DecimalMark | None = None,
-    sheet: str | None = None,
     report: FilePath | None = None,
+    **options: Unpack[CampaignOptions],
 ) -> Rehearsal:
     """Run a whole campaign with a column of labels in place of people, to see what it costs.
 
@@ -119,11 +104,11 @@ def campaign_rehearse_file(
             usual name.
         correct: In its place, a column that marks each of the model's labels right or wrong.
             They are then taken as open-ended values.
-        alpha, recall, positive, confidence, by, segment, second_opinions: The target.
-        text, features, score, predicted, classes, known, embed, seed: As in `campaign_start_file`.
-        open_ended, within: Likewise.
-        encoding, decimal, sheet: How the pool was saved, as there.
         report: Where to write a page about it, ending in .html.
+        alpha, recall, positive, confidence, by, segment, second_opinions: The target, as in
+            `campaign_start_file`.
+        text, features, score, predicted, classes, open_ended, within, known: The columns, as there.
+        embed, seed, encoding, decimal, sheet: As there.
 
     Returns:
         The campaign's `summary`, and how many of its labels were `wrong`.
@@ -138,57 +123,56 @@ def campaign_rehearse_file(
         >>> demur.campaign_rehearse_file(pool, label="label", alpha=0.05).summary.asked < 200
         True
     """
-    given = dict(locals())
+    given: dict[str, Any] = {**options, "label": label, "correct": correct}
     if correct is not None:
         _check_marks_alone(given)
         given["open_ended"] = True
-    table = PoolTable.read(pool, ReadOptions(encoding, decimal, sheet))
+    table, positive = PoolTable.read(pool, reading_of(options)), options.get("positive")
     if report is not None:
         page.check_report_path(report, table.files)
     finder = PoolFinder(table, given)
     name, roles = finder.truth(), finder.roles()
     del finder  # it holds on to every column
+    answers = _answers(table, roles, name, positive, are_marks=correct is not None)
+    labelled = new_campaign(table, roles, options).run(answers.take)
+    if roles.open_ended:
+        wrong = int((~are_right(labelled.label, answers, options.get("within"))).sum())
+        positives = None
+    else:
+        true = labelled.classes.encode(answers, name)
+        wrong = int(np.count_nonzero(true != labelled.codes))
+        is_positive = true == labelled.classes.code(positive)
+        positives = int(is_positive.sum()) if options.get("recall") else None
+    written = None if report is None else os.fspath(report)
+    result = Rehearsal(name, labelled.summary, wrong, positives, roles, written)
+    if report is not None:
+        alarm = f"This is a rehearsal: the column {name!r} answered, and no person. "
+        seed = str(options.get("seed", 0))
+        settings = {"Pool": table.listed, "Columns": roles.taken(positive), "Seed": seed}
+        content = campaign_page.campaign_content(result.summary, settings, [alarm + result.outcome])
+        page.write_content(content, report)
+    return result
+
+
+def _answers(
+    table: PoolTable, roles: PoolRoles, name: str, positive: Hashable | None, are_marks: bool
+) -> Array:
+    """Return what the column of this name answers for each row."""
     truth = table.values(name) if roles.open_ended else table.texts(name)
     if truth.null_count():
         problem = f"the column {name!r} is blank in {counted(truth.null_count(), 'row')}."
         hint = "Any row may be asked for, so rehearse on rows that all have labels."
-        if roles.open_ended and correct is None:
+        if roles.open_ended and not are_marks:
             hint += f' Where there is rightly no value, write "{EMPTY}".'
         raise InputError(problem, hint, source=table.name)
     if not roles.open_ended:
-        answers = _as_classes(truth, positive)
-    else:
-        said = roles.said(table)
-        answers = (truth if correct is None else _as_marked(said, truth)).to_numpy()
-    labelled = new_campaign(table, roles, given, None).run(answers.take)
-    if roles.open_ended:
-        wrong, positives = int((~are_right(labelled.label, answers, within)).sum()), None
-    else:
-        true = labelled.classes.encode(answers, name)
-        wrong = int(np.count_nonzero(true != labelled.codes))
-        positives = int((true == labelled.classes.code(positive)).sum()) if recall else None
-    result = Rehearsal(
-        name,
-        labelled.summary,
-        wrong,
-        positives,
-        roles,
-        None if report is None else os.fspath(report),
-    )
-    if report is not None:
-        alarm = (
-            f"This is a rehearsal: the column {name!r} answered, and no person. {result.outcome}"
-        )
-        settings = {"Pool": table.listed, "Columns": roles.taken(positive), "Seed": str(seed)}
-        page.write_content(
-            campaign_page.campaign_content(labelled.summary, settings, [alarm]), report
-        )
-    return result
+        return _as_classes(truth, positive)
+    return (_as_marked(roles.said(table), truth) if are_marks else truth).to_numpy()
 
 
 def _check_marks_alone(given: Mapping[str, Any]) -> None:
     for name in ("label", "within", "known", "classes", "recall", "positive", "by"):
-        if given[name] is not None:
+        if given.get(name) is not None:
             problem = message("only tells right from wrong, so it cannot go with {}.", option(name))
             raise InputError.about("correct", problem)
 

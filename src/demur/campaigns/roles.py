@@ -120,7 +120,6 @@ class PoolRoles(msgspec.Struct, frozen=True):
 
     def _matrix(self, table: PoolTable) -> Floats:
         """Move the features into it block by block, as there may be no room for them twice."""
-
         width = sum(self.vectors.values()) + len(self.numbers)
         is_double = width <= MOST_COLUMNS_IN_DOUBLE
         order: Literal["F", "C"] = "F" if self.categories else "C"  # a frame can share the first

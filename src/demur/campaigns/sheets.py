@@ -65,7 +65,8 @@ def shown_rows(store: AnswerStore, numbers: Integers) -> Picked:
     return Picked(rows[own], pl.DataFrame(), len(rows), dict(schema), "", [cells[own]])
 
 
-def _keep_shown(opened: OpenCampaign, store: AnswerStore, rows: Integers) -> None:
+def _keep_shown(opened: OpenCampaign, rows: Integers) -> None:
+    store = opened.ledger.store
     with store.transaction():
         parts = _all_shown(store)
         if len(new := np.setdiff1d(rows, [row for part in parts for row in part.rows])):
@@ -87,9 +88,14 @@ def receipt(file: Returned) -> str | None:
 
 @dataclass(frozen=True, repr=False)
 class NextRows(Summarised):
-    """The `rows` of the sheet `output`, of which `again` need another reviewer's answer.
+    """A sheet of rows to label. The phase is not here, since it shows the audit.
 
-    Once the campaign is `done` there is no sheet. The phase is not here, since it shows the audit.
+    Attributes:
+        output: The sheet, or None once the campaign is done.
+        rows: How many rows it has.
+        again: Those of them that have an answer, and need another reviewer's.
+        done: Whether the certificate holds.
+        open_ended: Whether reviewers confirm or correct a model's values, and choose no class.
     """
 
     output: str | None
@@ -133,7 +139,9 @@ def campaign_next_file(
         state: The campaign's file.
         output: A workbook (.xlsx), a .csv or .tsv, or tasks for Label Studio (.json). It may
             replace a sheet whose answers were all taken in.
-        pool, encoding, sheet: As in `open_campaign`.
+        pool: Where the pool went, if it moved, as in `open_campaign`.
+        encoding: The pool's, if it was saved again in another.
+        sheet: The pool's, if its workbook has gained others.
 
     Returns:
         The number of `rows`. Once the campaign is `done` there are none, and nothing is written.
@@ -149,16 +157,15 @@ def campaign_next_file(
         False
     """
     opened = open_campaign(state, pool=pool, encoding=encoding, sheet=sheet)
-    campaign = opened.campaign
-    ledger = campaign.ledger
-    if not campaign.done:
-        _check_replaceable(output, opened, ledger)
-    if not len(rows := campaign.ledger.shuffled(campaign.next())):
+    ledger = opened.ledger
+    if ledger.progress().phase != "done":
+        _check_replaceable(output, opened)
+    if not len(rows := ledger.shuffled(opened.waiting())):
         return NextRows(None, 0, done=True)
     check_sheet_rows(len(rows))
-    _keep_shown(opened, ledger.store, rows)
+    _keep_shown(opened, rows)
     votes = [Votes.of(ledger.store.entries(row)) for row in rows.tolist()]
-    _check_replaceable(output, opened, ledger)  # training takes time, in which someone may save
+    _check_replaceable(output, opened)  # training takes time, in which someone may save
     write_sheet(_sheet(opened.recipe.id, ledger, rows, votes), output)
     again = sum(bool(own.answers) for own in votes)
     return NextRows(os.fspath(output), len(rows), again, open_ended=ledger.target.open_ended)
@@ -201,7 +208,8 @@ def _held(output: FilePath, store: AnswerStore) -> list[Returned]:
     return []
 
 
-def _check_replaceable(output: FilePath, opened: OpenCampaign, ledger: Ledger) -> None:
+def _check_replaceable(output: FilePath, opened: OpenCampaign) -> None:
+    ledger = opened.ledger
     inputs: list[FilePath] = [opened.path, *opened.table.files]
     files = _held(output, ledger.store)
     held = Returns(files)

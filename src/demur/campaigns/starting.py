@@ -2,39 +2,41 @@
 
 import os
 import secrets
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import msgspec
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
-from demur.base.levels import Level
+from demur.base.public import named_keywords
 from demur.base.text import Paragraphs, Summarised, counted, some
 from demur.base.wording import command, message, option
 from demur.campaigns.finding import PoolFinder
+from demur.campaigns.options import CampaignOptions, new_campaign, reading_of
 from demur.campaigns.roles import PoolRoles
 from demur.campaigns.state import Location, Recipe, locations
 from demur.campaigns.table import PoolTable
-from demur.inputs.strata import Alpha, By
-from demur.inputs.values import Within
 from demur.io import paths
 from demur.io.reading import Tables
-from demur.io.source import DecimalMark, Encoding, ReadOptions
-from demur.labelling.campaign import Campaign
 from demur.labelling.records import as_name
 from demur.labelling.summary import CampaignSummary
 from demur.pipeline.options import ColumnNames
 
-_HANDED_ON = "alpha", "confidence", "recall", "positive", "classes", "by", "second_opinions", "seed"
-
 
 @dataclass(frozen=True, repr=False)
 class Started(Summarised):
-    """A campaign, begun in the file `output`, and what its pool's columns were taken for."""
+    """A campaign that was just begun.
+
+    Attributes:
+        output: The campaign's file.
+        summary: Where it stands, and what it will certify.
+        classes: The labels that reviewers are offered.
+        columns: What each of the pool's columns was taken for.
+    """
 
     output: str
     summary: CampaignSummary
@@ -70,52 +72,49 @@ class Started(Summarised):
         return [text, promise, *roles.paragraphs(summary.guarantee.positive), seen + then]
 
 
+@named_keywords
 def campaign_start_file(
     pool: Tables,
     output: FilePath,
     *,
-    alpha: Alpha | None = None,
-    recall: Level | None = None,
-    positive: Hashable | None = None,
-    confidence: Level = 0.95,
-    by: By = None,
-    segment: str | None = None,
-    second_opinions: bool = False,
-    text: ColumnNames = None,
-    features: ColumnNames = None,
-    score: ColumnNames = None,
-    predicted: ColumnNames = None,
-    classes: Sequence[Hashable] | None = None,
-    open_ended: bool | None = None,
-    within: Within | None = None,
-    known: str | None = None,
-    embed: FilePath | None = None,
     columns: ColumnNames = None,
-    seed: int = 0,
-    encoding: Encoding = "utf-8",
-    decimal: DecimalMark | None = None,
-    sheet: str | None = None,
+    **options: Unpack[CampaignOptions],
 ) -> Started:
     """Begin a `Campaign` on a table, and keep it in a file for the other commands.
 
+    With neither `text` nor `features`, every column is learnt from but two kinds. Ids are those so
+    named, row numbers, and codes that no two rows share. What looks like labels is hidden from
+    reviewers too: such names as "label", "class" and "prediction", cells that hold the classes or
+    follow a model's labels, and a lone category at one end of the table. To learn from one of
+    those, name it in full.
+
     Args:
-        pool: The rows to label: files, folders or patterns, as one table.
+        pool: The rows to label: files, folders or patterns, as one table. It is held in memory.
         output: The campaign's file, such as "job.demur". It must not exist.
-        alpha, recall, positive, confidence, by, second_opinions, seed: As in `Campaign`.
+        columns: Those that reviewers see. By default, all but labels, scores and embeddings.
+        alpha: The share of labels that may be wrong, or with `by` one for each group.
+        recall: In place of alpha, the share of the class `positive` that must be found.
+        positive: That class; or the one whose probability a lone score is.
+        confidence: How sure the certificate is. By default 0.95.
+        by: "class", or a mapping from names to classes, to certify each group by itself.
         segment: A column, or several as "a,b", to certify each of its values by itself.
-        text: The columns of text. With neither this nor `features`, every column is learnt from
-            that looks like no id and no label.
-        features: Other columns to learn from, such as "x_*": numbers, categories or embeddings.
+        second_opinions: Ask another reviewer wherever an answer differs from the model's label.
+        text: The columns of text, which are joined.
+        features: Other columns to learn from, such as "x_*": numbers, categories or embeddings,
+            with or without gaps. Give "" to learn from a model's outputs alone.
         score: A model's score for each class, such as "prob_*", or its one confidence; in a list,
-            those of several models. By default they are found by their usual names.
-        predicted: The column of a model's or an LLM's labels, or one for each model.
+            those of several models. By default they are found by their usual names. They may be
+            probabilities, percentages or logits, in any shape that a batch may have.
+        predicted: The column of a model's or an LLM's labels, or one for each model. Only this and
+            `score` take a path into a nested value, such as "output.label".
         classes: The labels that reviewers are offered. Scores that are not named after them must
             be in this order.
-        open_ended, within: As in `Campaign`: whether `predicted` holds values with no classes, and
-            how near to the answer a number is right.
+        open_ended: Whether `predicted` holds values with no classes, as in `Campaign`.
+        within: How near to the answer such a number is right: an amount, or a share as "10%".
         known: A column of labels that exist already, and is blank in the other rows.
-        embed: A sentence model's name or folder, to read the texts with.
-        columns: Those that reviewers see. By default, all but labels, scores and embeddings.
+        embed: A sentence model's name or folder, to read the texts with. It is loaded only here
+            and by `campaign_predict_file`.
+        seed: Decides every random choice. By default 0.
         encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
         decimal: The decimal mark, where 1,234 could be either.
         sheet: The one to read, of a workbook with several.
@@ -132,23 +131,23 @@ def campaign_start_file(
         >>> demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05).columns.text
         ['text']
     """
-    given = dict(locals())
     _check_new(output)
-    table = PoolTable.read(pool, ReadOptions(encoding, decimal, sheet))
-    roles = PoolFinder(table, given).roles()
+    table = PoolTable.read(pool, reading := reading_of(options))
+    roles = PoolFinder(table, {**options, "columns": columns}).roles()
+    classes, embed = options.get("classes"), options.get("embed")
     recipe = Recipe(
         id=secrets.token_hex(3),
         pool=locations(pool, output),
-        encoding=encoding if isinstance(encoding, str) else list(encoding),
-        decimal=decimal,
-        sheet=sheet,
+        encoding=reading.encoding if isinstance(reading.encoding, str) else list(reading.encoding),
+        decimal=reading.decimal,
+        sheet=reading.sheet,
         digests=table.digests,
         roles=roles,
         classes=None if classes is None else [as_name(each, "classes") for each in classes],
         embed=None if embed is None else _model_at(embed, output),
     )
     with paths.drafting(output) as draft:
-        ledger = new_campaign(table, roles, given, draft).ledger
+        ledger = new_campaign(table, roles, options, draft).ledger
         with closing(ledger.store):
             recipe.keep(ledger.store)
             started = Started(
@@ -172,10 +171,3 @@ def _check_new(output: FilePath) -> None:
         problem = f"A campaign's file is no table, so it cannot be named {output}."
         raise InputError(problem, "End its name in .demur.")
     paths.check_writable(output)
-
-
-def new_campaign(
-    table: PoolTable, roles: PoolRoles, given: Mapping[str, Any], path: Path | None
-) -> Campaign:
-    options = {key: given[key] for key in (*_HANDED_ON, "embed", "within")}
-    return Campaign(**options, **roles.arguments(table), path=path)

@@ -12,7 +12,13 @@ from demur.review.unsettled import Disagreement
 
 @dataclass(frozen=True, repr=False)
 class CampaignStatus(Summarised):
-    """The campaign's `summary`, its `classes`, and how its `reviewers` agree with each other."""
+    """Where a campaign stands.
+
+    Attributes:
+        summary: The labels spent, the phase, and an estimate of those still needed.
+        classes: The labels that reviewers are offered.
+        reviewers: How they agree with each other, where several answered a row.
+    """
 
     summary: CampaignSummary
     classes: Sequence[Hashable]

@@ -157,10 +157,14 @@ class Labels:
     def _loose(self) -> tuple[dict[str, int], ...]:
         tables: tuple[dict[str, int], ...] = ({}, {}, {})
         for code, value in enumerate(self.values):
-            for table, loosen in zip(tables, _EVER_LOOSER, strict=True):
-                key = loosen(value)
-                table[key] = UNKNOWN if key in table else code
+            self._enter(tables, code, value)
         return tables
+
+    @staticmethod
+    def _enter(tables: Sequence[dict[str, int]], code: int, value: Hashable) -> None:
+        for table, loosen in zip(tables, _EVER_LOOSER, strict=True):
+            key = loosen(value)
+            table[key] = UNKNOWN if key in table else code
 
     @cached_property
     def _among_codes(self) -> bool:
@@ -196,6 +200,15 @@ class Labels:
             return self
         both = Labels(self.values + new.values)
         both._among_codes &= self._among_codes  # what matched a known label still does
+        return both
+
+    def with_another(self, value: Hashable) -> Labels:
+        """Return these labels and a new one, without working out the others' spellings again."""
+        both = Labels((*self.values, value))
+        both._exact = self._exact | {value: len(self)}
+        both._among_codes = self._among_codes or _has_codes([value])
+        both._loose = tuple(map(dict.copy, self._loose))
+        self._enter(both._loose, len(self), value)
         return both
 
     def decode(self, codes: Codes) -> Array:

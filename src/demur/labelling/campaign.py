@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from demur.answers.store import IN_MEMORY, AnswerStore
-from demur.answers.votes import UNNAMED, Answer, Votes
+from demur.answers.votes import UNNAMED, Answer, Votes, unnamed_after
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError, warn
 from demur.base.levels import Level, whole_number
@@ -17,22 +17,22 @@ from demur.base.public import Public
 from demur.base.text import Paragraphs, Summarised, counted
 from demur.estimators.models import Model
 from demur.estimators.rows import ModelInput
-from demur.inputs.arrays import ArrayLike, Integers, unwrapped
-from demur.inputs.labels import Labels, is_missing
+from demur.inputs.arrays import ArrayLike, Codes, Integers, unwrapped
+from demur.inputs.labels import is_missing
 from demur.inputs.strata import ONE_GROUP, Alpha, By, Strata
 from demur.inputs.values import Within
-from demur.labelling.corrections import CORRECTED, KEPT, stored_values, value_of
+from demur.labelling.corrections import stored_values
 from demur.labelling.doubts import doubts
 from demur.labelling.embedding import Embed
 from demur.labelling.given_answers import check_count, label_of_each, positions
 from demur.labelling.given_models import Outputs
-from demur.labelling.given_values import delivered, takes_values
+from demur.labelling.given_values import takes_values
 from demur.labelling.learner import Learner
 from demur.labelling.learning import learn_or_freeze
 from demur.labelling.ledger import SETUP, Ledger
 from demur.labelling.pool import Pool
 from demur.labelling.records import encode
-from demur.labelling.result import LabelledPool
+from demur.labelling.result import LabelledPool, labelled_classes, labelled_values
 from demur.labelling.review import review
 from demur.labelling.setting_up import check_same, known_values, set_up
 from demur.labelling.summary import CampaignSummary
@@ -62,21 +62,27 @@ class Campaign(Summarised, Public):
         confidence: How sure the certificate is.
         recall: In place of alpha, the share of the class `positive` that must be found.
         positive: That class; or, of two, the one whose probability a lone score is.
-        texts: A text for each row.
-        features: Rows × columns: embeddings, a sparse matrix, or a frame with numbers, categories
-            and gaps.
+        texts: A text for each row. The built-in learner reads its first 20,000 characters.
+        features: Rows × columns: embeddings, a sparse matrix, or a frame with numbers, dates,
+            categories, gaps, more texts or a column of vectors.
         scores: A model's probabilities or logits, rows × classes; or with `predicted`, one
-            confidence a row. For several models, a mapping from their names to those.
-        predicted: A model's or an LLM's labels, or such a mapping.
-        classes: The labels, in the order of the columns of `scores`. Answers may bring more.
+            confidence a row, in any unit that rises. For several models, a mapping from their names
+            to those.
+        predicted: A model's or an LLM's labels, or such a mapping. Of several models' open-ended
+            values, the first's are delivered, and the others show where to doubt them.
+        classes: The labels, in the order of the columns of `scores`. Answers may bring more. Names
+            that mean something give a learner of texts a start before any answer.
         open_ended: Whether `predicted` holds values with no classes, such as amounts or
-            transcripts. Each stands unless an answer corrects it. By default it does if many are
-            given by one row alone, and no option names a class.
-        within: Take them as such, and a number as right within an amount, or a share as "10%".
+            transcripts. Each stands unless an answer corrects it. By default it does if over a
+            quarter of 40 or more are given by one row alone, and no option names a class. A value
+            may be a dict, which is compared whole.
+        within: Take them as such, and a number as right within an amount, or a share of the answer
+            as "10%". With 0, 12.50 is 12.5.
         known: Labels that exist already, chosen in any way: one for each row with None for the
-            rest, or a mapping from position to label. They are taken as answers.
+            rest, or a mapping from position to label. They are taken as answers, and never checked.
         estimator: A scikit-learn classifier, in place of the built-in learner. It gets
-            numbers; but a pipeline gets a pool of texts alone, or of features alone, as given.
+            numbers; but a pipeline gets a pool of texts alone, or of features alone, as given. In a
+            round where it fails, the built-in learner stands in, with a warning.
         embed: A sentence model's name or folder, or a function from texts to vectors.
         by: "class", or a mapping from names to classes, to certify each group by itself.
         segments: A segment for each row, to certify each by itself.
@@ -135,7 +141,8 @@ class Campaign(Summarised, Public):
         }
         pool = Pool.read(texts, features, scores, predicted, classes, positive, *kind, **beside)
         self._values = pool.values
-        self._known = known_values(known if target.open_ended else None, pool)
+        known_rows, values = known_values(known if target.open_ended else None, pool)
+        self._known = dict(zip(known_rows.tolist(), values.tolist(), strict=True))
         strata, self._segment = Strata.of(ONE_GROUP, segments, pool.rows)
         self._segments = strata.segments
         self._learner = Learner(pool, estimator, embed)
@@ -179,8 +186,7 @@ class Campaign(Summarised, Public):
         for doubt in () if self._doubted else doubts(ledger):
             self._doubted = True
             warn(doubt)
-        # Rows that wait only for another opinion go out with the next round.
-        while (now := ledger.progress()).needs_round and ledger.is_answered[now.waiting].all():
+        while ledger.is_round_due():
             self.plan_round()
         return np.sort(ledger.progress().waiting)
 
@@ -203,10 +209,14 @@ class Campaign(Summarised, Public):
     ) -> None:
         """Keep some answers: in any order, in parts or twice. They are on disk when this returns.
 
+        Several threads may answer at once.
+
         Args:
             rows: Positions in the pool.
             labels: One for each: a class, a new class or "cannot tell". None leaves a row waiting.
-                Of open-ended values, the right one, be it the model's or not, or "(empty)".
+                Labels that differ only in letter case are one class, unless they are single
+                letters or both are listed. Of open-ended values, give the right one, be it the
+                model's or not, or "(empty)".
             reviewer: Who answered. A reviewer's later answer corrects an earlier one, and those of
                 several settle by majority. With second opinions, it is required.
 
@@ -289,7 +299,7 @@ class Campaign(Summarised, Public):
 
     def _take(self, rows: Integers, ask: Callable[[Integers], Iterable[Hashable]]) -> None:
         held = map(self._opinions, rows.tolist())
-        reviewers = [f"opinion {len(own) + 1}" if own else UNNAMED for own in held]
+        reviewers = [unnamed_after(len(own)) for own in held]
         if not isinstance(labels := ask(rows.copy()), Iterator):
             self._record(rows, self._label_of_each(labels, rows), reviewers)
             return
@@ -322,34 +332,21 @@ class Campaign(Summarised, Public):
 
     @_in_turn
     def labelled_so_far(self) -> LabelledPool:
-        labelled = self._labelled()
+        """Return what `result` does, with no warning. See `summary.certified` before any use."""
+        ledger = self.ledger
+        ledger.progress()
+        train = partial(self._learner.trained, ledger.classes, ledger.label.copy())
+        if self._values is not None:
+            labelled = labelled_values(ledger, self._values, self._known, train)
+        else:
+            labelled = labelled_classes(ledger, train, self._guesses)
         labelled._take_index(self._index)
         return labelled
 
-    def _labelled(self) -> LabelledPool:
-        ledger, summary = self.ledger, self.summary
-        label, left = ledger.label.copy(), np.flatnonzero(ledger.label < 0)
-        train = partial(self._learner.trained, ledger.classes, label)
-        asked = ledger.is_answered.copy()
-        if self._values is not None:
-            every = np.arange(ledger.rows, dtype=np.int32)
-            values = delivered(self._values, self._peoples_values())
-            return LabelledPool(
-                values, every, asked, label >= 0, summary, train, label == CORRECTED
-            )
-        codes = label.copy()
-        if ledger.freeze:
-            codes[left] = ledger.freeze.label[left]
-        elif found := self._learner.assess(ledger, label, left, np.random.default_rng(0)):
+    def _guesses(self) -> Codes:
+        """Return each row's answer, or else the label of a model that is trained on the answers."""
+        label = self.ledger.label
+        codes, left = label.copy(), np.flatnonzero(label < 0)
+        if found := self._learner.assess(self.ledger, label, left, np.random.default_rng(0)):
             codes[left] = found.label
-        # A slip that was corrected is no class, and must not make texts of numbers.
-        used = np.union1d(np.arange(ledger.setup.listed), codes[codes >= 0])
-        classes = Labels(ledger.classes.values[code] for code in used)
-        codes = np.where(codes < 0, codes, np.searchsorted(used, codes)).astype(np.int32)
-        return LabelledPool(classes, codes, asked, label >= 0, summary, train)
-
-    def _peoples_values(self) -> dict[int, Any]:
-        ledger, (rows, known) = self.ledger, self._known
-        stands = ~ledger.is_answered[rows]
-        values = dict(zip(rows[stands].tolist(), known[stands].tolist(), strict=True))
-        return values | {row: value_of(own) for row, own in ledger.values.items() if own != KEPT}
+        return codes

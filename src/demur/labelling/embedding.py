@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+lazy from sentence_transformers import SentenceTransformer
 
 from demur.base.errors import InputError
 from demur.inputs.arrays import ArrayLike, Floats, as_floats
@@ -27,12 +28,12 @@ def embedded(texts: Sequence[str], embed: Embed) -> Floats:
 @lru_cache(1)
 def _sentence_model(name: str) -> Any:
     try:
-        from sentence_transformers import SentenceTransformer
+        load = SentenceTransformer
     except ImportError:
         hint = 'Install demur with its extra "embeddings".'
         raise InputError.about("embed", "needs sentence-transformers.", hint) from None
     try:
-        return SentenceTransformer(name)
+        return load(name)
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError.about(

@@ -90,7 +90,7 @@ class Encoder:
             parts.append(own[:, None] == np.arange(len(places)))
         for model in pool.models if self._classes else ():
             parts.append(np.log(model.dense(rows, self._classes) + 0.01) / 3)
-            parts.append(np.arcsinh(model.sureness[rows, None]) / 4)
+            parts.append(np.arcsinh(model.own_log_odds[rows, None]) / 4)
         parts = [part for part in parts if part.shape[1]] or [numbers]
         return (
             np.hstack(parts, dtype=np.float32)

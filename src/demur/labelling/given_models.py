@@ -30,13 +30,13 @@ SMALLEST = 1e-9
 class GivenModel:
     """Rows × a few classes: their `codes`, the model's own label first, and their `chances`.
 
-    `sureness` is the log-odds of that label, which keeps apart chances that round to 1. A row
+    `own_log_odds` are those of that label, and keep apart chances that round to 1. A row
     with no output has chances of 0.
     """
 
     codes: Codes
     chances: Floats
-    sureness: Floats
+    own_log_odds: Floats
     name: Hashable = None
     scores: Matrix | None = None
     predicted: Codes | None = None
@@ -62,9 +62,9 @@ class GivenModel:
         is_own = self.codes[rows] == label[:, None]
         chance = np.clip((self.chances[rows] * is_own).sum(axis=1), SMALLEST, 0.5)
         other = np.where(
-            is_own.any(axis=1), np.log(chance / (1 - chance)), -np.abs(self.sureness[rows])
+            is_own.any(axis=1), np.log(chance / (1 - chance)), -np.abs(self.own_log_odds[rows])
         )
-        return np.where(is_own[:, 0], self.sureness[rows], other)
+        return np.where(is_own[:, 0], self.own_log_odds[rows], other)
 
 
 def by_model(outputs: Outputs, beside: Outputs = None) -> Mapping[Any, Any]:
@@ -130,8 +130,8 @@ def _of_matrix(matrix: Matrix, codes: Codes) -> GivenModel:
     )
     is_logits = any(negative)
     parts = zip(*map_blocks(read, matrix.rows, matrix.width), strict=True)
-    top_codes, chances, sureness = map(np.concatenate, parts)
-    return GivenModel(top_codes, chances, sureness)
+    top_codes, chances, own_log_odds = map(np.concatenate, parts)
+    return GivenModel(top_codes, chances, own_log_odds)
 
 
 def _of_labels(codes: Codes, confidence: Matrix | None) -> GivenModel:

@@ -2,17 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from demur.answers import is_empty_mark
 from demur.base.errors import InputError
 from demur.base.wording import message, option
 from demur.inputs.arrays import Array, Floats, Matrix
-from demur.inputs.labels import Labels
 from demur.inputs.values import Within, as_values, is_open_ended, missing_values, same_values
 from demur.labelling.corrections import KEPT
 from demur.labelling.given_models import (
@@ -26,16 +23,6 @@ from demur.labelling.given_models import (
 
 # Under this, the middle score is no chance of being right, but such as a long text's likelihood.
 LEAST_USUAL_CHANCE = 0.2
-
-
-class Values(Labels):
-    """A value for each row. Texts stay objects: NumPy would make each as long as the longest."""
-
-    @cached_property
-    def array(self) -> Array:
-        if {type(value) for value in self.values} in ({int}, {float}, {int, float}):
-            return np.array(self.values)
-        return np.fromiter(self.values, object, len(self))
 
 
 def takes_values(
@@ -108,11 +95,3 @@ def values_digest(values: Array) -> str:
         for each in np.where(missing_values(values), None, values).tolist()  # type: ignore[call-overload]
     ]
     return hashlib.sha256(msgspec.json.encode(cells, enc_hook=str)).hexdigest()
-
-
-def delivered(said: Array, answers: Mapping[int, Any]) -> Values:
-    """Return the model's values, with people's in their place."""
-    values = said.tolist()
-    for row, value in answers.items():
-        values[row] = None if is_empty_mark(value) else value
-    return Values(values)

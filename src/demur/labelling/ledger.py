@@ -104,6 +104,14 @@ class Ledger:
     def labelled(self) -> int:
         return int((self.label >= 0).sum())
 
+    def is_round_due(self) -> bool:
+        """Read on, and tell whether a round must be planned before any row is handed out.
+
+        Rows that wait only for another opinion go out with the next round.
+        """
+        now = self.progress()
+        return now.needs_round and bool(self.is_answered[now.waiting].all())
+
     def round_randomness(self) -> np.random.Generator:
         """Return the next round's, which is the same whoever plans it, and however often."""
         return np.random.default_rng([self.target.seed, len(self.rounds), 1])
@@ -291,7 +299,7 @@ def with_answers(
         elif code >= 0 and not typed and _is_other_letter(label, classes.values[code]):
             code = UNKNOWN
         if code == UNKNOWN:
-            code, classes = len(classes), Labels([*classes.values, as_name(label, "labels")])
+            code, classes = len(classes), classes.with_another(as_name(label, "labels"))
             check_classes(len(classes))
         codes.append(None if is_missing(label) else code)
     return codes, classes

@@ -1,3 +1,5 @@
-"""How large a pool may be. Planning asks too, and should not have to load the learner."""
+"""Sizes that planning and the page need too, which should not have to load the learner."""
 
 MOST_ROWS = 20_000_000
+#: How many classes a reviewer is offered first.
+LIKELY_CLASSES = 5

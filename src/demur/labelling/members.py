@@ -1,5 +1,6 @@
 """The built-in models that a learner blends. Each is left out where it does not suit the pool."""
 
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter
@@ -29,6 +30,7 @@ MOST_TARGETS = 50_000_000
 MOST_CLASSES_OF_A_TABLE = 100
 MOST_SOFTMAX_ROWS = 6000
 MOST_TREE_ROWS = 20_000
+FEWEST_TREE_ROWS_FOR_THREADS = 1000
 MOST_TREE_VALUES = 400_000  # a tree holds a number for each class in each node
 # No model is taken to rule a class out more surely than this.
 LEAST_CHANCE = 1e-3
@@ -150,8 +152,11 @@ def trees(vectors: Vectors, examples: Examples) -> tuple[Member, Floats] | None:
         bootstrap=True,
         oob_score=_no_score,
         random_state=examples.seed,
-        n_jobs=thread_count(),
-    ).fit(vectors[examples.rows[some]].table, examples.columns[some])
+        n_jobs=thread_count() if len(examples.rows) >= FEWEST_TREE_ROWS_FOR_THREADS else 1,
+    )
+    # scikit-learn's threads race to reset the filters of warnings, and then warn of having none.
+    with warnings.catch_warnings(record=True):
+        forest.fit(vectors[examples.rows[some]].table, examples.columns[some])
     left_out = np.zeros((examples.checked, classes), np.float32)
     left_out[:, forest.classes_] = forest.oob_decision_function_[: examples.checked]
     forest.n_jobs = 1  # threads would add up the trees in no set order

@@ -87,9 +87,11 @@ def check_same(saved: Setup, given: Setup, path: FilePath | None) -> None:
         problem = f"{path} is the campaign of another pool: rows were changed, added or reordered."
         raise InputError(problem, anew)
     before, now = (msgspec.structs.asdict(each.target) for each in (saved, given))
-    is_same = {name.replace("group_alphas", "an alpha"): before[name] == now[name] for name in now}
-    is_same["classes"] = saved.classes[: saved.listed] == given.classes[: given.listed]
-    is_same["known"] = saved.classes == given.classes and np.array_equal(saved.known, given.known)
-    for name in (name for name in is_same if not is_same[name]):
+    differing = ["alpha" if n == "group_alphas" else n for n in now if before[n] != now[n]]
+    if saved.classes[: saved.listed] != given.classes[: given.listed]:
+        differing.append("classes")
+    if saved.classes != given.classes or not np.array_equal(saved.known, given.known):
+        differing.append("known")
+    if differing:
         problem = f"is not what the campaign in {path} was begun with."
-        raise InputError.about(name.removeprefix("an "), problem, anew)
+        raise InputError.about(differing[0], problem, anew)

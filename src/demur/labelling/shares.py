@@ -23,10 +23,15 @@ from demur.labelling.records import Freeze
 
 @dataclass(frozen=True)
 class ClassShare:
-    """`rows` were delivered with this label. The rest is about what reviewers would have answered.
+    """The share of a pool that reviewers would give one label (its prevalence).
 
-    Their share of this class is from `low` to `high`, with the campaign's confidence: for each
-    class by itself, and apart from the certificate.
+    Attributes:
+        label: The class.
+        rows: How many rows were delivered with it.
+        share: The estimate.
+        low: The lower end of an interval that holds with the campaign's confidence, for each class
+            by itself and apart from the certificate.
+        high: Its upper end.
     """
 
     label: Hashable

@@ -11,10 +11,10 @@ from demur.base.threads import one_thread
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.labelling import members
 from demur.labelling.examples import Examples, Member, early_rounds
+from demur.labelling.limits import LIKELY_CLASSES
 from demur.labelling.own_estimator import OwnEstimator
 from demur.labelling.vectors import Vectors
 
-LIKELY_CLASSES = 5
 BLOCK_VALUES = 1 << 21
 MOST_BLOCK_ROWS = 2048
 # How far a weight is expected to be from where it starts, as a share of its member's usual one.

@@ -25,9 +25,14 @@ _DOING = {
 
 @dataclass(frozen=True)
 class RoundSummary:
-    """A round began with `labelled` rows, when about `errors_left` of the others were wrong.
+    """One round of a campaign.
 
-    Of its `rows` with an answer, the model had `wrong` wrong; or None if there was no model yet.
+    Attributes:
+        phase: "learning", "audit" or "review".
+        labelled: The rows that had a label when it was planned.
+        errors_left: An estimate of the model's errors among the others, if there was a model.
+        rows: Those of its rows that have an answer.
+        wrong: How many of these the model had wrong, if there was a model.
     """
 
     phase: str
@@ -39,10 +44,19 @@ class RoundSummary:
 
 @dataclass(frozen=True)
 class StratumSummary:
-    """At most `budget` labels of these `rows` are wrong, or that many positives were missed.
+    """The certificate of one group of classes in one segment.
 
-    The audit found `audit_errors` in `audited` rows. `bound` is the budget as a share of the rows
-    that were delivered in this group, or of the positives.
+    Attributes:
+        group: The group. A row counts in that of the label which it had before the audit.
+        segment: The segment, or None.
+        alpha: The share of `rows` that may be wrong, or None with a target of recall.
+        rows: How many rows it has.
+        asked: Those that were answered.
+        audited: Those that were drawn for the audit.
+        audit_errors: The errors that the audit found.
+        budget: At most so many of its labels are wrong, or so many positives were missed.
+        bound: That as a share of the rows that were delivered in the group, which may have shrunk
+            since the audit; or as a share of the positives.
     """
 
     group: Hashable
@@ -63,14 +77,19 @@ class CampaignSummary(Summarised):
     Attributes:
         rows: The size of the pool.
         phase: "learning", "audit", "review" or "done".
-        asked: The rows that were answered. `answers` also counts second opinions.
+        certified: Whether the campaign is done, so that the certificate holds.
+        asked: The rows that were answered.
+        answers: The answers that stand, with second opinions.
         known: The other rows that had a label at the start.
         cannot_tell: The rows whose answer was "cannot tell".
-        waiting: The rows that need an answer now. The `disputed` of them need another reviewer.
+        waiting: The rows that need an answer now.
+        disputed: Those of them that have an answer, and need another reviewer's.
         still_needed: An estimate of the labels to come, or None until there is a model.
         found: With a target of recall, the positives found.
         guarantee: What is promised. It holds only once `certified`.
-        rounds: The learning curve.
+        rounds: The learning curve: a `RoundSummary` for each round.
+        strata: Once certified, a `StratumSummary` for each group in each segment.
+        shares: Once certified, a `ClassShare` for each class: its true share, with an interval.
         corrected: If the labels are a model's open-ended values, those that people found wrong.
             The classes of `shares` are then "right" and "wrong". Otherwise None.
         within: How far such a value may be from the answer, and be right.
@@ -128,10 +147,8 @@ class CampaignSummary(Summarised):
         """Say so, if the labels are open-ended values."""
         if self.corrected is None:
             return []
-        text = (
-            "The labels are open-ended values, not classes: the model's stands unless a reviewer "
-        )
-        text += "gives another."
+        text = "The labels are open-ended values, not classes: "
+        text += "the model's stands unless a reviewer gives another."
         if self.within is not None:
             text += f" A number within {self.within} of the answer does not count as differing."
         return [text]

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from demur.answers import EMPTY
-from demur.answers.store import AnswerStore
 from demur.answers.votes import Answer, Label, Votes
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
@@ -16,7 +15,7 @@ from demur.campaigns.exporting import export
 from demur.campaigns.opening import OpenCampaign
 from demur.campaigns.state import opened_ledger
 from demur.labelling.corrections import judged_answers, spelled
-from demur.labelling.ledger import Ledger, Progress
+from demur.labelling.ledger import Progress
 from demur.labelling.records import NO_LABEL
 from demur.labelling.summary import CampaignSummary
 from demur.review.sheet import label_texts
@@ -40,7 +39,7 @@ _DOING = {
 class CampaignJob(ServedJob):
     def __init__(self, opened: OpenCampaign, trainer: Trainer) -> None:
         self._opened, self._trainer = opened, trainer
-        self._ledger = ledger = Ledger(AnswerStore(opened.path))
+        self._ledger = ledger = opened.ledger
         self._spelled, self._texts = ledger.classes, label_texts(ledger.classes)
         self.open_values = ledger.target.open_ended
         listed = [] if self.open_values else self._texts[: len(ledger.setup.classes)]

@@ -15,7 +15,8 @@ from demur.answers import EMPTY
 from demur.answers.verdicts import RIGHT, WRONG
 from demur.answers.votes import Answer, Entry
 from demur.base.errors import InputError
-from demur.web.job import LIKELY_CLASSES, SECRET, ServedJob
+from demur.labelling.limits import LIKELY_CLASSES
+from demur.web.job import SECRET, ServedJob
 from demur.web.showing import Display
 
 #: An open page renews its rows. It must outlast the minute that a hidden tab's timers may take.

@@ -16,7 +16,6 @@ from demur.base.text import Paragraphs, Summarised, counted
 from demur.inputs.arrays import Integers
 from demur.web.tally import Tally
 
-LIKELY_CLASSES = 5
 #: The setting that signs what a page is handed.
 SECRET = "page secret"
 REPORT, REST = "report.html", "rest.csv"

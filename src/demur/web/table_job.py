@@ -24,6 +24,7 @@ from demur.inputs.arrays import Floats, Integers
 from demur.inputs.labels import Labels
 from demur.io.reading import open_tables
 from demur.labelling.ledger import SETUP, with_answers
+from demur.labelling.limits import LIKELY_CLASSES
 from demur.pipeline.options import TableOptions
 from demur.review.handout import Chosen, review_sheet, sample_sheet
 from demur.review.merged import Merged
@@ -32,16 +33,7 @@ from demur.review.returned import Returned, Returns
 from demur.review.sheet import SUGGESTION, label_texts, model_labels
 from demur.review.tables import Run, Unlabelled, holds_decisions
 from demur.review.unsettled import Disagreement
-from demur.web.job import (
-    LIKELY_CLASSES,
-    REPORT,
-    REST,
-    SECRET,
-    Deliverable,
-    ServedJob,
-    Status,
-    table_downloads,
-)
+from demur.web.job import REPORT, REST, SECRET, Deliverable, ServedJob, Status, table_downloads
 lazy from demur.report import page
 
 TABLE = "table"
@@ -236,7 +228,6 @@ class TableJob(ServedJob):
     def export(
         self, output: FilePath, report: FilePath | None = None, rest: FilePath | None = None
     ) -> Summarised:
-
         if report is not None:
             page.check_report_path(report, [output])
         merged = self._merged(output, rest)

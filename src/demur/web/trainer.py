@@ -70,7 +70,6 @@ class Trainer:
 
 
 def _plan_rounds(path: str) -> None:
-
     # Libraries print too, so the replies get a channel of their own.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
