@@ -1,6 +1,7 @@
 """From a pool's file to its labels, through the command."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -155,14 +156,33 @@ def test_a_rehearsal_keeps_the_answers_from_the_learner():
     assert "blank in 1 row" in run("rehearse pool.csv --alpha 5%", 2)
 
 
-def test_answer_and_status_need_no_pool_and_no_learner():
-    save(first_round(), "back.csv")
+def test_answer_and_status_need_no_pool():
+    rows = first_round()
     Path("pool.csv").unlink()
-    code = "import demur, sys; demur.campaign_answer_file('job.demur', 'back.csv'); "
-    code += "print(demur.campaign_status_file('job.demur').summary.asked, 'sklearn' in sys.modules)"
+    answer(rows)
+    assert data("status job.demur")["asked"] == len(rows)
+
+
+TRAINING_NOTHING = """
+import sys, demur
+from demur.web.opening import open_job
+from demur.web.server import Server
+demur.campaign_answer_file("early.demur", "back.csv")
+print(demur.campaign_next_file("early.demur", "rest.csv").rows)
+print(demur.campaign_status_file("job.demur").summary.certified)
+print(demur.campaign_export_file("job.demur", "labels.csv").unlabelled)
+print(open_job("job.demur", {}).status().is_done)
+print(*{"sklearn", "scipy.stats"} & sys.modules.keys())
+"""
+
+
+def test_commands_that_train_nothing_do_not_wait_for_the_learners_imports():
+    save((rows := first_round())[:5], "back.csv")
+    shutil.copy("job.demur", "early.demur")
+    finish()
     env = os.environ | {"PYTHONPATH": str(Path(demur.__file__).parents[1])}
-    said = subprocess.check_output([sys.executable, "-c", code], text=True, env=env)
-    assert said.split() == [str(len(read("back.csv"))), "False"]
+    said = subprocess.check_output([sys.executable, "-c", TRAINING_NOTHING], text=True, env=env)
+    assert said.split() == [str(len(rows) - 5), "True", "0", "True"]
 
 
 def test_the_demo_leaves_a_pool_that_people_can_label():

@@ -133,6 +133,8 @@ def test_a_frame_is_given_again():
 KILLED = """
 import json, os, pathlib, shutil, signal, sqlite3, sys
 from demur.cli import main
+from tests.labelling.pools import lighten_learner
+lighten_learner()
 moments = []
 def moment(statement):
     if not statement.lstrip().startswith(("SELECT", "--")) and statement[:20] != moment.last:
@@ -157,7 +159,8 @@ for line in json.loads(sys.argv[1]):
 def killed(*lines):
     """Run commands in a copy of this folder, and return the folder as it was at each moment."""
     shutil.copytree(".", "moments/last", ignore=shutil.ignore_patterns("moments"))
-    env = os.environ | {"PYTHONPATH": str(Path(demur.__file__).parents[1])}
+    folders = Path(demur.__file__).parents[1], Path(__file__).parents[2]
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     command = [sys.executable, "-c", KILLED, json.dumps(lines)]
     assert subprocess.run(command, cwd="moments/last", env=env, check=False).returncode == -9
     return sorted(Path("moments").iterdir())

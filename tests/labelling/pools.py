@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 
 import demur
+from demur.labelling import members
 from demur.labelling.learner import Assessment
 from demur.labelling.records import Freeze, Round, Stratum
 
@@ -23,6 +24,11 @@ def model_outputs(rows=1000, seed=0, sure_and_wrong=0.0):
     wrong = random.random(rows) > confidence
     wrong[np.argsort(-confidence)[: int(sure_and_wrong * rows)]] = True
     return {"predicted": predicted, "scores": confidence}, (predicted + wrong) % 200
+
+
+def lighten_learner(patch=setattr):
+    """Leave out its trees and its network, which take most of a small round's time."""
+    patch(members, "FEWEST_ROWS", 10**9)
 
 
 def until(campaign, y, phase):

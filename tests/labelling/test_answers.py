@@ -46,6 +46,7 @@ def test_a_skipped_audit_row_is_asked_until_it_is_answered():
     assert (labelled.label[audit[0]], labelled.summary.cannot_tell) == ("cannot tell", 1)
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_the_model_never_answers_cannot_tell_and_such_rows_count_as_its_errors():
     X, y = blobs(spread=0.2)
     said = np.where(y == 2, "cannot tell", y.astype(str))
@@ -189,6 +190,14 @@ def test_letter_case_parts_only_a_programs_single_letters():
     assert classes_after(["a", " A "], typed=True) == ("a",)
 
 
+def test_too_many_classes_are_refused_and_none_is_kept(monkeypatch):
+    monkeypatch.setattr("demur.labelling.ledger.MOST_CLASSES", 2000)
+    campaign = demur.Campaign(alpha=0.1, features=range(2001))
+    with pytest.raises(InputError, match="over 2,000 different labels"):
+        campaign.answer(range(2001), [f"class {row}" for row in range(2001)])
+    assert campaign.summary.asked == 0
+
+
 def test_a_doubted_audit_answer_that_is_taken_back_still_counts():
     campaign = small(second_opinions=True)
     campaign.answer(range(10, 20), [0] * 9 + [1], reviewer="a")
@@ -216,6 +225,7 @@ def test_a_generator_that_leaves_a_row_out_keeps_none_of_its_labels():
 
 
 @pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.usefixtures("light_learner")
 def test_threads_may_answer_one_campaign_at_once(is_saved, tmp_path):
     campaign = demur.Campaign(
         alpha=0.1, features=range(300), path=tmp_path / "job" if is_saved else None
@@ -257,6 +267,7 @@ def test_pandas_labels_of_other_rows_are_refused():
         ({"alpha": {"highh": 0.1, "*": 0.2}, "by": "class"}, "names 'highh'"),
     ],
 )
+@pytest.mark.usefixtures("light_learner")
 def test_answers_in_other_terms_than_the_setup_are_pointed_out(options, doubt):
     campaign = demur.Campaign(features=range(400), **options)
     campaign.answer(rows := campaign.next(), np.where(rows < 200, "low", "high"))

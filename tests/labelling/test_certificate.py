@@ -12,7 +12,7 @@ from scipy.stats import binom
 import demur
 from demur.labelling import certificate, schedule
 from demur.labelling.shares import most_marked
-from tests.labelling.pools import Follower, blobs, frozen, model_outputs, until
+from tests.labelling.pools import Follower, blobs, frozen, lighten_learner, model_outputs, until
 from tests.reference import campaign as reference
 
 
@@ -71,22 +71,22 @@ def failure_rate(y, audited, **options):
 
 
 # The order starts at the left, so the errors on the right are those that the model is sure of.
-POOL = np.array([0, 0, 1, 0, 0, 1, 1, 0, 1, 1])
-LEVELS = {"alpha": Fraction(1, 5), "delta": Fraction(1, 5)}
+POOL = np.array([0, 1, 0, 1, 1, 0, 1, 1])
+LEVELS = {"alpha": Fraction(1, 4), "delta": Fraction(1, 4)}
 
 
 @pytest.mark.usefixtures("row_by_row")
 class TestEveryAudit:
     def test_the_coin_spends_exactly_delta(self):
-        c, chance = reference.allowed_errors(10, 4, 2, LEVELS["delta"])
+        c, chance = reference.allowed_errors(8, 4, 2, LEVELS["delta"])
         strict, lax = (failure_rate(POOL, 4, coin=coin, **LEVELS) for coin in (1.0, 0.0))
-        assert strict == reference.failure(c, 10, 4, 2) <= LEVELS["delta"] < lax
+        assert strict == reference.failure(c, 8, 4, 2) <= LEVELS["delta"] < lax
         assert (1 - chance) * strict + chance * lax == LEVELS["delta"]
 
     @pytest.mark.parametrize("seed", range(3))
     def test_no_pool_fails_more_often(self, seed):
         random = np.random.default_rng(seed)
-        y, learner = (random.random(9) < 0.6).astype(int), Follower(random.random(9))
+        y, learner = (random.random(8) < 0.6).astype(int), Follower(random.random(8))
         levels = {"alpha": Fraction(1, 4), "delta": Fraction(2, 5)}
         assert failure_rate(y, 5, learner=learner, **levels) <= levels["delta"]
 
@@ -104,15 +104,17 @@ class TestEveryAudit:
             def assess(self, ledger, label, *others):
                 return super().assess(ledger, ledger.label, *others)
 
-        assert failure_rate(POOL, 4, learner=Peeking(np.zeros(10)), **LEVELS) > LEVELS["delta"]
+        assert failure_rate(POOL, 4, learner=Peeking(np.zeros(8)), **LEVELS) > LEVELS["delta"]
 
 
-def test_the_learners_order_is_the_same_whichever_audited_rows_are_wrong():
+def test_the_learners_order_is_the_same_whichever_audited_rows_are_wrong(monkeypatch):
     X, y = blobs(spread=0.6)
     orders = []
     for wrong, label in ((slice(0, 30), "new"), (slice(-30, None), "cannot tell")):
         campaign = demur.Campaign(alpha=0.08, features=X)
-        audit = until(campaign, y, "audit")
+        with monkeypatch.context() as until_the_audit:
+            lighten_learner(until_the_audit.setattr)
+            audit = until(campaign, y, "audit")
         answers = campaign.ledger.classes.decode(campaign.ledger.freeze.label[audit]).astype(object)
         answers[wrong] = label
         campaign.answer(audit, answers)
@@ -122,6 +124,7 @@ def test_the_learners_order_is_the_same_whichever_audited_rows_are_wrong():
     assert orders[0] == orders[1]
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_a_model_that_is_sure_and_wrong_fails_as_often_as_allowed_and_no_more():
     outputs, y = model_outputs(400, sure_and_wrong=0.15)
     runs, failures = 150, 0
@@ -131,6 +134,7 @@ def test_a_model_that_is_sure_and_wrong_fails_as_often_as_allowed_and_no_more():
     assert binom.ppf(0.001, runs, 0.2) < failures <= binom.ppf(0.995, runs, 0.3)
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_segments_share_the_chance_of_failure():
     outputs, y = model_outputs(600, sure_and_wrong=0.15)
     site, runs, failures = np.arange(600) % 3, 80, 0

@@ -21,7 +21,7 @@ from sklearn.svm import LinearSVC
 
 import demur
 from demur import InputError
-from tests.labelling.pools import blobs, model_outputs, until
+from tests.labelling.pools import blobs, lighten_learner, model_outputs, until
 
 ROWS = 600
 RANDOM = np.random.default_rng(0)
@@ -87,15 +87,22 @@ POOLS = {
 }
 
 
-@pytest.mark.parametrize("pool", POOLS.values(), ids=POOLS)
-def test_a_pool_is_learnt_and_its_model_labels_later_rows(pool):
-    labelled = finish(**pool)
+# The other pools differ from these in how they are read, and not in the models that they get.
+WHOLE_LEARNER = "numbers", "pandas", "embeddings", "two models", "everything"
+
+
+@pytest.mark.parametrize("kind", POOLS)
+def test_a_pool_is_learnt_and_its_model_labels_later_rows(kind, monkeypatch):
+    if kind not in WHOLE_LEARNER:
+        lighten_learner(monkeypatch.setattr)
+    labelled = finish(**(pool := POOLS[kind]))
     assert labelled.summary.asked < 0.7 * ROWS
     assert (labelled.label != Y).mean() <= 0.06
     assert (labelled.estimator.predict(**pool) == Y).mean() > 0.9
     assert np.allclose(labelled.estimator.predict_proba(**pool).sum(axis=1), 1)
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_later_rows_are_matched_by_name_and_refused_without_the_pools_columns():
     frame = pd.DataFrame(TABLE)
     model = finish(features=frame).estimator
@@ -113,10 +120,10 @@ def test_a_tiny_pool_is_read_whole(rows, part):
     assert finish(Y[:rows], alpha=0.01, **{part: pool}).asked.all()
 
 
-@pytest.mark.parametrize("pool", [{"features": np.ones((300, 2))}, {"texts": [""] * 300}])
-@pytest.mark.parametrize("y", [Y[:300], np.zeros(300, int), np.full(300, "cannot tell")])
+@pytest.mark.parametrize("pool", [{"features": np.ones((100, 2))}, {"texts": [""] * 100}])
+@pytest.mark.parametrize("y", [Y[:100], np.zeros(100, int), np.full(100, "cannot tell")])
 def test_a_pool_with_nothing_to_learn_still_ends(pool, y):
-    assert (finish(y, **pool, confidence=0.999).label != y).sum() <= 15
+    assert (finish(y, **pool, confidence=0.999).label != y).sum() <= 5
 
 
 def test_useless_features_leave_a_good_models_labels_and_order_alone():
@@ -156,6 +163,7 @@ def test_a_sentence_model_labels_by_the_class_names_alone(tmp_path):
     assert model.predict(["I want my money returned"]).tolist() == ["refund"]
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_known_labels_are_delivered_and_never_asked_however_they_were_chosen():
     known = np.where((Y == 0) | (X[:, 0] < -0.9), Y, None)
     given = {row: label for row, label in enumerate(known) if label is not None}
@@ -165,6 +173,7 @@ def test_known_labels_are_delivered_and_never_asked_however_they_were_chosen():
     assert finish(features=X, known=Y).summary.asked == 0
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_a_class_that_was_not_listed_is_learnt():
     labelled = finish(NAMES[Y], features=X, classes=NAMES[:2])
     assert (labelled.label[~labelled.asked] == "refund").sum() > 100
@@ -194,11 +203,13 @@ def test_any_classifier_can_be_the_learner(estimator, pool):
     ).mean() > 0.8
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_a_classifier_that_needs_more_rows_is_stood_in_for():
     with pytest.warns(demur.DemurWarning, match="built-in learner chose"):
         assert finish(features=X, estimator=KNeighborsClassifier(30)).summary.asked < 0.7 * ROWS
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_later_outputs_are_matched_to_their_models_by_name():
     model = finish(predicted={"poor": Y[::-1], "good": Y}).estimator
     assert (model.predict(predicted={"good": Y, "poor": Y[::-1]}) == Y).all()
@@ -210,6 +221,7 @@ def test_a_classifier_that_takes_the_pool_as_it_is_comes_back_trained():
     assert (type(model), model.classes_.tolist()) == (LogisticRegression, NAMES.tolist())
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_each_segment_and_group_has_its_own_budget():
     outputs, y = model_outputs(4000)
     site = np.where(np.arange(4000) < 30, "tiny", np.where(np.arange(4000) % 2, "north", None))
@@ -226,6 +238,7 @@ def test_each_segment_and_group_has_its_own_budget():
 
 
 @pytest.mark.parametrize("part", ["scores", "features"])
+@pytest.mark.usefixtures("light_learner")
 def test_a_recall_is_reached_and_every_positive_was_read(part):
     random = np.random.default_rng(1)
     y = np.where(random.random(3000) < 0.1, "relevant", "other")
@@ -239,6 +252,7 @@ def test_a_recall_is_reached_and_every_positive_was_read(part):
     assert "at least 90% of the rows" in labelled.summary.guarantee.sentence
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_a_recall_with_no_positive_reads_nearly_all():
     campaign = demur.Campaign(recall=0.9, positive=1, features=X)
     assert campaign.run(lambda rows: 0 * rows).summary.asked >= 0.95 * ROWS

@@ -28,6 +28,7 @@ def path(tmp_path):
     return tmp_path / "job.demur"
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_resuming_before_every_step_gives_what_one_run_in_memory_does(path):
     pool = {"alpha": 0.02, "features": X, "texts": TEXTS[::-1], "classes": [0, 1, 2]}
     whole = demur.Campaign(**pool).run(lambda rows: Y[rows])
@@ -78,6 +79,7 @@ def test_two_that_plan_at_once_draw_one_audit(path):
     assert other.next().tolist() == audit.tolist()
 
 
+@pytest.mark.usefixtures("light_learner")
 def test_a_result_and_its_model_can_be_pickled(path):
     labelled = demur.Campaign(alpha=0.05, texts=TEXTS, path=path).run(lambda rows: Y[rows])
     again = pickle.loads(pickle.dumps(labelled))
@@ -105,10 +107,10 @@ def test_a_kill_loses_no_saved_answer_and_draws_no_second_audit(path):
     outputs, y = model_outputs(600)
     whole = demur.Campaign(alpha=0.05, **outputs).run(lambda rows: y[rows])
     saved, root = [], Path(__file__).parents[2]
-    for pause in (0, 0.002, 0.01):
+    for pause in (0, 0.005):
         command = [sys.executable, "-c", WORKER, path]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=root) as worker:
-            lines = [worker.stdout.readline() for _ in range(whole.summary.asked // 4)]
+            lines = [worker.stdout.readline() for _ in range(whole.summary.asked // 3)]
             time.sleep(pause)
             worker.kill()
             saved += [int(line) for line in [*lines, *worker.stdout][1:] if line]

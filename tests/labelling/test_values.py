@@ -40,12 +40,12 @@ def test_answers_are_delivered_and_every_other_row_keeps_the_models_value():
 
 
 def test_every_audit_asks_the_rows_that_the_reference_does_and_fails_as_often():
-    rows, audited, budget, delta = 10, 4, 2, 0.3
-    wrong, said = {3, 5, 6, 8, 9}, np.arange(100.0, 100 + rows)
+    rows, audited, budget, delta = 8, 4, 2, 0.3
+    wrong, said = {1, 3, 4, 6, 7}, np.arange(100.0, 100 + rows)
     truth = said + np.where(np.isin(range(rows), [*wrong]), 3, 0.5)
     allowed, failures = reference.allowed_errors(rows, audited, budget, delta)[0], []
     for audit in combinations(range(rows), audited):
-        campaign = frozen(rows, audit, delta=delta, alpha=0.2, values=said, within=1)
+        campaign = frozen(rows, audit, delta=delta, alpha=0.25, values=said, within=1)
         campaign._learner.prior = 1e6 * campaign._learner.prior  # an order that does not adapt
         labelled = campaign.run(truth.take)
         expected = reference.review(range(rows), {*audit}, wrong, allowed, budget)
@@ -54,6 +54,7 @@ def test_every_audit_asks_the_rows_that_the_reference_does_and_fails_as_often():
     assert np.mean(failures) == float(reference.failure(allowed, rows, audited, budget)) > 0
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_a_model_that_is_sure_and_wrong_fails_no_more_often_than_allowed():
     pool, truth = codes(300, sure_and_wrong=0.15)
     runs = (demur.Campaign(alpha=0.05, confidence=0.8, seed=seed, **pool) for seed in range(40))
@@ -61,6 +62,7 @@ def test_a_model_that_is_sure_and_wrong_fails_no_more_often_than_allowed():
     assert 0 < failures <= binom.ppf(0.999, 40, 0.2)
 
 
+@pytest.mark.usefixtures("few_rounds")
 def test_review_learns_nothing_from_which_audited_values_are_wrong():
     pool, truth = codes(800)
     pool["features"] = np.random.default_rng(1).normal(size=800)
@@ -77,6 +79,7 @@ def test_review_learns_nothing_from_which_audited_values_are_wrong():
 
 
 @pytest.mark.parametrize("helper", ["features", "texts", "another model"])
+@pytest.mark.usefixtures("light_learner")
 def test_what_tells_the_wrong_values_saves_labels(helper):
     said = np.arange(1000) + 0.5
     is_wrong = np.random.default_rng(0).random(1000) < 0.2

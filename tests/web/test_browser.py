@@ -87,7 +87,8 @@ def labels(path=ANSWERS):
 
 def check_looks(page):
     """It passes axe-core, and fits a narrow screen."""
-    results = Axe().run(page)
+    is_loaded = page.evaluate("'axe' in window")  # which takes longer than a check
+    results = (Axe("0") if is_loaded else Axe()).run(page)
     assert not results.violations_count, results.generate_report()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
@@ -202,18 +203,19 @@ def test_lost_connections_reloads_and_two_tabs_lose_and_double_nothing(browser):
     assert len(entries(ANSWERS)) == 4
 
 
-def test_images_sounds_long_texts_and_a_break(browser):
+def test_images_sounds_markup_long_texts_and_a_break(browser):
     write_media(Path("media"))
-    write_decisions(
-        photo="ramp.png", call="tone.wav", lost="gone.png", text="A long text. " * 500 + "x" * 300
-    )
+    text = MARKUP + "A long text. " * 500 + "x" * 300
+    marked = {"<i>name</i>": "</dd><h1>"}
+    write_decisions(photo="ramp.png", call="tone.wav", lost="gone.png", text=text, **marked)
     with served(open_job("decisions.csv", {}), "media") as server:
         browser.clock.install()
         page = enter(browser, server.reviewers_link)
         expect(page.locator("#row img")).to_have_js_property("naturalWidth", 64)
         expect(page.locator("#row img")).to_be_in_viewport(ratio=1)
         expect(page.locator("#row audio")).to_have_js_property("duration", 5)
-        expect(page.locator("#row")).to_contain_text("gone.png is not in the folder")
+        for text in "gone.png is not in the folder", MARKUP, "<i>name</i>", "</dd><h1>":
+            expect(page.locator("#row")).to_contain_text(text)
         page.locator("audio").evaluate("sound => { sound.loop = true; return sound.play(); }")
         page.keyboard.press("Space")
         expect(page.locator("#row audio")).to_have_js_property("paused", True)
@@ -227,6 +229,8 @@ def test_images_sounds_long_texts_and_a_break(browser):
         page.keyboard.press("Enter")
         expect(page.locator("#work")).to_be_visible()
         give(page, "1", 1)
+        page.keyboard.type("<")
+        expect(page.locator("#answers")).to_contain_text(MARKUP)
 
 
 def test_the_leads_view_and_that_text_stays_text(browser):
@@ -279,13 +283,16 @@ def test_a_campaign_with_second_opinions_a_tie_and_a_ruling_by_keyboard(browser,
     truth = write_scored_campaign(120, alpha=0.1, second_opinions=True)
 
     def work(page, slip=0):
-        """Answer all that there is, and tell whether the campaign is done."""
+        """Answer one row by key and the others as the page would, and tell whether it is done."""
         page.reload()
         page.locator("main > :visible").wait_for()
-        while page.is_visible("#work"):
+        if page.is_visible("#work"):
             label = PETS.index(truth[int(page.locator("#row dd").first.inner_text())]) + slip
             give(page, str(label % 3 + 1), int(page.inner_text("#count").split()[0]) + 1)
-            slip = 0
+            own = Reviewer(server.reviewers_link, "A" if page is a else "B")
+            own.work(truth, until=lambda: not (own.row or own.next()))
+            page.reload()
+            page.locator("main > :visible").wait_for()
         return page.is_visible("#finished")
 
     with served(campaign_job()) as server, chromium.new_context() as elsewhere:
@@ -305,17 +312,6 @@ def test_a_campaign_with_second_opinions_a_tie_and_a_ruling_by_keyboard(browser,
         expect(lead.locator("#conflicts-card")).to_be_hidden()
         assert any(work(page) for page in [a, b] * 20)
         expect(lead.get_by_role("heading", name="The certificate holds")).to_be_visible()
-
-
-def test_markup_in_a_row_stays_text(browser):
-    write_decisions(text=MARKUP, **{"<i>name</i>": "</dd><h1>"})
-    with served(open_job("decisions.csv", {})) as server:
-        page = enter(browser, server.reviewers_link)
-        for text in MARKUP, "<i>name</i>", "</dd><h1>":
-            expect(page.locator("#row")).to_contain_text(text)
-        give(page, "1", 1)
-        page.keyboard.type("<")
-        expect(page.locator("#answers")).to_contain_text(MARKUP)
 
 
 def test_an_open_value_is_confirmed_edited_or_typed(browser):

@@ -18,8 +18,11 @@ import polars as pl
 import pytest
 
 import demur
+from demur.answers.store import AnswerStore
+from demur.labelling.ledger import Ledger
 from demur.web.opening import open_job
 from demur.web.trainer import Trainer
+from tests.labelling.pools import model_outputs
 from tests.web.jobs import (
     INTENTS,
     PETS,
@@ -35,7 +38,7 @@ from tests.web.jobs import (
 
 
 def ledger_of(path="job.demur"):
-    return demur.open_campaign(path).campaign.ledger
+    return Ledger(AnswerStore(path))
 
 
 def test_reviewers_label_until_the_certificate_holds():
@@ -109,7 +112,7 @@ def test_rounds_are_planned_ahead_but_the_audit_is_waited_for():
 
 @pytest.mark.parametrize("sight", ["none", "link", "browser", "name", "visit"])
 def test_only_a_blind_correction_withdraws_an_error_of_the_audit(sight):
-    truth = write_campaign()
+    truth = write_campaign(200, alpha=0.1)
     campaign = demur.open_campaign("job.demur").campaign
     while len(rows := campaign.next()) and not campaign.ledger.freeze:
         campaign.answer(rows, [truth[row] for row in rows])
@@ -130,7 +133,7 @@ def test_only_a_blind_correction_withdraws_an_error_of_the_audit(sight):
 
 
 def test_one_reviewer_alone_cannot_give_second_opinions():
-    truth = write_scored_campaign(400, second_opinions=True)
+    truth = write_scored_campaign(150, alpha=0.1, second_opinions=True)
     with served(campaign_job()) as server:
         first, second = (Reviewer(server.reviewers_link, name) for name in "AB")
         first.work(truth, until=lambda: not (first.row or first.next()))
@@ -169,7 +172,7 @@ def test_a_campaign_keeps_its_own_settings():
 
 
 def test_a_sheet_and_the_page_share_a_round():
-    truth = write_campaign()
+    truth = write_campaign(200, alpha=0.1)
     with served(campaign_job()) as server:
         demur.campaign_next_file("job.demur", "round.csv")
         sheet = (whole := pl.read_csv("round.csv")).head(len(whole) // 2)
@@ -185,7 +188,7 @@ def test_a_sheet_and_the_page_share_a_round():
 
 
 def test_nothing_that_a_reviewer_gets_tells_the_phase_or_the_models_label():
-    truth = write_scored_campaign(300, INTENTS[:12])
+    truth = write_scored_campaign(200, INTENTS[:12], alpha=0.1)
     with served(campaign_job()) as server:
         reviewer, rows, setups = Reviewer(server.reviewers_link), {}, []
         reviewer.next()
@@ -306,7 +309,11 @@ class Unlucky(Reviewer):
 
 
 def test_twenty_reviewers_and_a_killed_server_lose_and_double_no_answer():
-    truth = write_campaign(3000, alpha=0.02)
+    outputs, truth = model_outputs(600)  # whose rounds are quick to plan
+    pool = {"id": range(600), "predicted": outputs["predicted"], "confidence": outputs["scores"]}
+    pl.DataFrame(pool).write_csv("pool.csv")
+    demur.campaign_start_file("pool.csv", "job.demur", alpha=0.05, classes=range(200))
+    truth = [*map(str, truth)]
     with closing(Command("job.demur")) as server, ThreadPoolExecutor(20) as pool:
         team = [Unlucky(server.reviewers_link, f"reviewer {at}") for at in range(20)]
         stop = threading.Event()
@@ -324,7 +331,7 @@ def test_twenty_reviewers_and_a_killed_server_lose_and_double_no_answer():
             stop.set()
     ledger = ledger_of()
     stored = [
-        (row, each.answer.reviewer, PETS[each.answer.label])
+        (row, each.answer.reviewer, str(each.answer.label))
         for row, own in entries("job.demur").items()
         for each in own
     ]
