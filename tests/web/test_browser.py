@@ -203,19 +203,18 @@ def test_lost_connections_reloads_and_two_tabs_lose_and_double_nothing(browser):
     assert len(entries(ANSWERS)) == 4
 
 
-def test_images_sounds_markup_long_texts_and_a_break(browser):
+def test_images_sounds_long_texts_and_a_break(browser):
     write_media(Path("media"))
-    text = MARKUP + "A long text. " * 500 + "x" * 300
-    marked = {"<i>name</i>": "</dd><h1>"}
-    write_decisions(photo="ramp.png", call="tone.wav", lost="gone.png", text=text, **marked)
+    write_decisions(
+        photo="ramp.png", call="tone.wav", lost="gone.png", text="A long text. " * 500 + "x" * 300
+    )
     with served(open_job("decisions.csv", {}), "media") as server:
         browser.clock.install()
         page = enter(browser, server.reviewers_link)
         expect(page.locator("#row img")).to_have_js_property("naturalWidth", 64)
         expect(page.locator("#row img")).to_be_in_viewport(ratio=1)
         expect(page.locator("#row audio")).to_have_js_property("duration", 5)
-        for text in "gone.png is not in the folder", MARKUP, "<i>name</i>", "</dd><h1>":
-            expect(page.locator("#row")).to_contain_text(text)
+        expect(page.locator("#row")).to_contain_text("gone.png is not in the folder")
         page.locator("audio").evaluate("sound => { sound.loop = true; return sound.play(); }")
         page.keyboard.press("Space")
         expect(page.locator("#row audio")).to_have_js_property("paused", True)
@@ -229,8 +228,6 @@ def test_images_sounds_markup_long_texts_and_a_break(browser):
         page.keyboard.press("Enter")
         expect(page.locator("#work")).to_be_visible()
         give(page, "1", 1)
-        page.keyboard.type("<")
-        expect(page.locator("#answers")).to_contain_text(MARKUP)
 
 
 def test_the_leads_view_and_that_text_stays_text(browser):
@@ -282,36 +279,47 @@ def test_the_leads_view_and_that_text_stays_text(browser):
 def test_a_campaign_with_second_opinions_a_tie_and_a_ruling_by_keyboard(browser, chromium):
     truth = write_scored_campaign(120, alpha=0.1, second_opinions=True)
 
-    def work(page, slip=0):
-        """Answer one row by key and the others as the page would, and tell whether it is done."""
-        page.reload()
-        page.locator("main > :visible").wait_for()
-        if page.is_visible("#work"):
-            label = PETS.index(truth[int(page.locator("#row dd").first.inner_text())]) + slip
-            give(page, str(label % 3 + 1), int(page.inner_text("#count").split()[0]) + 1)
-            own = Reviewer(server.reviewers_link, "A" if page is a else "B")
-            own.work(truth, until=lambda: not (own.row or own.next()))
-            page.reload()
-            page.locator("main > :visible").wait_for()
-        return page.is_visible("#finished")
+    def work(name):
+        """Answer all that there is, as the page would, and tell whether the campaign is done."""
+        own = Reviewer(server.reviewers_link, name)
+        own.work(truth, until=lambda: not (own.row or own.next()))
+        return own.view["is_finished"]
+
+    def press(page, slip=0):
+        label = PETS.index(truth[int(page.locator("#row dd").first.inner_text())]) + slip
+        give(page, str(label % 3 + 1), 1)
 
     with served(campaign_job()) as server, chromium.new_context() as elsewhere:
-        a = enter(browser, server.reviewers_link)
-        assert not work(a)
+        press(a := enter(browser, server.reviewers_link))
+        assert not work("A")
+        a.reload()
         expect(a.get_by_text("If you work alone")).to_be_visible()
         check_looks(a)
         lead = elsewhere.new_page()
         lead.goto(server.lead_link + "progress")
         expect(lead.locator("#standing")).to_contain_text("One person cannot finish this")
-        b = enter(elsewhere, server.lead_link, "B")
-        assert not work(b, slip=1)
+        a.close()
+        press(b := enter(elsewhere, server.lead_link, "B"), slip=1)
+        assert not work("B")
         expect(lead.locator("#conflicts > li")).to_have_count(1)
         while not lead.evaluate("document.activeElement.matches('.ruling > button')"):
             lead.keyboard.press("Tab")
         lead.keyboard.press("Enter")
         expect(lead.locator("#conflicts-card")).to_be_hidden()
-        assert any(work(page) for page in [a, b] * 20)
+        b.close()
+        assert any(map(work, "AB" * 20))
         expect(lead.get_by_role("heading", name="The certificate holds")).to_be_visible()
+
+
+def test_markup_in_a_row_stays_text(browser):
+    write_decisions(text=MARKUP, **{"<i>name</i>": "</dd><h1>"})
+    with served(open_job("decisions.csv", {})) as server:
+        page = enter(browser, server.reviewers_link)
+        for text in MARKUP, "<i>name</i>", "</dd><h1>":
+            expect(page.locator("#row")).to_contain_text(text)
+        give(page, "1", 1)
+        page.keyboard.type("<")
+        expect(page.locator("#answers")).to_contain_text(MARKUP)
 
 
 def test_an_open_value_is_confirmed_edited_or_typed(browser):
