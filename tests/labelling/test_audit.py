@@ -36,3 +36,10 @@ def test_each_of_the_four_bounds_of_a_share_has_a_quarter_of_delta(monkeypatch):
     monkeypatch.setattr(shares, "most_marked", lambda *own: tails.append(own[-1]) or bound(*own))
     frozen(20, range(10), alpha=0.2, delta=0.2, confidence=0.8).run(lambda rows: 0 * rows)
     assert set(tails) == {0.05}
+
+
+def test_review_waits_for_the_audits_last_answer():
+    campaign = frozen(20, range(10), alpha=0.2, delta=0.2)
+    campaign.answer(range(9), [1] * 9)
+    campaign.plan_round()
+    assert (campaign.summary.phase, campaign.next().tolist()) == ("audit", [9])
