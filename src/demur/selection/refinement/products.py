@@ -68,9 +68,11 @@ def _add_to_rows(totals: Floats, values: Floats, weights: Floats, start: int, st
             of_a, of_b = weights[output, a], weights[output, a + 1]
             of_c, of_d = weights[output, a + 2], weights[output, a + 3]
             for row in each_sliced(start, stop):
-                first = outer(of_a, values[a, row]) + outer(of_b, values[b, row])
-                second = outer(of_c, values[c, row]) + outer(of_d, values[d, row])
-                totals[output, row] += first + second
+                terms = outer(of_a, values[a, row])
+                terms += outer(of_b, values[b, row])
+                terms += outer(of_c, values[c, row])
+                terms += outer(of_d, values[d, row])
+                totals[output, row] += terms
 
 
 def chosen_products(values: Floats, weights: Floats, chosen: Codes) -> Floats:
