@@ -76,10 +76,10 @@ def rounds():
     yield "pool", "start", "slowest round", "peak memory"
     for title, run, kind, rows in [
         ("{:,} × 16, a frame", in_python, "table", 2000),
-        ("{:,} × 16, by commands", by_commands, "table", 10_000),
+        ("{:,} × 16, by commands", by_commands, "table", 5000),
         ("{:,} texts", in_python, "texts", 20_000),
-        ("{:,} × 384, an array", in_python, "embeddings", 100_000),
-        ("{:,} open-ended values", in_python, "values", 500_000),
+        ("{:,} × 384, an array", in_python, "embeddings", 50_000),
+        ("{:,} open-ended values", in_python, "values", 200_000),
     ]:
         with ProcessPoolExecutor(1) as process:  # so that the peak memory is its own
             start, *later = process.submit(run, kind, scaled(rows)).result()

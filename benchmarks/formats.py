@@ -13,7 +13,7 @@ COPY = "import polars as pl; pl.scan_{0}('batch.{1}').sink_{0}('output.{1}')"
 CASES = {
     "CSV": (class_scores, 2_000_000, "csv"),
     "Parquet": (class_scores, 10_000_000, "parquet"),
-    "Parquet, label and confidence": (confidences, 50_000_000, "parquet"),
+    "Parquet, label and confidence": (confidences, 30_000_000, "parquet"),
     "JSON Lines, label–score pairs": (label_pairs, 300_000, "jsonl"),
     "JSON Lines, chat completions": (chat_replies, 100_000, "jsonl"),
 }

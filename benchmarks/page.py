@@ -85,7 +85,7 @@ def measure(browser, rows, others, answers):
 def next_row():
     yield "the learner is", "answers", "median", "longest"
     with in_new_folder(), sync_playwright() as playwright:
-        times = measure(launch_chromium(playwright), scaled(50_000), 19, scaled(300))
+        times = measure(launch_chromium(playwright), 100_000, scaled(19), scaled(300))
     for during, own in times.items():
         if own:
             yield during, len(own), f"{np.median(own):,.0f} ms", f"{max(own):,.0f} ms"

@@ -12,6 +12,7 @@ LEARNT = "letter", "dry_bean", "banking77_minilm", "banking77"
 FIXED = "stance_gpt4o", "misinfo_gpt4o", "imagenet_resnet152"
 TRAINING_SIZES = 1000, 2000, 4000, 6000
 DELTA, RECALL = 0.05, 0.95
+BUSCAR_ROWS = 20_000  # on a larger pool its tests take minutes
 
 
 class Model(Proxy):
@@ -99,22 +100,23 @@ def outcome(runs):
 
 def to_an_error():
     yield "pool", "rows", "alpha", "labels", "range", "missed", "BARGAIN"
-    for names, alpha, seeds, peer_seeds in (LEARNT, 0.02, 6, 4), (FIXED, 0.05, 20, 20):
+    for names, alpha, seeds, peer_seeds in (LEARNT, 0.02, 4, 2), (FIXED, 0.05, 10, 10):
         for name in names:
             ours = outcome(over_seeds(seeds, by_campaign, name, alpha))
             theirs = over_seeds(peer_seeds, by_bargain, name, alpha).mean(axis=0).min()
             yield name, f"{len(pool_of(name)[1]):,}", f"{alpha:.0%}", *ours, f"{theirs:,.0f}"
     rows = f"{len(arrays('pools/cifar10h')['y']):,}"
     for title, second_opinions in ("cifar10h", False), ("with second opinions", True):
-        runs = over_seeds(10, by_careless_reviewers, second_opinions, 0.03)
+        runs = over_seeds(6, by_careless_reviewers, second_opinions, 0.03)
         yield title, rows, "3%", *outcome(runs), ""
 
 
 def to_a_recall():
     yield "pool", "rows", "labels", "range", "missed", "buscarpy"
     for name in ("supg_onto", "supg_imagenet"):
-        ours = outcome(over_seeds(10, by_recall_campaign, name))
-        yield name, f"{len(pool_of(name)[1]):,}", *ours, f"{by_buscar(name):,}"
+        ours = outcome(over_seeds(6, by_recall_campaign, name))
+        rows = len(pool_of(name)[1])
+        yield name, f"{rows:,}", *ours, f"{by_buscar(name):,}" if rows <= BUSCAR_ROWS else ""
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def intervals_of(name, seed):
 def intervals():
     yield "table", "split", "with a scale", "CQR", "CV+"
     for name in "concrete", "community", "protein":
-        means = over_seeds(20, intervals_of, name).mean(axis=0)
+        means = over_seeds(10, intervals_of, name).mean(axis=0)
         yield name, *("{:.1%}, {:.2f} ({:.2f})".format(*own) for own in means)
 
 
@@ -142,7 +142,7 @@ def airfoil():
     """The covariate shift of Tibshirani, Barber, Candès and Ramdas (2019)."""
     rows = table("tables/airfoil.csv").to_numpy()
     rows[:, [0, 4]] = np.log(rows[:, [0, 4]])  # frequency and suction
-    trials = over_seeds(1000, tilted, rows[:, :-1], rows[:, -1])
+    trials = over_seeds(300, tilted, rows[:, :-1], rows[:, -1])
     published = {
         "no shift": "90.2%, 16.1",
         "shifted, no weights": "82.2%, 16.1",

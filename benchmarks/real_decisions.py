@@ -35,7 +35,7 @@ def accepted():
     yield "model", "alpha", "accepted (error)", "refined", "by class", "rule", "MAPIE's rule"
     for name, alpha in LEVELS.items():
         error, plain, *others = over_seeds(100, decided, name).mean(axis=0)
-        pairs = (plain, error), over_seeds(20, refined, name).mean(axis=0)
+        pairs = (plain, error), over_seeds(10, refined, name).mean(axis=0)
         yield (
             name,
             f"{alpha:.0%}",
