@@ -81,13 +81,3 @@ def write_batch(make, rows, path):
     getattr(stream, {".csv": "sink_csv", ".jsonl": "sink_ndjson"}.get(path.suffix, "sink_parquet"))(
         path
     )
-
-
-def write_awkward(folder, files, rows, classes, holdout_rows):
-    """Write a hold-out, and a folder of the same batch in each format."""
-    batch = class_scores(files * rows, 1, classes).drop("label")
-    for kind, method in [("csv", "csv"), ("parquet", "parquet"), ("jsonl", "ndjson")]:
-        (folder / kind).mkdir(parents=True)
-        for number, part in enumerate(batch.iter_slices(rows)):
-            getattr(part, f"write_{method}")(folder / kind / f"{number:04}.{kind}")
-    class_scores(holdout_rows, 0, classes).write_csv(folder / "holdout.csv")

@@ -31,15 +31,13 @@ def torchcp(module):
     return importlib.import_module(".".join(parts))
 
 
-def torchcp_sets(method, holdout, y, alpha, *, by=None, logits=False, randomize=False):
-    options = {"score_type": "softmax" if logits else "identity"}
+def torchcp_sets(method, holdout, y, alpha, *, by=None):
+    options = {"score_type": "identity"}
     name, settings = {
         "lac": ("LAC", {}),
         "margin": ("Margin", {}),
-        "aps": ("APS", {"randomized": randomize}),
-        "raps": ("RAPS", {"randomized": randomize, "penalty": 0.01, "kreg": 1}),
-        "saps": ("SAPS", {"randomized": randomize, "weight": 0.2}),
-        "top_k": ("TOPK", {"randomized": randomize}),
+        "aps": ("APS", {"randomized": False}),
+        "top_k": ("TOPK", {"randomized": False}),
     }[method]
     score = getattr(torchcp(f"classification.score.{name.lower()}"), name)(**options, **settings)
     if by is None:

@@ -70,17 +70,3 @@ class GivenPredictions(RegressorMixin, BaseEstimator):
 
     def predict(self, X):
         return X[:, self.column]
-
-
-class FreeRegressor(RegressorMixin, BaseEstimator):
-    """The first feature, plus an offset that varies between fits."""
-
-    def __init__(self, quantile=0.5):
-        self.quantile = quantile
-
-    def fit(self, X, y):
-        self.offset_, self.n_features_in_ = 2 * self.quantile - 1 + y[:50].mean() / 10, X.shape[1]
-        return self
-
-    def predict(self, X):
-        return X[:, 0] + self.offset_
