@@ -2,11 +2,13 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-lazy from scipy.special import bdtr
+
+from demur.base.laws import binomial
 
 
 def conformal_rank(rows: int, alpha: Fraction) -> int:
@@ -35,14 +37,12 @@ def conformal_ranks(
     distinct, places = np.unique(sizes, return_inverse=True)
     if risk is None:
         return np.array([conformal_rank(size, alpha) for size in distinct.tolist()])[places]
+    return np.array([_confident_rank(size, alpha, risk) for size in distinct.tolist()])[places]
 
-    too_low, enough = np.zeros_like(distinct), distinct + 1
-    while (unsettled := enough - too_low > 1).any():
-        rank = (too_low + enough) // 2
-        safe = bdtr(distinct - rank, distinct, float(alpha)) <= float(risk)
-        enough = np.where(unsettled & safe, rank, enough)
-        too_low = np.where(unsettled & ~safe, rank, too_low)
-    return enough[places]
+
+@lru_cache(4096)
+def _confident_rank(rows: int, alpha: Fraction, risk: Fraction) -> int:
+    return rows + 1 - binomial(rows, float(alpha)).rare_counts(float(risk))
 
 
 def rows_needed(alpha: Fraction | float, risk: Fraction | float | None = None) -> int:

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any, cast
 
 import numpy as np
-lazy from scipy.special import bdtr
 
 from demur.base.errors import InputError, warn
+from demur.base.laws import binomial
 from demur.base.levels import Level, checked_seed, exact_level, whole_number
 from demur.base.ranks import rows_needed
 from demur.base.text import Paragraphs, Summarised, Table, counted, percent
@@ -295,5 +295,5 @@ def _sizes(labels: Iterable[int] | None, fewest: float) -> list[int]:
 
 def _allowance(labels: int, level: Fraction, failure: float) -> Allowance:
     psp = math.floor(level * (labels + 1)) - 1
-    rule = int((bdtr(np.arange(psp + 2), labels, float(level)) <= failure).sum()) - 1
+    rule = min(binomial(labels, float(level)).rare_counts(failure), psp + 2) - 1
     return Allowance(labels, psp if psp >= 0 else None, rule if rule >= 0 else None)

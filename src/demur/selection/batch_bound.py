@@ -10,8 +10,8 @@ import math
 from functools import partial
 
 import numpy as np
-lazy from scipy.special import gammainccinv
 
+from demur.base.laws import gamma_quantile, log_gamma
 from demur.inputs.arrays import Floats, Integers
 
 CONFIDENCE = 0.9
@@ -21,8 +21,6 @@ ODDS_TIMES = np.array([1.05, 1.15, 1.4, 2, 4, 12])
 SHARES = 24
 # This share of the risk is that any stratum's evidence is large. The rest is that their sum is.
 RISK_OF_ANY = 0.2
-
-_log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
 def most_wrong(holdout: Integers, batch: Integers, errors: Integers, accepted: Integers) -> int:
@@ -41,7 +39,7 @@ def most_wrong(holdout: Integers, batch: Integers, errors: Integers, accepted: I
 
     each = math.log(strata / (RISK_OF_ANY * (1 - CONFIDENCE)))
     # The sum is at most that of independent exponentials.
-    together = gammainccinv(strata, (1 - RISK_OF_ANY) * (1 - CONFIDENCE))
+    together = gamma_quantile(int(strata), (1 - RISK_OF_ANY) * (1 - CONFIDENCE))
     evidence = np.append(0, each * np.arange(1, SHARES + 1) / SHARES)
     most = bound(evidence[1:])
     # However the evidence is shared out, the total is within this bound for any price of it.
@@ -55,12 +53,12 @@ def most_wrong(holdout: Integers, batch: Integers, errors: Integers, accepted: I
 def _most_at(n: Integers, m: Integers, errors: Integers, accepted: Integers, x: Floats) -> Integers:
     """Return, for strata × x, the most wrong batch rows that give no more evidence than x."""
     odds = (m / n)[..., None] * ODDS_TIMES
-    of_holdout = _log_gamma(n - errors + 1) - _log_gamma(n + 1)
-    start = of_holdout - _log_gamma(m + 1) + _log_gamma(n + m + 1) - math.log(len(ODDS_TIMES))
+    of_holdout = log_gamma(n - errors + 1) - log_gamma(n + 1)
+    start = of_holdout - log_gamma(m + 1) + log_gamma(n + m + 1) - math.log(len(ODDS_TIMES))
 
     def evidence(wrong: Integers) -> Floats:
         mixed = wrong[..., None] * np.log(odds) - (wrong + errors)[..., None] * np.log1p(odds)
-        drawn = _log_gamma(m - wrong + 1) - _log_gamma(n + m - errors - wrong + 1)
+        drawn = log_gamma(m - wrong + 1) - log_gamma(n + m - errors - wrong + 1)
         return np.asarray(np.logaddexp.reduce(mixed, axis=-1) + drawn + start)
 
     # Past the number that is expected, the evidence only rises.

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy.special import bdtr, bdtrc
 
+from demur.base.laws import binomial, binomial_tails
 from demur.base.ranks import rows_needed
 from demur.inputs.arrays import Codes, Floats, Integers, Mask
 from demur.inputs.factorize import tally
@@ -109,7 +109,7 @@ def past_ties(starts: list[Start], score: Floats, wrong: Mask, alpha: float) -> 
         tie = float(ranked[min(start.rank * len(score) // starts[-1].rank, len(score) - 1)])
         tied = wrong[score == tie]
         # A tie that is plainly too wrong may lie under a top that the pilot is too small to show.
-        if len(tied) < 2 or bdtrc(tied.sum() - 1, len(tied), alpha) < 0.05:
+        if len(tied) < 2 or binomial(len(tied), alpha).at_least(tied.sum()) < 0.05:
             moved.append(start)
         elif moved and moved[-1].tie == tie:
             moved[-1] = moved[-1]._replace(share=moved[-1].share + start.share)
@@ -171,7 +171,6 @@ def p_values(errors: Integers, rows: Integers, alpha: float, coin: float) -> Flo
     It is 1 where more than alpha of the rows are wrong.
     """
     found, hopeful = np.ones(len(rows)), errors <= alpha * rows
-    errors, rows = errors[hopeful], rows[hopeful]
-    fewer = np.where(errors > 0, bdtr(np.maximum(errors - 1, 0), rows, alpha), 0)
-    found[hopeful] = (1 - coin) * fewer + coin * bdtr(errors, rows, alpha)
+    fewer, as_many = binomial_tails(errors[hopeful], rows[hopeful], alpha)
+    found[hopeful] = fewer + coin * as_many
     return found
