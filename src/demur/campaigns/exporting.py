@@ -57,7 +57,7 @@ class Exported(Summarised):
         return own | self.summary.to_dict()
 
     def paragraphs(self) -> Paragraphs:
-        wrote = [f"Wrote {path}" for path in (self.output, self.report) if path]
+        wrote = [paths.wrote(path) for path in (self.output, self.report) if path]
         if self.summary.certified:
             return [*self.summary.paragraphs(), *wrote]
         text = (
@@ -219,7 +219,7 @@ class Predicted(Summarised):
             f"{counted(self.trained_on, 'label')}.",
             "This promises nothing: the certificate is about the pool's rows alone. For one about "
             "these rows, start a campaign on them.",
-            f"Wrote {self.output}",
+            paths.wrote(self.output),
         ]
 
 

@@ -54,6 +54,11 @@ def is_standard(path: object) -> bool:
     return isinstance(path, str) and path == STANDARD
 
 
+def wrote(output: str) -> str:
+    """Return a summary's words for where a table went."""
+    return f"Wrote {'to standard output' if is_standard(output) else output}"
+
+
 def is_pipe(path: FilePath) -> bool:
     """Tell standard input, a named pipe, or what a shell gives for <(command)."""
     name = os.fspath(path)

@@ -104,12 +104,12 @@ class Merged(Summarised):
         found = filter(None, [*self.alarms(), self.audited(), self.bound()])
         if self.is_holdout:
             details.append(f"{self.output} can serve as the hold-out of a later batch.")
-        return [answer, *found, *details, f"Wrote {_to(self.output)}"]
+        return [answer, *found, *details, paths.wrote(self.output)]
 
     def _of_sample(self) -> Paragraphs:
-        wrote = f"Wrote {_to(self.output)}: a hold-out of {counted(self.rows, 'labelled row')}."
+        wrote = f"{paths.wrote(self.output)}: a hold-out of {counted(self.rows, 'labelled row')}."
         if self.rest:
-            return [wrote, f"Wrote {_to(self.rest)}: the batch without those rows, to decide."]
+            return [wrote, f"{paths.wrote(self.rest)}: the batch without those rows, to decide."]
         hint = "Take those rows out of the batch before you decide it: {} does."
         return [wrote, message(hint, option("rest", "FILE"))]
 
@@ -208,7 +208,3 @@ class Merged(Summarised):
             same = "The run's alpha holds for them only if its hold-out was labelled that way too."
             parts.append(_ONE_PROTOCOL + same)
         return [*parts, *self.warnings]
-
-
-def _to(path: str) -> str:
-    return "to standard output" if paths.is_standard(path) else path
