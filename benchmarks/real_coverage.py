@@ -73,7 +73,7 @@ def intervals_of(name, seed):
 
 def intervals():
     yield "table", "split", "with a scale", "CQR", "CV+"
-    for name in "concrete", "community", "protein":
+    for name in "community", "protein":
         means = over_seeds(10, intervals_of, name).mean(axis=0)
         yield name, *("{:.1%}, {:.2f} ({:.2f})".format(*own) for own in means)
 

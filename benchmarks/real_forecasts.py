@@ -62,7 +62,6 @@ def bike():
 def series():
     yield "series", "demur", "statsforecast"
     yield [*competition("M3", "monthly", 12, 12)]
-    yield [*competition("Tourism", "quarterly", 4, 4)]
     yield bike()
 
 
