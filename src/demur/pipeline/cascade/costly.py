@@ -51,7 +51,8 @@ def places_among(ids: pl.Series, known: pl.Series) -> pl.Series:
 def refuse_unclear(ids: pl.Series, table: str) -> None:
     if ids.has_nulls():
         raise InputError(f"{table} has a row with no id.", "Each row needs an id of its own.")
-    if len(repeated := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
+    if ids.n_unique() < len(ids):
+        repeated = ids.filter(ids.is_duplicated()).unique(maintain_order=True)
         problem = f"{table} has the id {some(repeated)} more than once."
         raise InputError(problem, "Keep one row for each.")
 
@@ -89,7 +90,7 @@ def without_spare_labels(columns: ColumnRoles, options: TableOptions) -> ColumnR
 
 @dataclass(frozen=True)
 class CostlyRows:
-    """The usable answers of a table, whose blocks are each cut down to a label and a confidence."""
+    """The usable answers of a table, each a label and a confidence, in the order of their ids."""
 
     ids: pl.Series
     answers: Answers
@@ -107,7 +108,15 @@ class CostlyRows:
             blocks.append(own[own.given])
         refuse_unclear(known := pl.concat(ids), sources[0].name)
         labels, confidences = zip(*((own.label, own.confidence) for own in blocks), strict=True)
-        return cls(known, Answers(np.concatenate(labels), np.concatenate(confidences)))
+        answers, order = (
+            Answers(np.concatenate(labels), np.concatenate(confidences)),
+            known.arg_sort(),
+        )
+        return cls(known[order].rechunk(), answers[order.to_numpy()])
 
     def places(self, ids: pl.Series) -> Integers:
-        return places_among(ids, self.ids).fill_null(-1).to_numpy()
+        """Return where each id stands, or −1. `places_among` would hash all ids for each block."""
+        if self.ids.is_empty():
+            return np.full(len(ids), -1)
+        near = self.ids.search_sorted(ids).cast(pl.Int64).clip(upper_bound=len(self.ids) - 1)
+        return np.where(self.ids[near].eq_missing(ids), near, -1)
