@@ -183,3 +183,14 @@ def test_a_forgotten_segment_is_refused():
     assert rule.accepts(0, 1, None)
     with pytest.raises(demur.InputError, match="needs the row's segment"):
         rule.accepts(0, 1)
+
+
+def test_one_row_is_refused_a_percentage_where_the_holdout_had_shares():
+    def rule(scale):
+        return demur.Selector([0.9 * scale] * 99, ["a"] * 99, predicted=["a"] * 99).rule(0.05)
+
+    for label in ("a", " A"):
+        with pytest.raises(demur.InputError, match="divide it by 100"):
+            rule(1).accepts(label, 55)
+    assert rule(1).accepts("a", 1.001)
+    assert rule(100).accepts("a", 95)

@@ -163,4 +163,7 @@ def _stop_again(lost: sys.UnraisableHookArgs) -> None:
 def _doubt_level(alpha: Fraction | None) -> None:
     if alpha is not None and 2 * alpha >= 1:
         wrong, right = (f"{float(100 * share):g}%" for share in (alpha, 1 - alpha))
-        warn(f"--alpha {wrong} lets {wrong} be wrong. For {wrong} right, write --alpha {right}.")
+        meant = f"{wrong} right, write --alpha {right}"
+        if wrong == right:
+            meant = "half a percent, write --alpha 0.5%"
+        warn(f"--alpha {wrong} lets {wrong} be wrong. For {meant}.")

@@ -66,7 +66,7 @@ class Costs:
                 f"{of[self.best_for_rule].rule:,} in all."
             )
         rows = [(each.labels, each.psp, each.rule) for each in self.totals]
-        table = Table(["hold-out", "labels in all, by PSP", "by a rule"], rows, 0)
+        table = Table(["hold-out", "labels in all, for one batch", "for a rule"], rows, 0)
         return [advice, *([table] if rows else []), *self._campaign(alpha)]
 
     def _campaign(self, alpha: str) -> Paragraphs:

@@ -107,17 +107,17 @@ class Plan(Summarised):
             need = self.needs[0]
             return [
                 f"At an error of {percent(need.alpha)}, accepting anything takes at least "
-                f"{counted(need.psp, 'label')} for one batch (PSP), and {need.rule:,} {rule}. "
+                f"{counted(need.psp, 'label')} for one batch, and {need.rule:,} {rule}. "
                 "That is if the model gets every one of them right."
             ]
         psp, ruled = (sum(getattr(need, key) for need in self.needs) for key in ("psp", "rule"))
         text = (
             f"Accepting anything in each of the {len(self.needs):,} groups takes at least "
-            f"{psp:,} labels for one batch (PSP), and {ruled:,} {rule}. That is if the model gets "
+            f"{psp:,} labels for one batch, and {ruled:,} {rule}. That is if the model gets "
             "every one of them right, and each group has just its part."
         )
         named = ["group", "segment"][: 1 + any(need.segment is not None for need in self.needs)]
-        header = [*named, "alpha", "PSP needs", "rule needs"]
+        header = [*named, "alpha", "batch needs", "rule needs"]
         ranked = sorted(self.needs, key=lambda need: -(need.share or 0))
         names = ([group_title(need.group), segment_title(need.segment)] for need in ranked)
         rows: list[list[str | int | None]] = [
@@ -125,7 +125,7 @@ class Plan(Summarised):
             for own, need in zip(names, ranked, strict=True)
         ]
         if self.pilot_rows:
-            header += ["sample for PSP", "for a rule"]
+            header += ["sample for a batch", "for a rule"]
             text += " The last two columns give the random sample that would hold that many."
             for row, need in zip(rows, ranked, strict=True):
                 row += [
@@ -140,7 +140,7 @@ class Plan(Summarised):
         return [
             f"Going by the pilot's {counted(self.pilot_rows, self.unit)}, this much of a large "
             "batch would be accepted. It is an estimate, not a promise.",
-            Table(["labels", "PSP", "likely range", "rule", "likely range"], rows, 0),
+            Table(["labels", "one batch", "likely range", "rule", "likely range"], rows, 0),
         ]
 
     def _allowed(self) -> Paragraphs:
@@ -151,7 +151,7 @@ class Plan(Summarised):
             f"More labels leave room for errors. To accept every row{where}, the model may get "
             "about this many of the labelled ones wrong. With more, only its surer rows are "
             "accepted.",
-            Table(["labels", "errors for PSP", "errors for a rule"], rows, 0),
+            Table(["labels", "errors for one batch", "errors for a rule"], rows, 0),
             "How much is accepted depends on the model. Label a pilot of a few hundred random "
             "rows, and plan again with it.",
         ]

@@ -209,7 +209,8 @@ class Rule(Saveable, Summarised):
             What `decide` would say of that row.
 
         Raises:
-            InputError: If the rule was made with `refine`, or a segment is lacking or not wanted.
+            InputError: If the rule was made with `refine`, or a segment is lacking or not wanted,
+                or the score is a percentage where the hold-out's were from 0 to 1.
 
         Examples:
             >>> import demur
@@ -220,13 +221,16 @@ class Rule(Saveable, Summarised):
         """
         group_of, cutoffs_of = self._lookup
         try:
-            return cutoffs_of[segment][group_of[label]] < float(score)
+            cutoff, value = cutoffs_of[segment][group_of[label]], float(score)
         except KeyError, TypeError, ValueError:
             if self.format.logits:
                 return self._accepts_logits(label, score, unwrapped(segment))
             if self.format.unit == "document":
                 return self._accepts_document(label, score, unwrapped(segment))
             return self._accepts_unusual(*map(unwrapped, (label, score, segment)))
+        if value > 1:
+            self._refuse_percentage(value)
+        return value > cutoff
 
     def to_sql(
         self,
@@ -262,7 +266,7 @@ class Rule(Saveable, Summarised):
             >>> selector = demur.Selector([[0.9, 0.1]] * 99, [0] * 99)
             >>> rule = selector.rule(0.05)
             >>> rule.to_sql(dialect="sqlite")[:36]
-            '(CASE WHEN CAST("score" AS DOUBLE PR'
+            '(CASE WHEN CAST(`score` AS DOUBLE PR'
         """
         self._check_plain_score("to_sql")
         return rule_to_sql(self.holdout, self.cutoffs, label, score, segment, document, dialect)
@@ -309,6 +313,16 @@ class Rule(Saveable, Summarised):
                 return False
         return bool(self.procedure.accepted(placed).any())
 
+    def _refuse_percentage(self, score: float) -> None:
+        """One row shows no shift, and on this scale every row would be accepted."""
+        if 2 <= score <= 100 and self._has_shares:
+            problem = f"is {score:g}, but all of the hold-out's are from 0 to 1."
+            raise InputError.about("score", problem, "If it is a percentage, divide it by 100.")
+
+    @cached_property
+    def _has_shares(self) -> bool:
+        return bool(((self.holdout.score >= 0) & (self.holdout.score <= 1)).all())
+
     def _check_segment(self, segment: Hashable) -> None:
         is_segmented = self.holdout.strata.is_segmented
         if not is_segmented and segment not in (None, ...):
@@ -341,6 +355,7 @@ class Rule(Saveable, Summarised):
         except TypeError, ValueError:
             problem = f"accepts takes one label and one number, not {label!r} and {score!r}."
             raise InputError(problem) from None
+        self._refuse_percentage(value)
         group = group_of.get(self.format.classes.values[code]) if code >= 0 else None
         group = 0 if code >= 0 and not self.holdout.has_classes else group
         cutoffs = cutoffs_of.get(names.values[found] if names and found >= 0 else None)

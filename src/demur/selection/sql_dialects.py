@@ -85,7 +85,8 @@ _CHR = Dialect(partial(_joined, "CHR"))
 _GOOGLE = Dialect(_escaped, "`", text="CAST({0} AS STRING)")
 _NUMERAL = "'^[-+]?[0-9]+([.][0-9]*)?(e[-+]?[0-9]+)?$'"
 DIALECTS = {
-    "sqlite": Dialect(partial(_joined, "CHAR"), exact="{0} COLLATE BINARY"),
+    # SQLite takes a mistyped name in double quotes for a text.
+    "sqlite": Dialect(partial(_joined, "CHAR"), quote="`", exact="{0} COLLATE BINARY"),
     "postgresql": replace(
         _CHR,
         exact='{0} COLLATE "C"',
