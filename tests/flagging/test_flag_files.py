@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import demur
 from demur.cli import app
+from tests.reference.audits import exact_interval
 
 BOTH = {"precision": 0.9, "recall": 0.95}
 
@@ -101,6 +102,56 @@ def test_the_rows_between_are_reviewed_and_merged():
     between = EXPECTED.to_review
     assert labels.filter(between).equals(NEW["verdict"].filter(between))
     assert (labels == NEW["verdict"]).mean() > 0.98
+
+
+def audited(size, **targets):
+    demur.flag_file(HELD, BATCH, "out.csv", positive="fraud", **targets)
+    demur.review_file("out.csv", "sheet.csv", audit=size)
+    sheet, truth = pl.read_csv("sheet.csv"), dict(NEW["id", "verdict"].rows())
+    return sheet.with_columns(your_label=pl.col("id").replace_strict(truth))
+
+
+def merged(sheet, output="labels.csv"):
+    sheet.write_csv("back.csv")
+    return demur.merge_file("out.csv", "back.csv", output)
+
+
+@pytest.mark.parametrize("targets", [BOTH, {"precision": 0.9}, {"recall": 0.95}])
+def test_an_audit_keeps_flagged_and_cleared_rows_apart(targets):
+    result, labels = merged(audited(300, **targets)), pl.read_csv("labels.csv")
+    assert [own.kind for own in result.flag_audits] == ["flagged", "cleared"]
+    for own in result.flag_audits:
+        rows = labels.filter(f"demur_{own.kind}")
+        seen = rows.filter(demur_source="person")
+        wrong = (seen["demur_suggestion"] != seen["demur_final_label"]).sum()
+        assert (own.rows, own.audit.rows, own.audit.wrong) == (len(rows), len(seen), wrong)
+        interval = exact_interval(wrong, len(seen), 0.95)
+        assert (own.audit.low, own.audit.high) == pytest.approx(interval)
+        assert f"{wrong} of {len(seen)} {own.kind} rows" in " ".join(str(result).split())
+    assert not result.promise_broken
+
+
+def test_cleared_rows_do_not_hide_false_flags():
+    sheet = audited(300, **BOTH).with_columns(your_label=pl.lit("fine"))
+    with pytest.warns(demur.DemurWarning, match="The promise has broken"):
+        result = merged(sheet)
+    assert result.audit.high < 0.1
+    demur.write_report(result, "page.html")
+    for text in " ".join(str(result).split()), Path("page.html").read_text():
+        assert "flagged rows above the 10% aimed at" in text
+        assert "precision of 90% aims at 10% or less" in text
+        assert "the error among all cleared rows is from 0.0%" in text
+
+
+def test_deleted_audit_rows_widen_both_intervals():
+    sheet = audited(300, **BOTH)
+    whole, cut = merged(sheet), merged(sheet[20:], "fewer.csv")
+    for one, other in zip(whole.flag_audits, cut.flag_audits, strict=True):
+        assert other.audit.low <= one.audit.low < one.audit.high < other.audit.high
+
+
+def test_an_audit_with_no_flag_says_so():
+    assert "it drew no flagged row" in str(merged(audited(1, **BOTH)))
 
 
 def test_anomalies_numbers_and_weights_on_files():

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import openpyxl
@@ -58,6 +59,18 @@ def test_an_audit_whose_rows_were_all_deleted_still_counts(rows):
     assert (audit.rows, audit.answered, audit.low, audit.high) == (60, 0, 0, 1)
 
 
+def test_an_unfilled_sheet_is_named_first(rows):
+    merged = demur.merge_file("decisions.csv", "review.xlsx", "labels.csv")
+    assert merged.paragraphs()[0] == "review.xlsx has no answers. Was it saved?"
+    assert "at most" not in str(merged)
+    both = demur.merge_file("decisions.csv", [save(rows), "review.xlsx"], "labels.csv")
+    assert both.unanswered == ["review.xlsx"]
+    demur.write_report(both, "page.html")
+    page = Path("page.html").read_text()
+    assert "review.xlsx has no answers" in page
+    assert re.search(r"<h1[^>]*>With 95% confidence, at most [\d.]+% of 400 labels", page)
+
+
 def test_an_audit_above_alpha_says_so(rows):
     assert not merge(rows).promise_broken
     Path("labels.csv").unlink()
@@ -115,7 +128,7 @@ def test_a_workbook_of_another_run_is_refused(rows):
     text("decisions.csv").reverse().write_csv("decisions.csv")
     refused(rows, "sorted or edited since")
     demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.05)
-    refused(rows, "from another run")
+    refused(rows, "(?s)from another run.*repeat the first .*brings it back")
     demur.decide_file("holdout.csv", "batch.csv", "decisions.csv", alpha=0.1)
     assert merge(rows).unlabelled == 0
 

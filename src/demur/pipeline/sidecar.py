@@ -31,7 +31,7 @@ class Sidecar:
     `most_wrong` is the run's bound on its wrong accepted rows, unless the batch had shifted.
     `second_opinions` tells that the hold-out is known to have been labelled with those.
     With `open_values`, a row is right or wrong, and reviewers choose no class. Where documents are
-    the unit, every count is of them.
+    the unit, every count is of them. Only a run of `flag` has `flagged` rows, and their targets.
     """
 
     fingerprint: str
@@ -44,6 +44,9 @@ class Sidecar:
     second_opinions: bool
     open_values: bool = False
     within: str | None = None
+    flagged: int | None = None
+    precision: float | None = None
+    recall: float | None = None
 
 
 def sidecar_path(decisions: FilePath) -> str:
@@ -92,6 +95,7 @@ def write_flag_sidecar(
 ) -> None:
     """Flagged and cleared rows count as accepted. No alpha bounds their error together."""
     outcome = [(own.rows, own.flagged, own.cleared) for own in summary.segments]
+    precision, recall = summary.targets.precision, summary.targets.recall
     sidecar = Sidecar(
         fingerprint=hashlib.sha256(f"{holdout.fingerprint}{outcome}".encode()).hexdigest(),
         rows=summary.rows,
@@ -101,6 +105,9 @@ def write_flag_sidecar(
         columns=columns,
         most_wrong=None,
         second_opinions=second_opinions,
+        flagged=summary.flagged,
+        precision=float(precision) if precision else None,
+        recall=float(recall) if recall else None,
     )
     _write(flags, sidecar)
 

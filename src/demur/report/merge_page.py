@@ -57,14 +57,22 @@ def merge_content(merged: Merged) -> Content:
     ]
     figures = [Figure.of("Who gave the labels", "", partial(_sources, merged))]
     assumptions = [REVIEWERS_ARE_RIGHT, content.RANDOM_SAMPLE, content.NEVER_SEEN]
-    if merged.error_bound is not None:
-        most = share_above(merged.error_bound)
+    for own in merged.flag_audits:
+        if own.audit.answered:
+            seen = f"{own.audit.wrong:,} of {own.audit.answered:,}"
+            facts.append((seen, f"audited {own.kind} rows are wrong"))
+    if merged.error_bound is not None and not merged.is_audit_blank:
+        most, sure = share_above(merged.error_bound), percent(merged.bound_confidence)
         noun = "label" if merged.documents is None else "document"
-        answer = f"At most {most} of {counted(merged.documents or merged.labelled, noun)} are wrong"
-        facts.append((most, f"wrong at most, with {percent(merged.bound_confidence)} confidence"))
+        whole = counted(merged.documents or merged.labelled, noun)
+        answer = f"With {sure} confidence, at most {most} of {whole} are wrong"
+        facts.append((most, f"wrong at most, with {sure} confidence"))
     if audit is not None:
-        drawn = partial(_audit, audit, merged.alpha)
-        figures.append(Figure.of("Error among the accepted rows", merged.audited() or "", drawn))
+        parts = [(own.kind, own.audit, own.alpha) for own in merged.flag_audits]
+        parts = parts or [("accepted", audit, merged.alpha if merged.alpha < NO_ALPHA else None)]
+        for (kind, found, aim), text in zip(parts, merged.audited(), strict=True):
+            drawn = partial(_audit, kind, found, aim)
+            figures.append(Figure.of(f"Error among the {kind} rows", text, drawn))
         assumptions = [REVIEWERS_ARE_RIGHT, BLIND_AUDIT, WHOLE_FILE]
     return Content(
         kind="Final labels",
@@ -79,7 +87,7 @@ def merge_content(merged: Merged) -> Content:
         settings=settings | ({"Alpha": percent(merged.alpha)} if merged.alpha < NO_ALPHA else {}),
         filled=merged.labelled / merged.rows if merged.rows else None,
         terms=TERMS,
-        alarms=list(merged.alarms()),
+        alarms=[*merged.unsaved(), *merged.alarms()],
     )
 
 
@@ -96,15 +104,15 @@ def _sources(merged: Merged, ax: Axes) -> None:
     style.name_bars(ax, list(counts), figures)
 
 
-def _audit(audit: Audit, alpha: float, ax: Axes) -> None:
-    style.prepared(ax, "share of the accepted rows that is wrong")
+def _audit(kind: str, audit: Audit, aim: float | None, ax: Axes) -> None:
+    style.prepared(ax, f"share of the {kind} rows that is wrong")
     sure = f"{percent(audit.confidence)} interval"
     ax.barh(0, audit.high - audit.low, 0.2, audit.low, color=style.GREY, label=sure)
     if audit.error is not None:
         ax.plot(audit.error, 0, "o", color=style.BLUE, label="found", clip_on=False)
-    if aim := alpha if alpha < NO_ALPHA else 0:
+    if aim:
         ax.axvline(aim, color=style.RED, linestyle="--", linewidth=1.2, label="aimed at")
-    ax.set(xlim=(0, min(1, 1.2 * max(audit.high, aim))), ylim=(-1, 1), yticks=[])
+    ax.set(xlim=(0, min(1, 1.2 * max(audit.high, aim or 0))), ylim=(-1, 1), yticks=[])
     ax.xaxis.set_major_formatter(style.PERCENT)
     ax.spines["left"].set_visible(False)
     style.legend(ax)

@@ -48,14 +48,16 @@ class Audit:
         error = wrong / answered if answered else None
         return cls(rows, answered, wrong, error, float(low[0]), float(high[1]), confidence)
 
-    def sentences(self) -> str:
+    def sentences(self, kind: str = "accepted") -> str:
+        if not self.rows:
+            return f"Audit: it drew no {kind} {self.unit}, so it says nothing of those."
         if not self.answered:
-            return f"Audit: none of its {counted(self.rows, self.unit)} is answered."
+            return f"Audit: none of its {counted(self.rows, f'{kind} {self.unit}')} is answered."
         text = (
             f"Audit: reviewers disagree with the model on {self.wrong:,} of "
-            f"{counted(self.answered, f'accepted {self.unit}')} "
+            f"{counted(self.answered, f'{kind} {self.unit}')} "
             f"({share(self.wrong, self.answered)}). With {percent(self.confidence)} confidence, "
-            f"the error among all accepted {self.unit}s is from "
+            f"the error among all {kind} {self.unit}s is from "
             f"{share(self.low, 1)} to {share(self.high, 1)}."
         )
         if unanswered := self.rows - self.answered:
@@ -67,21 +69,59 @@ class Audit:
 
 
 def pooled(
-    drawn: Mapping[Handout, Mask], checked: Mask, wrong: Mask, accepted: int, confidence: float
+    drawn: Mapping[Handout, Mask],
+    checked: Mask,
+    wrong: Mask,
+    accepted: int,
+    confidence: float,
+    among: Mask | bool = True,
 ) -> Audit | None:
     """Return audits of one run as one. Masks are over the rows that came back.
 
     Independent draws are together a simple random sample, in which a row that was drawn twice
     counts once. Draws with one seed are not independent, so only the largest of those is taken.
+    The drawn rows `among` a part of the run are such a sample of that part, which has `accepted`.
     """
     largest = {one.seed: one for one in sorted(drawn, key=lambda one: one.drawn)}.values()
     if not largest:
         return None
-    seen = np.logical_or.reduce([drawn[one] for one in largest])
-    # A deleted row may be in another audit too. Counting it as one more can only widen the bounds.
+    seen = np.logical_or.reduce([drawn[one] for one in largest]) & among
+    # A deleted row may be in another audit or part. Counting it here can only widen the bounds.
     deleted = sum(max(one.drawn - int(drawn[one].sum()), 0) for one in largest)
     rows = min(int(seen.sum()) + deleted, accepted)
     return Audit.of(rows, int((seen & checked).sum()), int((seen & wrong).sum()), confidence)
+
+
+@dataclass(frozen=True)
+class FlagAudit:
+    """The audit among a run's `rows` of one `kind`, "flagged" or "cleared".
+
+    `target` is the precision for the first, and the recall for the second, if it was asked for.
+    """
+
+    kind: str
+    rows: int
+    audit: Audit
+    target: float | None
+
+    @property
+    def alpha(self) -> float | None:
+        """The error aimed at among these rows. A recall sets none."""
+        return round(1 - self.target, 12) if self.target and self.kind == "flagged" else None
+
+    @property
+    def is_too_wrong(self) -> bool:
+        least = max(self.audit.low, self.audit.wrong / self.rows)
+        return self.alpha is not None and least > self.alpha
+
+    def sentences(self) -> str:
+        text = self.audit.sentences(self.kind)
+        if self.target is None:
+            return f"{text} Nothing was promised of the {self.kind} rows."
+        target = percent(self.target)
+        if self.alpha is None:
+            return f"{text} The promised recall of {target} is another share: of the positive rows."
+        return f"{text} The promised precision of {target} aims at {percent(self.alpha)} or less."
 
 
 def most_wrong(audit: Audit, accepted: int, corrected: int, unchecked: int) -> int:

@@ -290,7 +290,13 @@ def check_origin(handout: Handout, kind: str, ids: Sequence[str], what: str, tab
         origin = "a sample of another batch" if handout.is_sample else "another run"
         problem = f"{what} is from {origin}, not from {table}."
         hint: str = "Merge it with the file that it was made from."
-        if handout.kind == "v":
+        if handout.kind == "r":
+            hint += message(
+                " If that was replaced, repeat the first {} (or whichever command wrote it) with "
+                "the same files and options, which brings it back.",
+                command("decide"),
+            )
+        elif handout.kind == "v":
             hint += message(
                 " If this is it, name the values that it showed, with {}.", option("predicted")
             )

@@ -160,4 +160,4 @@ def merge_file(
     strays = answers.strays(rows, known, origin.judging is not None)
     if merged.promise_broken:  # a script reads no summary
         warn(f"The promise has broken for {name}. Do not rely on the model's labels in it.")
-    return replace(merged, warnings=[*merged.warnings, *strays])
+    return replace(merged, warnings=[*merged.warnings, *strays], unanswered=answers.unanswered)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from demur.base.text import Paragraphs, Summarised, counted, percent, share, share_above, some
 from demur.base.wording import command, message, option
 from demur.io import paths
-from demur.review.audit import Audit, NewClasses
+from demur.review.audit import Audit, FlagAudit, NewClasses
 from demur.review.unsettled import Disagreement
 from demur.selection.batch_bound import CONFIDENCE
 
@@ -28,6 +28,7 @@ class Merged(Summarised):
         alpha: The run's highest level, or None for a sample.
         audit: The audits pooled: `wrong` of `answered` rows, and from `low` to `high` an interval
             for the error among all accepted rows. `audits` has each by itself.
+        flag_audits: For a run of `flag`, the `audit` of its flagged and of its cleared rows.
         most_wrong: A bound on the wrong labels in `output`: the audit's, or else the run's own.
         disagreement: The reviewers' `agreement`, and the `ties` and `doubted` rows that are left.
         new_classes: The answers that are none of the model's classes.
@@ -37,6 +38,7 @@ class Merged(Summarised):
         is_holdout: Whether `output` can be the hold-out of a later batch.
         rest: The file of the rows outside a sample.
         warnings: What was not merged.
+        unanswered: The files that came back with no answer.
     """
 
     output: str
@@ -59,6 +61,8 @@ class Merged(Summarised):
     documents: int | None = None
     valueless: int | None = None
     is_holdout: bool = False
+    flag_audits: Sequence[FlagAudit] = ()
+    unanswered: Sequence[str] = ()
 
     @property
     def labelled(self) -> int:
@@ -77,13 +81,24 @@ class Merged(Summarised):
     @property
     def promise_broken(self) -> bool:
         """Whether the answers show too many errors, or a batch that is unlike the hold-out."""
-        return self._too_wrong or (self.new_classes is not None and self.new_classes.is_shift)
+        is_shift = self.new_classes is not None and self.new_classes.is_shift
+        return self._too_wrong is not None or is_shift
 
     @property
-    def _too_wrong(self) -> bool:
+    def is_audit_blank(self) -> bool:
+        """Whether no audited row has an answer, so that the bound is all of them."""
+        return self.audit is not None and not self.audit.answered
+
+    @property
+    def _too_wrong(self) -> tuple[str, float] | None:
+        """The kind of rows whose error is above the aim, and that aim."""
+        for own in self.flag_audits:
+            if own.alpha is not None and own.is_too_wrong:
+                return own.kind, own.alpha
         if self.audit is None or self.alpha is None:
-            return False
-        return max(self.audit.low, self.corrected / self.accepted) > self.alpha
+            return None
+        least = max(self.audit.low, self.corrected / self.accepted)
+        return ("accepted", self.alpha) if least > self.alpha else None
 
     def to_dict(self) -> dict[str, object]:
         judged = {"error_bound": self.error_bound, "promise_broken": self.promise_broken}
@@ -92,7 +107,7 @@ class Merged(Summarised):
     def paragraphs(self) -> Paragraphs:
         details: Paragraphs = [*self.disagreement.unsettled(), *self.details()]
         if self.alpha is None:
-            return [*self._of_sample(), *details]
+            return [*self.unsaved(), *self._of_sample(), *details]
         answer = (
             f"Of {counted(self.rows, 'row')}, the model labelled {self.by_model:,} "
             f"({share(self.by_model, self.rows)}) and people {self.by_person:,}."
@@ -101,10 +116,13 @@ class Merged(Summarised):
             answer += f" The hold-out gave {self.from_holdout:,}."
         if self.unlabelled:
             answer += f" {counted(self.unlabelled, 'row has', 'rows have')} no label yet."
-        found = filter(None, [*self.alarms(), self.audited(), self.bound()])
+        found = filter(None, [*self.alarms(), *self.audited(), self.bound()])
         if self.is_holdout:
             details.append(f"{self.output} can serve as the hold-out of a later batch.")
-        return [answer, *found, *details, paths.wrote(self.output)]
+        return [*self.unsaved(), answer, *found, *details, paths.wrote(self.output)]
+
+    def unsaved(self) -> list[str]:
+        return [f"{name} has no answers. Was it saved?" for name in self.unanswered]
 
     def _of_sample(self) -> Paragraphs:
         wrote = f"{paths.wrote(self.output)}: a hold-out of {counted(self.rows, 'labelled row')}."
@@ -113,21 +131,23 @@ class Merged(Summarised):
         hint = "Take those rows out of the batch before you decide it: {} does."
         return [wrote, message(hint, option("rest", "FILE"))]
 
-    def audited(self) -> str | None:
+    def audited(self) -> list[str]:
+        """Word the audit, or else each of `flag_audits`."""
         if self.audit is None:
-            return None
-        text, seeds = self.audit.sentences(), {audit.seed for audit in self.audits}
+            return []
+        *others, text = [own.sentences() for own in self.flag_audits] or [self.audit.sentences()]
+        seeds = {audit.seed for audit in self.audits}
         if len(seeds) > 1:
             text += f" It pools {len(seeds):,} audits, and holds if none was added for the outcome"
             text += " of another."
         if len(seeds) < len(self.audits):
             alike = " Of audits with one seed only the largest counts, as their draws are related: "
             text += message(alike + "give each its own {}.", option("seed"))
-        return text
+        return [*others, text]
 
     def bound(self) -> str | None:
         """Word how many of all the labels can be wrong."""
-        if self.alpha is None or not self.labelled:
+        if self.alpha is None or not self.labelled or self.is_audit_blank:
             return None
         labels = f"the {counted(self.labelled, 'label')}"
         labels += "" if paths.is_standard(self.output) else f" in {self.output}"
@@ -156,10 +176,11 @@ class Merged(Summarised):
     def alarms(self) -> Iterator[str]:
         """Word what shows, or may show, that the promise has broken."""
         again = "label a fresh random sample of this batch, and decide again."
-        if self._too_wrong and self.alpha is not None:
+        if self._too_wrong:
+            kind, alpha = self._too_wrong
             yield (
                 "The promise has broken for this batch: the audit puts the error among the "
-                f"accepted rows above the {percent(self.alpha)} aimed at. The hold-out may be of "
+                f"{kind} rows above the {percent(alpha)} aimed at. The hold-out may be of "
                 "other rows or labelled by another standard, or a small batch may be unlucky. "
                 f"Before you rely on the model's labels, {again}"
             )

@@ -1,7 +1,7 @@
 """One merge, whether its answers came back in sheets or were kept in a store."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from demur.io.source import Source
 from demur.io.writing import writer_type
 from demur.pipeline.documents import document_ids
 from demur.pipeline.safeguards import check_output, has_protocol
-from demur.review.audit import Audit, NewClasses, most_wrong, pooled
+from demur.review.audit import Audit, FlagAudit, NewClasses, most_wrong, pooled
 from demur.review.delivery import HoldOutRows, deliver, deliver_sample, refuse_loss
 from demur.review.handout import check_sheet_path, pick_handout, write_sheet
 from demur.review.merged import Merged
@@ -256,6 +256,7 @@ class Merge:
             accepted=total,
             corrected=corrected,
             audit=audit,
+            flag_audits=list(units.of_flags(run, np.equal(said, 1), confidence)),
             most_wrong=most_wrong(audit, total, corrected, unchecked) if audit else bound,
             new_classes=new_classes,
             documents=run.sidecar.rows if run.unit == "document" else None,
@@ -280,6 +281,18 @@ class _Checked(NamedTuple):
 
         drawn = {handout: count(own) > 0 for handout, own in self.drawn.items()}
         return _Checked(drawn, count(self.whole) == fields, count(self.wrong) > 0)
+
+    def of_flags(self, run: Run, is_flagged: Mask, confidence: float) -> Iterator[FlagAudit]:
+        """Keep flags apart, as the many cleared rows would hide their errors."""
+        if (flagged := run.sidecar.flagged) is None:
+            return
+        for kind, rows, among, target in (
+            ("flagged", flagged, is_flagged, run.sidecar.precision),
+            ("cleared", run.sidecar.accepted - flagged, ~is_flagged, run.sidecar.recall),
+        ):
+            audit = pooled(self.drawn, self.whole, self.wrong, rows, confidence, among)
+            if rows and audit:
+                yield FlagAudit(kind, rows, audit, target)
 
 
 def _new_classes(

@@ -168,6 +168,12 @@ class Returns:
     def numbers(self) -> Integers:
         return np.unique(np.array([answer.key.row for answer in self.every], np.int64))
 
+    @property
+    def unanswered(self) -> list[str]:
+        """The names of the files that have rows, and no label in any of their sheets."""
+        filled = {f.name for f in self.files if any(one.label is not None for one in f.answers)}
+        return [*dict.fromkeys(f.name for f in self.files if f.answers and f.name not in filled)]
+
     @cached_property
     def copies(self) -> dict[int, int]:
         """For each file that only repeats another, or is an earlier save of it, that other."""

@@ -42,6 +42,9 @@ class Sidecar(Struct):
     second_opinions: bool = False
     open_values: bool = False
     within: str | None = None
+    flagged: int | None = None
+    precision: float | None = None
+    recall: float | None = None
 
 
 class AnswerSample(Struct):
