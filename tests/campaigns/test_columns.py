@@ -68,6 +68,28 @@ def test_with_no_flag_ids_and_labels_are_neither_learnt_from_nor_labels_shown():
     assert list(read("round.csv")[0]) == ["your_label", *shown, "your_note", "row_key"]
 
 
+@pytest.mark.parametrize(("numbers", "flags"), [(0, ""), (2, ""), (20, ""), (20, "--features '*'")])
+def test_the_hint_for_a_left_out_column_keeps_all_that_was_learnt_from(numbers, flags):
+    name = "Gold tier" if flags else "Sales channel"
+    pool = pl.DataFrame({name: TRUTH, "Message": TEXTS})
+    pool.hstack(pl.DataFrame({f"x_{at}": VECTORS[:, at] for at in range(numbers)})).write_csv(
+        "pool.csv"
+    )
+    said = start(flags and f"--text Message {flags}")
+    assert "Left out and hidden from reviewers" in said
+    hint = said.partition("If it is neither, give ")[2].partition(". ")[0]
+    found = data(f"start pool.csv -o other.demur --alpha 5% {hint}")["columns"]
+    assert (found["text"], found["categories"]) == (["Message"], [name])
+    assert len(found["numbers"]) == numbers
+
+
+def test_prose_that_goes_unused_is_warned_of():
+    POOL.with_columns(remark=pl.Series(TEXTS)).write_csv("pool.csv")
+    said = start("--features x_a")
+    assert "Warning: the text in 'remark' is not learnt from" in said
+    assert "give --text remark --features x_a." in said
+
+
 def test_a_lone_category_at_the_end_is_doubted_unless_it_is_named():
     POOL.with_columns(kind=TRUTH).write_csv("pool.csv")
     assert "looks like labels or a model's output: 'kind'" in start()

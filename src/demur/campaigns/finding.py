@@ -45,6 +45,7 @@ _MODELS = re.compile(
 )
 _INSIDE = re.compile(r"\b(labels?|scores?|choices \d+ message)\b")
 FEWEST_COLUMNS_OF_AN_EMBEDDING = 32
+MOST_FEATURES_SPELT_OUT = 8
 
 
 def _words(name: str) -> str:
@@ -146,7 +147,8 @@ class PoolFinder:
             unused |= dict.fromkeys(self._unnamed_truth(text, features, unused), "labels")
         features = [name for name in features if name not in unused and name not in outputs]
         others = [name for name in free if name not in {*text, *features, *unused, *segment}]
-        unused |= dict.fromkeys(others, "other")
+        for name in others:
+            unused[name] = "prose" if self._is_text(name) else "other"
         for name in segment:
             unused.pop(name, None)
         if not (text or features or models):
@@ -166,7 +168,10 @@ class PoolFinder:
         hidden = {*barred, *(name for name, reason in unused.items() if reason == "labels")}
         shown = self._chosen(barred) or self._readable(hidden)
         learnt = text, numbers, categories, vectors, models
-        return PoolRoles(*learnt, known, segment, shown, unused, search.open_ended)
+        as_named = self._texts("features")
+        if is_open:
+            as_named = features if len(features) <= MOST_FEATURES_SPELT_OUT else ["*"]
+        return PoolRoles(*learnt, known, segment, shown, unused, search.open_ended, as_named)
 
     def _unnamed_truth(
         self, text: list[str], features: list[str], unused: Mapping[str, Reason]

@@ -18,7 +18,7 @@ from demur.pipeline.roles import ColumnRoles
 from demur.review.rows import literal
 lazy from demur.labelling.columns import MOST_COLUMNS_IN_DOUBLE
 
-Reason = Literal["labels", "id", "other"]
+Reason = Literal["labels", "id", "prose", "other"]
 
 
 class ModelColumns(msgspec.Struct, frozen=True):
@@ -62,7 +62,8 @@ class PoolRoles(msgspec.Struct, frozen=True):
     """The features are `numbers`, `categories`, and `vectors`, each with its length.
 
     `shown` are the columns that reviewers see, and `unused` says why some are not learnt from. If
-    `open_ended`, the first model's labels are values with no classes.
+    `open_ended`, the first model's labels are values with no classes. `features_as_named` has the
+    names or patterns that give these features, for a message to repeat.
     """
 
     text: list[str]
@@ -75,6 +76,7 @@ class PoolRoles(msgspec.Struct, frozen=True):
     shown: list[str]
     unused: dict[str, Reason]
     open_ended: bool = False
+    features_as_named: list[str] = []
 
     def said(self, table: PoolTable) -> pl.Series:
         """Return the open-ended values that are to be certified."""
@@ -166,19 +168,31 @@ class PoolRoles(msgspec.Struct, frozen=True):
         return "; ".join(parts) + "."
 
     def paragraphs(self, positive: object) -> Paragraphs:
-        def unused(reason: Reason) -> str:
-            return some(name for name, own in self.unused.items() if own == reason)
+        def unused(reason: Reason) -> list[str]:
+            return [name for name, own in self.unused.items() if own == reason]
 
         text = f"Columns taken: {self.taken(positive)}"
         if names := unused("id"):
-            text += f" Not learnt from, as an id or a row number: {names}."
+            text += f" Not learnt from, as an id or a row number: {some(names)}."
         if names := unused("other"):
-            text += f" Not used: {names}."
-        if not (names := unused("labels")):
-            return [text]
-        ways = "Name people's labels with {}, a model's with {}, and any other column with {}."
-        hint = message(ways, option("known"), option("predicted"), option("features"))
-        return [text, f"Left out, as it looks like labels or a model's output: {names}. " + hint]
+            text += f" Not used: {some(names)}."
+        parts: Paragraphs = [text]
+        if names := unused("prose"):
+            hint = message("To learn from that too, give {}.", self._options_with(names, []))
+            parts.append(f"Warning: the text in {some(names)} is not learnt from. " + hint)
+        if names := unused("labels"):
+            hidden = "" if {*names} & {*self.shown} else " and hidden from reviewers"
+            left = f"Left out{hidden}, as it looks like labels or a model's output: {some(names)}. "
+            ways = "Name people's labels with {}, and a model's with {}. If it is neither, give {}."
+            whole = self._options_with([], names if len(names) == 1 else ["COLUMN"])
+            parts.append(left + message(ways, option("known"), option("predicted"), whole))
+        return parts
+
+    def _options_with(self, text: list[str], features: list[str]) -> str:
+        """Name all that is learnt from as well, since either option alone would drop the rest."""
+        named = {"text": [*self.text, *text], "features": [*self.features_as_named, *features]}
+        given = [option(name, columns) for name, columns in named.items() if columns]
+        return message(" ".join(["{}"] * len(given)), *given)
 
 
 def _numbers(table: PoolTable, name: str) -> pl.Series:
