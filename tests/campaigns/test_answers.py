@@ -124,6 +124,25 @@ def test_classes_that_were_not_listed_may_be_alike():
     assert answer(list(said))["new_classes"] == ["C", "C++", "misc."]
 
 
+@pytest.mark.parametrize("flags", ["", LISTED])
+def test_doubt_and_misspellings_become_classes_only_when_named(flags):
+    first, *others = first_round(flags)
+    slips = dict.fromkeys(["Not sure", "?", "n/a"], "cannot tell") | {"biling": "billing"}
+    for slip, meant in slips.items():
+        back = save([as_(slip, first), *others], "back.csv")
+        assert f"is {meant!r} meant?" in run(f"answer job.demur {back}", 2)
+    assert answer(others)["new"] == len(others)
+    assert "'billing' meant?" in run(f"answer job.demur {save([as_('biling', first)], back)}", 2)
+    assert answer([as_("n/a", first)], "--new-label n/a")["new_classes"] == ["n/a"]
+
+
+def test_a_new_class_takes_its_commonest_spelling():
+    said = ["Delivery ", "delivery", "delivery ", "type A", "type A", "type B"]
+    rows = list(map(as_, said, first_round(), strict=False))
+    assert answer(rows)["new_classes"] == ["delivery", "type A", "type B"]
+    assert label_of(rows[0]) == "delivery"
+
+
 def test_a_tie_is_asked_again_and_agreement_is_reported():
     rows = first_round()
     answer(rows, "--reviewer A")

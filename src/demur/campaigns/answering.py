@@ -1,14 +1,11 @@
 """Taking answers in, which needs neither the pool nor a model."""
 
-import difflib
 import os
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from demur.answers import CANNOT_TELL, KEY, is_cannot_tell
+from demur.answers import KEY, is_cannot_tell
 from demur.answers.store import AnswerStore
 from demur.answers.votes import UNNAMED, Answer, Label, Votes, unnamed_after
 from demur.base.atomic import FilePath
@@ -16,9 +13,9 @@ from demur.base.errors import InputError
 from demur.base.text import Paragraphs, Summarised, counted, some
 from demur.base.wording import command, message, option
 from demur.campaigns.sheets import ENCODING, receipt, shown_rows
+from demur.campaigns.spelling import check_spelling, tidied
 from demur.campaigns.state import Recipe, opened_ledger
 from demur.campaigns.values import as_judged
-from demur.inputs.labels import UNKNOWN, Labels
 from demur.io import paths
 from demur.io.source import Encoding, ReadOptions
 from demur.labelling.ledger import Ledger, with_answers
@@ -26,9 +23,6 @@ from demur.labelling.records import decode, encode
 from demur.review.returned import Returned, Returns, SheetRow, read_returned
 from demur.review.rows import Picked
 from demur.review.sheet import label_texts
-
-LEAST_LIKENESS = 0.8
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,7 +105,7 @@ def campaign_answer_file(
         state: The campaign's file.
         sheets: What `campaign_next_file` wrote, filled in, or exports of Label Studio.
         reviewer: Who answered, where a sheet has no column "reviewer".
-        new_labels: New classes to take, although they look like misspellings of listed ones.
+        new_labels: New classes to take, although they look like misspellings, or like "not sure".
         revert: Take an answer even if it was given before, and has been corrected since.
         encoding: That of text files not in UTF-8, such as "cp1252"; or of one, as "a.csv=cp1252".
 
@@ -119,8 +113,8 @@ def campaign_answer_file(
         How many answers were `new`, `changed` or `blank`, and any `new_classes`.
 
     Raises:
-        InputError: If a sheet is of another campaign, its keys were moved, it misspells a listed
-            class, or it has no name where a named reviewer has answered. Nothing is kept then.
+        InputError: If a sheet is of another campaign, its keys were moved, it misspells a class, or
+            it has no name where a named reviewer has answered. Nothing is kept then.
 
     Examples:
         >>> import demur, polars as pl
@@ -148,10 +142,10 @@ def campaign_answer_file(
             if ledger.target.open_ended:
                 given = as_judged(given, returns, shown, ledger.target.within)
             else:
-                given = _tidied(given, before)
-            if recipe.classes or any(model.classes for model in recipe.roles.models):
+                given = tidied(given, ledger)
                 meant = [new_labels] if isinstance(new_labels, str) else new_labels
-                _check_spelling(given, returns, ledger, before.extended([*meant]))
+                is_listed = bool(recipe.classes) or any(one.classes for one in recipe.roles.models)
+                check_spelling(given, returns, ledger, before.extended([*meant]), is_listed)
             kept, counts = _sifted(given, ledger, revert, _edited(files, store))
             if kept:
                 ledger.record(kept, typed=True)
@@ -227,46 +221,6 @@ def _edited(files: Sequence[Returned], store: AnswerStore) -> set[int]:
         edited |= {row for row, own in said.items() if before.get(row, own) != own}
         store.keep(name, encode(said), replacing=True)
     return edited
-
-
-def _tidied(given: list[Answer], classes: Labels) -> list[Answer]:
-    """Take a class that was typed with a full stop, or in wide letters, for that class."""
-    typed = {one.label: str(one.label) for one in given if one.label is not None}
-    known, meant = classes.extended([*typed]), {}
-    for label, text in typed.items():
-        plain = unicodedata.normalize("NFKC", text).strip().removesuffix(".")
-        is_slip = classes.code(label) == UNKNOWN and known.code(plain) >= 0
-        meant[label] = plain if is_slip else label
-    # In a column with blanks, pandas saves 3 as 3.0.
-    if all(re.fullmatch(r"-?\d+\.0", text) for text in typed.values()):
-        new = (label for label in typed if classes.code(label) == UNKNOWN)
-        meant |= {label: typed[label].removesuffix(".0") for label in new}
-    return [one if one.label is None else one._replace(label=meant[one.label]) for one in given]
-
-
-def _meant(text: str, listed: Sequence[str]) -> str | None:
-    """Return the class that a text misspells. With other digits, as in "type 4", it is no slip."""
-    own, digits = text.strip().casefold(), re.findall(r"\d+", text)
-    names = {name.casefold(): name for name in listed if re.findall(r"\d+", name) == digits}
-    near = difflib.get_close_matches(own, names, 1, LEAST_LIKENESS)
-    near += [name for name in names if sorted(name) == sorted(own)]
-    return names[near[0]] if near else None
-
-
-def _check_spelling(given: list[Answer], returns: Returns, ledger: Ledger, taken: Labels) -> None:
-    listed = [*label_texts(ledger.classes)[: ledger.setup.listed], CANNOT_TELL]
-    first = {str(one.label): one.row for one in given[::-1] if one.label is not None}
-    new = [text for text in first if taken.code(text) == UNKNOWN and not is_cannot_tell(text)]
-    if not (slips := {text: meant for text in new[::-1] if (meant := _meant(text, listed))}):
-        return
-    places = {one.key.row: one.place for one in returns.every if one.label is not None}
-    lines = [f"  {t!r} ({places[first[t]]()}): is {meant!r} meant?" for t, meant in slips.items()]
-    count = counted(len(slips), "answer looks", "answers look")
-    problem = "\n".join(
-        [f"{count} like a misspelt class, so nothing was kept:", *lines[:MOST_NAMED], ""]
-    )
-    hint = "Correct the sheet, or name each class that really is new with {}."
-    raise InputError(problem, message(hint, option("new_labels")))
 
 
 def _sifted(

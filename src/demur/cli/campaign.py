@@ -72,7 +72,7 @@ add_command(
     sheets=sheets("The sheets, or exports of Label Studio."),
     reviewer=flag("Who answered, where a sheet does not say.", metavar="NAME"),
     new_labels=flag(
-        "Take this as a new class, though it is much like a listed one. Repeatable.",
+        "Take this as a new class, though it looks like a slip. Repeatable.",
         "--new-label",
         multiple=True,
         metavar="LABEL",
