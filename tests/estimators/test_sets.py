@@ -83,7 +83,7 @@ def test_coverage_over_every_split_of_a_pool(model, bound, pool):
 
 @pytest.mark.parametrize("wrapper", [CrossConformalClassifier, FullConformalClassifier])
 def test_a_set_holds_the_likeliest_class_and_a_row_with_no_score_every_class(wrapper):
-    model = wrapper(Votes(), alpha=0.9, method="aps", randomize=True, random_state=0).fit(X, Y)
+    model = wrapper(Votes(), alpha=0.75, method="aps", randomize=True, random_state=0).fit(X, Y)
     assert model.predict_set(NEW).mask[np.arange(12), model.predict_proba(NEW).argmax(1)].all()
     assert model.set_params(allow_empty=True).fit(X, Y).predict_set(NEW).sizes.min() == 0
     with pytest.warns(DemurWarning, match="missing number means that 1 row"):

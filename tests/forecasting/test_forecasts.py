@@ -251,6 +251,32 @@ def test_the_command_writes_saves_and_adapts(tmp_path, monkeypatch):
     assert json.loads(run(line))["bounds"][0]["mean_width"] == pytest.approx(width)
 
 
+def test_actuals_must_be_saved_and_settled_options_may_be_repeated(tmp_path):
+    backtest, forecast = panel()
+    saved, later = tmp_path / "s.json", forecast.with_columns(pl.col("ds", "cutoff") + 4)
+    options = {"alpha": 0.1, "bounds": (0, None), "id": "unique_id", "models": "m"}
+    first = demur.forecast_file(backtest, forecast, save=saved, **options)
+    options["actuals"] = first.bounds.to_frame()
+    with pytest.raises(InputError, match=r"forgotten.*Add save=.*s\.json"):
+        demur.forecast_file(saved, later, **options)
+    with pytest.raises(InputError, match="bounds was settled otherwise"):
+        demur.forecast_file(saved, later, save=saved, **options | {"bounds": (1, None)})
+    with pytest.raises(InputError, match="the rows that predict returned"):
+        first.calibrated.update(forecast["unique_id", "ds", "y"])
+    demur.forecast_file(saved, later, save=saved, **options)
+    assert len(demur.load(saved).ledgers) == 1
+
+
+def test_a_coverage_given_as_alpha_is_doubted_once(tmp_path):
+    backtest, forecast = panel()
+    with pytest.warns(DemurWarning, match="For 90% covered, write alpha=0.1"):
+        ForecastIntervals(backtest).predict(forecast, 0.9)
+    backtest.write_csv(past := tmp_path / "backtest.csv")
+    forecast.write_csv(future := tmp_path / "forecast.csv")
+    done = CliRunner().invoke(app, ["forecast", str(past), str(future), "--alpha", "90%"])
+    assert (done.exit_code, done.stderr.count("Warning")) == (0, 1)
+
+
 def test_short_windows_a_week_apart_close_no_weekday():
     days = pd.date_range("2024-01-01", periods=60)
     backtest = panel(steps=3, stride=7)[0].to_pandas()

@@ -1,16 +1,18 @@
 """Checked options: levels as exact fractions, whole numbers and choices."""
 
 import operator
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
 from demur.base.text import some
 
 Level = float | Fraction
+DOUBTFUL_MISS_RATE = 0.8
 
 
 def exact_level(value: Any, name: str = "alpha") -> Fraction:
@@ -32,8 +34,19 @@ def exact_level(value: Any, name: str = "alpha") -> Fraction:
         raise InputError.about(name, f"must be a number between 0 and 1, not {value!r}.") from None
     if not 0 < level < 1:
         hint = f"For {float(level):g}%, write {float(level / 100):g}." if 1 <= level < 100 else ""
+        if "alpha" in name and 50 < level < 100:
+            meant = float(1 - level / 100)
+            hint = f"For {float(level):g}% right or covered, write {name}={meant:g}."
         raise InputError.about(name, f"must be above 0 and below 1, not {value}.", hint)
     return level
+
+
+def doubt_miss_rate(alpha: object) -> None:
+    """Warn of a checked alpha, or the highest of a mapping's, that looks like a coverage."""
+    levels: Any = alpha.values() if isinstance(alpha, Mapping) else [alpha]
+    if (rate := max(map(float, levels), default=0.0)) >= DOUBTFUL_MISS_RATE:
+        share, meant = f"{100 * rate:g}%", f"alpha={1 - rate:g}"
+        warn(f"alpha={rate:g} lets {share} be missed. For {share} covered, write {meant}.")
 
 
 def level_above(above: NDArray[Any], below: NDArray[Any] | int = 1) -> NDArray[np.float64]:

@@ -129,7 +129,11 @@ add_command(
     alpha=MISS_RATE,
     method=SET_METHOD,
     allow_empty=switch("Let a set lack the likeliest class.", "--allow-empty"),
-    randomize=switch("Smooth the score's steps, for smaller sets.", "--randomize"),
+    randomize=switch(
+        "Smooth the score's steps; with --allow-empty, coverage is then closer to the level. "
+        "Sets may grow or shrink.",
+        "--randomize",
+    ),
 )
 add_command(
     "intervals",
@@ -156,7 +160,9 @@ add_command(
         "The share of actuals that may be missed, as 10%. Repeatable.", multiple=True, required=True
     ),
     output=flag("A .csv, .tsv, .parquet, .jsonl or .xlsx, or -.", *OUTPUT, metavar="FILE"),
-    actuals=flag("Earlier output with its actual values, to adapt to. Repeatable.", **TABLES),
+    actuals=flag(
+        "Earlier output with its actual values, to adapt to and --save. Repeatable.", **TABLES
+    ),
     save=flag("Save the calibration, to use in place of the backtest.", metavar="FILE.json"),
     models=columns("A model's forecasts. Repeatable. By default, all.", "--model"),
     id=column("The series. By default unique_id."),

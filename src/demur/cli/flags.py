@@ -24,6 +24,11 @@ class _Option(click.Option):
         self.section = section
 
 
+class _ByClass(click.Choice[str]):
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return f"{super().get_invalid_choice_message(value, ctx)} For a column, use --segment."
+
+
 class _Command(click.Command):
     """Its help lists the flags in sections."""
 
@@ -87,7 +92,7 @@ SHARED = {
         metavar="PATH",
     ),
     "confidence": level("Hold the coverage for this share of hold-outs, as 95%, not on average."),
-    "by": flag("Hold the promise for each class.", type=click.Choice(["class"])),
+    "by": flag("Hold the promise for each class.", type=_ByClass(["class"])),
     "group": flag(
         "Hold it for a group of classes, at its own level if given. Repeatable.",
         multiple=True,

@@ -167,3 +167,4 @@ def _doubt_level(alpha: Fraction | None) -> None:
         if wrong == right:
             meant = "half a percent, write --alpha 0.5%"
         warn(f"--alpha {wrong} lets {wrong} be wrong. For {meant}.")
+        warnings.filterwarnings("ignore", r"alpha=\S+ lets", DemurWarning)  # the library's own

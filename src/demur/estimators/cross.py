@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from demur.base.errors import InputError, warn
-from demur.base.levels import Level, exact_level, whole_number
+from demur.base.levels import Level, doubt_miss_rate, exact_level, whole_number
 from demur.base.ranks import conformal_ranks, rows_needed
 from demur.base.text import counted, some
 from demur.estimators.bands import BandModels, learn_scale
@@ -156,6 +156,7 @@ class EnsembleRegressor(Regressor):
             bounds[:, crossed] = bounds[:, crossed].mean(axis=0)
             return self._intervals(bounds, replace(self._guarantee(level), strata=strata), shift)
 
+        doubt_miss_rate(max(levels))
         return by_level(asked, at)
 
     def _segment_of(self, segments: ArrayLike | None, rows: int) -> Codes | None:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
 from demur.base.text import Paragraphs, Summarised
+from demur.base.wording import option
 from demur.forecasting.predictor import ForecastIntervals
 from demur.forecasting.result import ForecastBounds
-from demur.intervals.residuals import Range
+from demur.intervals.residuals import Range, checked_bounds
 from demur.io import paths
 from demur.io.reading import Tables, files_of, is_path, open_tables
 from demur.io.source import DecimalMark, Encoding, ReadOptions
@@ -65,6 +68,7 @@ def forecast_file(
         alpha: The share of actuals that may be missed, or a list of such shares.
         output: Where to write the forecast with its bounds.
         actuals: Earlier output with the actual values joined to it, to `update` by first.
+            It needs `save`, unless `backtest` is the object.
         save: Where to save the calibration, which may be where it came from.
         models, id, time, cutoff, label, bounds: As for `ForecastIntervals`.
         encoding, decimal, sheet: How the files were saved, where they do not tell.
@@ -89,8 +93,11 @@ def forecast_file(
     is_made = isinstance(made, ForecastIntervals)
     if saved and not is_made:
         raise InputError(f"{saved[0]} holds a {made.kind()}, which is not for forecasts.")
-    if is_made and given:
-        raise InputError.about(next(iter(given)), "was settled by the backtest.", "Leave it out.")
+    if is_made:
+        _check_settled(made, given)
+    if actuals is not None and save is None and (saved or not is_made):
+        hint = "Add " + option("save", saved[0] if saved else "forecasts.json") + "."
+        raise InputError.about("actuals", "would be forgotten after this run, unless saved.", hint)
     past = [] if is_made else open_tables(made, options, "backtest")
     future = open_tables(forecast, options, "forecast")
     arrived = [] if actuals is None else open_tables(actuals, options, "table of actuals")
@@ -111,3 +118,15 @@ def forecast_file(
     if save is not None:
         made.save(save)
     return ForecastRun(made, result, None if output is None else os.fspath(output))
+
+
+def _check_settled(made: ForecastIntervals, given: dict[str, Any]) -> None:
+    """Refuse an option that differs from what the backtest was read with."""
+    settled = vars(made.columns) | {"models": {m.name for m in made.models}, "bounds": made.bounds}
+    for key, own in given.items():
+        if key == "bounds":
+            own = checked_bounds(own, np.empty(0))
+        elif key == "models":
+            own = {own} if isinstance(own, str) else set(own)
+        if own != settled[key]:
+            raise InputError.about(key, "was settled otherwise by the backtest.", "Leave it out.")

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from demur.base.errors import InputError, warn
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, doubt_miss_rate, exact_level
 from demur.base.ranks import rows_needed
 from demur.base.text import counted, some
 from demur.base.wording import option
@@ -173,6 +173,7 @@ class ForecastIntervals(Saveable):
         windows, horizon = self._windows_of(table, series, cutoff, notes)
         last = models[0].last_horizon
         capped, back = horizon.clip(1, last + 1), _inverse(windows.order)
+        doubt_miss_rate(max(levels))
         parts, fewest, warnings = {}, np.inf, []
         for model in models:
             predicted = np.where(horizon > 0, table.finite(model.name)[windows.order], np.nan)
@@ -209,14 +210,15 @@ class ForecastIntervals(Saveable):
             cells=table.cells,
         )
 
-    def _models_in(self, table: LongTable) -> list[PooledErrors]:
+    def _models_in(self, table: LongTable, hint: str = "") -> list[PooledErrors]:
         table.require(id=self.columns.id, time=self.columns.time)
         if self.columns.id is None and USUAL_ID in table.names:
             problem = f"The column {USUAL_ID!r} is in the {table.role}, but not in the backtest."
             raise InputError(problem, "Give it to both, or to neither.")
         if not (models := [model for model in self.models if model.name in table.names]):
             names = some(model.name for model in self.models)
-            raise InputError(f"None of the backtest's models, {names}, is in the {table.role}.")
+            problem = f"None of the backtest's models, {names}, is in the {table.role}."
+            raise InputError(problem, hint)
         return models
 
     def _windows_of(
@@ -285,7 +287,8 @@ class ForecastIntervals(Saveable):
             array([4.7])
         """
         table, columns = LongTable(actuals, "table of actuals"), self.columns
-        models = self._models_in(table)
+        hint = "Give the rows that predict returned, with the actual values joined."
+        models = self._models_in(table, hint)
         table.require(label=columns.label)
         issued = [
             (model, alpha)
@@ -294,7 +297,7 @@ class ForecastIntervals(Saveable):
         ]
         if HORIZON not in table.names or not issued:
             problem = f"The actuals lack {HORIZON!r} or the bounds that their forecasts were given."
-            raise InputError(problem, "Join them to the rows that demur wrote.")
+            raise InputError(problem, hint)
         ends = [name for model, alpha in issued for name in bound_names(model.name, alpha)]
         numbers = [columns.label, HORIZON, *(model.name for model in models), *ends]
         table.read([columns.id, columns.time], numbers, whole=False)

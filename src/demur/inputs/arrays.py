@@ -93,7 +93,9 @@ def one_per_row(values: Array, name: str, rows: int | None = None) -> Array:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise InputError.about(name, f"must hold one value a row, but its shape is {values.shape}.")
+        problem = f"must hold one value a row, but its shape is {values.shape}."
+        is_name = values.ndim == 0 and isinstance(values.item(), str)
+        raise InputError.about(name, problem, "Pass the column, not its name." if is_name else "")
     check_length(len(values), name, rows)
     return values
 

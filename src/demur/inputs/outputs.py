@@ -155,6 +155,10 @@ class ModelOutputs:
         cls, values: ArrayLike, inputs: RowInputs, name: str = "predictions", fewest: int = 1
     ) -> ModelOutputs:
         """Read a regressor's outputs, or any other columns of numbers, on a hold-out."""
+        if callable(getattr(values, "predict", None)):
+            has_classes = hasattr(values, "predict_proba")
+            hint = f"Pass model.{'predict_proba' if has_classes else 'predict'}(X) of the hold-out."
+            raise InputError.about(name, "must be a model's outputs, not the model.", hint)
         matrix = Matrix(values, name)
         check_holdout_rows(matrix.rows, fewest)
         columns = tuple(matrix.columns) if matrix.columns and matrix.width > 1 else None

@@ -37,6 +37,7 @@ from demur.inputs.top import pick
 from demur.intervals.boxes import Boxes
 from demur.intervals.result import Intervals
 from demur.metrics.decisions import Metric
+from demur.protocol.levels import ByLevel
 from demur.protocol.rows import check_in_step
 from demur.sets.multilabel import MultiLabelSets
 from demur.sets.result import PredictionSets
@@ -293,11 +294,20 @@ def missed_share(y: ArrayLike, result: Predictions, *, segments: ArrayLike | Non
     return _mean((truth & ~result.mask).sum(axis=1) / np.maximum(truth.sum(axis=1), 1), segments)
 
 
+def _as_array(result: Predictions) -> Array:
+    if isinstance(result, ByLevel):
+        hint = f"Choose one, as in result.at({next(iter(result.results))})."
+        raise InputError("The result was made with a list of levels.", hint)
+    if "set_size" in getattr(result, "columns", ()):
+        raise InputError("The result is a frame of sets.", "Pass what predict returned itself.")
+    return to_numpy(result, "result")
+
+
 def _as_sets(result: Predictions) -> tuple[Mask, Labels] | None:
     if isinstance(result, PredictionSets):
         return result.mask, Labels(result.classes.tolist())
     if not isinstance(result, Intervals | Boxes):
-        mask = to_numpy(result, "result")
+        mask = _as_array(result)
         if mask.dtype == bool and mask.ndim == 2:
             return mask, Labels(range(mask.shape[1]))
     return None
@@ -306,7 +316,7 @@ def _as_sets(result: Predictions) -> tuple[Mask, Labels] | None:
 def _as_bounds(result: Predictions) -> tuple[Floats, Floats]:
     if isinstance(result, Intervals | Boxes):
         return result.lower, result.upper
-    bounds = to_numpy(result, "result")
+    bounds = _as_array(result)
     if bounds.shape[1:] != (2,) or bounds.dtype == bool:
         raise InputError("Pass the true values first, and then the result of predict().")
     lower, upper = as_floats(bounds, "result").T

@@ -54,8 +54,8 @@ _COVERAGE: dict[Basis, str] = {
     "relative to each series' recent ones, stay as in the backtest. That is no guarantee: time "
     "series can change.",
     "any forecasts": "However the series change, the intervals at each horizon miss at most "
-    "{alpha} of the actuals that were fed back, plus {rows}, plus the most that have awaited an "
-    "actual at once. Nothing is promised of any one series or time.",
+    "{alpha} of the actuals that were fed back, plus {rows} as a fixed allowance, plus the most "
+    "rows that have awaited an actual at once. Nothing is promised of any one series or time.",
     "steady stream": "If the data does not drift, on average at least {usual} of the {noun} hold "
     "the truth. Drift among the recent rows can lower that.",
     "any sequence": "However the data drifts, the {noun} miss at most {alpha} of the labelled "

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import wraps
-from typing import Any, Concatenate, Protocol, cast, overload
+from typing import Any, Concatenate, Protocol, Self, cast, overload
 
 import numpy as np
 lazy import polars as pl
 
 from demur.base.errors import InputError
-from demur.base.levels import Level, exact_level
+from demur.base.levels import Level, doubt_miss_rate, exact_level
 from demur.base.text import Paragraphs, some
 from demur.inputs.arrays import Array, Integers
-from demur.protocol.rows import RowResult, keeps_index
+from demur.protocol.rows import RowResult, Rows, keeps_index
 
 Levels = Sequence[Level] | Array
 
@@ -42,6 +42,11 @@ class ByLevel[Result: RowResult](RowResult):
         if (level := float(exact_level(alpha))) not in self.results:
             raise InputError.about("alpha", f"must be one of {some(list(self.results))}.")
         return self.results[level]
+
+    def __getitem__(self, rows: Rows) -> Self:
+        if isinstance(cast(object, rows), float | Fraction):
+            raise InputError("Brackets choose rows.", f"For one level, use result.at({rows}).")
+        return super().__getitem__(rows)
 
     def __len__(self) -> int:
         return len(next(iter(self.results.values())))
@@ -118,10 +123,12 @@ def repeated_by_level[**Arguments, Result: RowResult](
     @wraps(method)
     def each(self: object, /, *values: Any, **keywords: Any) -> Result:
         if not are_several(alpha := values[1] if len(values) > 1 else keywords.get("alpha")):
-            return call(self, *values, **keywords)
+            result = call(self, *values, **keywords)
+            doubt_miss_rate(getattr(self, "alpha", 0) if alpha is None else alpha)
+            return result
         rows = [[*own] if isinstance(own, Iterator) else own for own in values[:1]]
         if len(values) > 1:
-            return by_level(alpha, lambda level: call(self, *rows, level, *values[2:], **keywords))
-        return by_level(alpha, lambda level: call(self, *rows, **keywords | {"alpha": level}))
+            return by_level(alpha, lambda level: each(self, *rows, level, *values[2:], **keywords))
+        return by_level(alpha, lambda level: each(self, *rows, **keywords | {"alpha": level}))
 
     return takes_levels(cast(Any, each))

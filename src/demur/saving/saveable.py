@@ -145,6 +145,9 @@ def _opened(content: bytes, name: str, model: str | None) -> Any:
     try:
         document = json.loads(content)
     except (ValueError, RecursionError) as error:
+        if content.startswith(b"\x80") or name.endswith((".joblib", ".pickle", ".pkl")):
+            hint = "If you trust it, open it with joblib.load or pickle.load."
+            raise InputError(f"{name} looks like a pickle, not demur's JSON.", hint) from None
         raise InputError(f"{name} is damaged, or was not saved by demur: {error}.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{name} was not saved by demur.")
