@@ -60,7 +60,7 @@ class SetPredictor(SplitPredictor[PredictionSets]):
         logits: Whether `scores` are logits or log-probabilities.
         allow_empty: Whether a set may lack the likeliest class.
         randomize: Whether to smooth the steps of APS, RAPS, SAPS and top-k with a draw for each
-            row. LAC and margin have no steps, and ignore it.
+            row. Sets may grow or shrink. LAC and margin have no steps, and ignore it.
         seed: The draws are a hash of this and the row.
 
     Raises:
