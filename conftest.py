@@ -6,6 +6,8 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.both_forms"]
+
 ROOT = Path(__file__).parent
 
 

@@ -1,19 +1,21 @@
-"""Run each kernel both as Python and compiled, and fail where they differ by a bit.
+"""Run kernels both as Python and compiled, and fail where they differ by a bit.
 
-`tests/base/test_forms.py` does so on every kernel. To do so all through other tests:
-`pytest -p tests.both_forms`.
+Every test does so for its first small call of each kernel. `--both-forms 20` compares more.
 """
 
+import threading
 from collections import Counter
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from demur.base.kernels import Kernel, _most_values
 
-# So that a test with many calls, or large ones, still ends.
-CALLS_OF_A_KERNEL, SECONDS_A_CALL = 12, 0.1
+SECONDS_A_CALL = 0.003  # for each call that is asked for; slower ones are not compared
+
+
+def pytest_addoption(parser):
+    parser.addoption("--both-forms", type=int, default=1, help="calls of a kernel to compare")
 
 
 def copied(value, copies):
@@ -34,28 +36,22 @@ def assert_same(ours, theirs, name):
         np.testing.assert_array_equal(ours, theirs, f"the forms of {name} differ", strict=True)
 
 
-@contextmanager
-def compared():
-    """Give how often each kernel has been compared."""
-    calls = Counter()
+@pytest.fixture(autouse=True)
+def _in_both_forms(pytestconfig):
+    most, calls = pytestconfig.getoption("both_forms"), Counter()
+    alone = threading.Lock()  # or another thread's kernel may write to an array meanwhile
 
     def call(kernel, *arguments):
-        is_slow = _most_values(arguments) * kernel.seconds_a_value > SECONDS_A_CALL
-        if is_slow or calls[kernel] >= CALLS_OF_A_KERNEL:
-            return kernel.compiled(*arguments)
-        calls[kernel] += 1
-        copies = copied(arguments, {})
-        found = kernel.compiled(*arguments)
-        assert_same((kernel.interpret(*copies), copies), (found, arguments), kernel.__name__)
+        seconds = _most_values(arguments) * kernel.seconds_a_value
+        with alone:
+            if calls[kernel] >= most or seconds > most * SECONDS_A_CALL:
+                return kernel.compiled(*arguments)
+            calls[kernel] += 1
+            copies = copied(arguments, {})
+            found = kernel.compiled(*arguments)
+            assert_same((kernel.interpret(*copies), copies), (found, arguments), kernel.__name__)
         return found
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Kernel, "__call__", call)
-        patch.setenv("DEMUR_THREADS", "1")  # or another thread may write to an array meanwhile
-        yield calls
-
-
-@pytest.fixture(autouse=True)
-def _in_both_forms():
-    with compared():
         yield
