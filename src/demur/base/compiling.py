@@ -92,24 +92,24 @@ def _add_at(totals: Any, place: Any, amount: Any) -> None:
     totals[place] += amount
 
 
-@numba.njit(inline="always")
 def _combine(combine: Any, so_far: Any, value: Any) -> Any:
     return combine(so_far, value)
 
 
+_inlined = numba.njit(inline="always")
 COMPILED_WORDS = {
     lanes.each: range,
-    lanes.each_sliced: numba.njit(inline="always")(_unsigned_range),
+    lanes.each_sliced: _inlined(_unsigned_range),
     lanes.outer: operator.mul,
     lanes.each_by: enumerate,
     lanes.across: range,
-    lanes.fold: _combine,
-    lanes.scan: _combine,
+    lanes.fold: _inlined(_combine),
+    lanes.scan: _inlined(_combine),
     lanes.tile: intrinsic(_whole),
     lanes.either: intrinsic(_either),
     # A running `max` of floats is not vectorised, and these are.
     lanes.larger: _extreme("llvm.maxnum", ">", -math.inf),
     lanes.smaller: _extreme("llvm.minnum", "<", math.inf),
     lanes.count: intrinsic(_whole),
-    lanes.add_at: numba.njit(inline="always")(_add_at),
+    lanes.add_at: _inlined(_add_at),
 }

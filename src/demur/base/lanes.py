@@ -2,7 +2,8 @@
 
 Compiled, `for row in each(n)` is a plain loop. As Python it runs once, with `row` an array of all
 the rows, so each line is a NumPy operation. The body of such a loop must therefore not branch on a
-row's values, nor read what another row wrote. `compiling.py` has the compiled form of each word.
+row's values, nor read what another row wrote. `across` does the same for the columns of a row.
+`compiling.py` has the compiled form of each word.
 """
 
 from collections.abc import Iterable

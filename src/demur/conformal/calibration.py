@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -178,7 +178,7 @@ class Calibration:
 
 
 @kernel(inline="always")
-def mass_before(mass: Floats, start: int, place: int) -> float:
+def mass_before(mass: Floats, start: Any, place: Any) -> Any:
     """Return the weight of a stratum's scores before `place`."""
     if len(mass) == 0:
         return 1.0 * (place - start)

@@ -178,7 +178,7 @@ class ErrorCounts:
 
     def p_value(self, strata: Integers) -> float:
         """Return the chance of at least as many errors as these strata have together."""
-        parts = [self.laws[stratum] for stratum in strata]
+        parts = [self.laws[int(stratum)] for stratum in strata]
         while len(parts) > 1:  # in pairs, so that each count is convolved only log(strata) times
             sums = [one + other for one, other in zip(parts[::2], parts[1::2], strict=False)]
             parts = sums + parts[len(sums) * 2 :]

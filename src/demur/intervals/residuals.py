@@ -125,7 +125,7 @@ def excess(end: float, value: float, unit: float) -> float:
     Otherwise rounding could leave a value just outside the bound that its own score gives, and
     with it every row that ties with it.
     """
-    score = either(unit == 0, either(value > end, np.inf, 0.0), (value - end) / unit)
+    score: float = either(unit == 0, either(value > end, np.inf, 0.0), (value - end) / unit)
     # One step up is nearly always enough, and is chosen without a branch.
     score = either(end + score * unit < value, score + abs(score) * 2.0**-52, score)
     while count(end + score * unit < value):
