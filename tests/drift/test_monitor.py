@@ -88,7 +88,7 @@ def test_two_tails_share_the_chance_of_a_false_alarm(kind, stake):
 def test_a_model_that_gets_better_raises_no_alarm():
     made, outputs, _, site = watched("selector", 0)
     monitor = demur.Monitor(made).update(outputs, outputs.argmax(axis=1), segments=site)
-    assert str(monitor).startswith("No alarm after 2,000 labelled rows")
+    assert str(monitor).startswith("No alarm after 2,000 labelled rows: they do not show")
 
 
 def test_bad_rows_are_refused_and_leave_no_trace():

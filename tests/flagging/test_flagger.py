@@ -143,6 +143,18 @@ def test_a_check_fails_only_where_the_truth_has_changed():
     assert not demur.check(normal, NEW + 0.5, TRUTH, precision=0.9)
 
 
+def test_a_check_names_the_rows_and_the_error_of_each_target():
+    flagger = demur.Flagger(SCORE, Y)
+    passed = demur.check(flagger, NEW, TRUTH, **BOTH)
+    flags, verdict = passed.records[0], passed.paragraphs()[0]
+    assert verdict.startswith(f"Passed: {flags.errors} of {flags.rows} flagged rows were negative")
+    assert verdict.endswith(f"With {flags.rows} flagged rows, a small rise could be missed.")
+    failed = demur.check(flagger, NEW, TRUTH | (np.arange(len(NEW)) % 50 == 0), **BOTH)
+    missed, (verdict, table, *_) = failed.records[1], failed.paragraphs()
+    assert f"Failed: {missed.errors} of {missed.rows} positive rows were cleared" in verdict
+    assert [row[0] for row in table.rows] == ["positive rows", "flagged rows"]
+
+
 def test_a_monitor_points_to_check():
     with pytest.raises(demur.InputError, match=r"cannot watch a Flagger.*check"):
         demur.Monitor(demur.Flagger(SCORE, Y))

@@ -1,7 +1,7 @@
 """The outcome of a check on new labels: overall, by group, by segment and by both."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -39,13 +39,17 @@ class CheckRecord:
 
 @dataclass(frozen=True, repr=False)
 class CheckResult(Summarised):
-    """Whether the promise still holds. It is true in an `if` where it does."""
+    """Whether the promise still holds. It is true in an `if` where it does.
+
+    Where each group is a target of its own, `names` has its own `row_name` and `error_name`.
+    """
 
     records: Sequence[CheckRecord]
     significance: float
     row_name: str
     error_name: str
     notes: Sequence[str] = ()
+    names: Mapping[Hashable, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
@@ -62,15 +66,17 @@ class CheckResult(Summarised):
             return [f"There is nothing to check: the new labels have no {self.row_name}s."]
         worst = min(self.records, key=lambda record: record.p_value)
         shown = self.records[0] if self.passed else worst
+        row, error = self.names.get(shown.group, (self.row_name, self.error_name))
+        place = self._place(shown)
         seen = (
-            f"{shown.errors:,} of {counted(shown.rows, self.row_name)}"
-            f"{'' if shown.scope == 'all' else ' in ' + shown.name} are {self.error_name} "
-            f"({share(shown.errors, shown.rows)}), against {share(shown.alpha, 1)} promised"
+            f"{shown.errors:,} of {counted(shown.rows, row)}{place and ' in ' + place} were "
+            f"{error} ({share(shown.errors, shown.rows)}), "
+            f"against {share(shown.alpha, 1)} promised"
         )
         if self.passed:
             verdict = (
-                f"Passed: {seen}. No excess is beyond chance, though few labels can show only a "
-                "large one."
+                f"Passed: {seen}. These labels do not show that the promise is broken. With "
+                f"{counted(shown.rows, row)}, a small rise could be missed."
             )
         else:
             verdict = (
@@ -80,7 +86,7 @@ class CheckResult(Summarised):
             )
         rows: list[list[str | int]] = [
             [
-                record.name,
+                self._title(record),
                 record.rows,
                 record.errors,
                 share(record.errors, record.rows),
@@ -92,6 +98,17 @@ class CheckResult(Summarised):
         ]
         header = ["where", f"{self.row_name}s", self.error_name, "share", "promised", "p-value", ""]
         return [verdict, Table(header, rows), *self.notes]
+
+    def _place(self, record: CheckRecord) -> str:
+        """Name the rows of a record, beyond what its row name says."""
+        if record.group in self.names:
+            return f"segment {record.segment}" if "segment" in record.scope else ""
+        return "" if record.scope == "all" else record.name
+
+    def _title(self, record: CheckRecord) -> str:
+        if record.group not in self.names:
+            return record.name
+        return " in ".join(filter(None, [f"{self.names[record.group][0]}s", self._place(record)]))
 
 
 @dataclass(frozen=True)

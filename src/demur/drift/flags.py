@@ -1,6 +1,6 @@
 """Do flags still keep their precision and recall on newly labelled rows?"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from fractions import Fraction
 
 import numpy as np
@@ -63,7 +63,8 @@ def check_flags(
     if procedure.targets.recall:
         tests["positive row", "cleared"] = _recall(procedure, block, is_positive, found.cleared)
     rows, errors, alphas, p_values = zip(*tests.values(), strict=True)
-    strata = Strata(Groups.named(name.split()[0] for name, _ in tests), holdout.strata.segments)
+    names: dict[Hashable, tuple[str, str]] = {row.split()[0]: (row, error) for row, error in tests}
+    strata = Strata(Groups.named(map(str, names)), holdout.strata.segments)
 
     def p_value(union: Integers) -> float:
         group, segments = strata.split(union)
@@ -79,8 +80,9 @@ def check_flags(
         groups_share_rows=len(tests) > 1,
     )
     notes = [*filter(None, [procedure.judge(counts, allow_shift=True)]), *unplaced(known)]
-    names = next(iter(tests)) if len(tests) == 1 else ("row", "misjudged")
-    return CheckResult([*by_stratum.records(significance)], significance, *names, notes)
+    row, error = next(iter(tests)) if len(tests) == 1 else ("row", "wrongly flagged or cleared")
+    records = [*by_stratum.records(significance)]
+    return CheckResult(records, significance, row, error, notes, names)
 
 
 def _by_segment(holdout: FlagHoldOut, block: FlagBlock, chosen: Mask) -> Integers:

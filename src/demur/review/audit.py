@@ -120,7 +120,8 @@ class FlagAudit:
             return f"{text} Nothing was promised of the {self.kind} rows."
         target = percent(self.target)
         if self.alpha is None:
-            return f"{text} The promised recall of {target} is another share: of the positive rows."
+            recall = f"the promised recall of {target}, which is a share of the positive rows"
+            return f"{text} That does not measure {recall}."
         return f"{text} The promised precision of {target} aims at {percent(self.alpha)} or less."
 
 
