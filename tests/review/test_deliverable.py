@@ -36,7 +36,7 @@ def test_audits_are_pooled_unless_they_share_a_seed_and_bound_the_whole_file(dec
     assert merged.most_wrong == bound - len(corrected)
     assert merged.error_bound == merged.most_wrong / 400
     assert f"at most {merged.most_wrong} of the 400 labels" in merged.bound()
-    assert "only the largest" in merged.audited()
+    assert "only the largest" in merged.audited()[0]
 
 
 def test_a_full_audit_leaves_no_error(decided, truth):
