@@ -249,14 +249,12 @@ class Monitor(Saveable, Summarised):
 
     def paragraphs(self) -> Paragraphs:
         chance, unit = percent(self.false_alarm), (self.holdout or self._predictor).format.unit
-        false_alarms = (
-            f"If nothing changes, the chance of ever raising an alarm is at most {chance}."
-        )
+        false_alarms = f"If nothing changes, the chance of ever raising one is at most {chance}."
         if self.alarm_row is None:
             return [
                 f"No alarm after {counted(self.rows, f'labelled {unit}')}: they do not show that "
-                "the model does worse than it did on the hold-out. A small or recent change could "
-                f"be missed. {false_alarms}"
+                "the model does worse than it did on the hold-out. A small or recent change may "
+                f"not be enough for an alarm. {false_alarms}"
             ]
         lane = int(np.argmax([martingale.wealth.max() for martingale in self.martingales]))
         stratum, lanes = self.martingales[lane].suspect, len(self.martingales)
