@@ -6,6 +6,7 @@ Quantiles that cross change places first.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -119,13 +120,13 @@ def _in_order(one: float, other: float) -> tuple[float, float]:
 
 
 @kernel
-def excess(end: float, value: float, unit: float) -> float:
+def excess(end: Any, value: Any, unit: Any) -> Any:
     """Return (value − end) / unit, rounded up until `end + that · unit` reaches the value.
 
     Otherwise rounding could leave a value just outside the bound that its own score gives, and
     with it every row that ties with it.
     """
-    score: float = either(unit == 0, either(value > end, np.inf, 0.0), (value - end) / unit)
+    score = either(unit == 0, either(value > end, np.inf, 0.0), (value - end) / unit)
     # One step up is nearly always enough, and is chosen without a branch.
     score = either(end + score * unit < value, score + abs(score) * 2.0**-52, score)
     while count(end + score * unit < value):

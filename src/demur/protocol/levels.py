@@ -121,7 +121,7 @@ def repeated_by_level[**Arguments, Result: RowResult](
     call = cast(Callable[..., Result], method)
 
     @wraps(method)
-    def each(self: object, /, *values: Any, **keywords: Any) -> Result:
+    def each(self: object, /, *values: Any, **keywords: Any) -> Any:
         if not are_several(alpha := values[1] if len(values) > 1 else keywords.get("alpha")):
             result = call(self, *values, **keywords)
             doubt_miss_rate(getattr(self, "alpha", 0) if alpha is None else alpha)

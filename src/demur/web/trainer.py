@@ -17,7 +17,7 @@ from demur.base.errors import InputError
 lazy from demur.campaigns.opening import open_campaign
 
 RETRY_SECONDS = 10.0
-NICENESS = 19
+NICENESS = 10  # behind the page, yet not starved when the machine is busy
 
 
 class Trainer:
