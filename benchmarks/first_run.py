@@ -136,16 +136,21 @@ def first_seconds(job):
 
 
 def small():
-    def shares(jobs):
-        return "; ".join(f"{first_seconds(job) / mapie:.2f}" for job in jobs)
+    def import_mapie():
+        return cost_of("import mapie.classification").seconds
 
     with in_new_folder():
         write_inputs()
-        mapie = best_cost("import mapie.classification", scaled(4)).seconds
-        yield f"share of {duration(mapie)}", "command", "in Python"
+        # A shared machine's speed drifts, so the yardstick is taken anew beside each row.
+        mapie, rows = [import_mapie(), import_mapie()], []
         for name, (commands, calls) in JOBS.items():
-            by_command = shares(f"demur {command}" for command in commands)
-            yield name, by_command, shares(PREAMBLE + call for call in calls)
+            jobs = [f"demur {one}" for one in commands], [PREAMBLE + one for one in calls]
+            seconds = [list(map(first_seconds, own)) for own in jobs]
+            mapie.append(import_mapie())
+            shares = ("; ".join(f"{one / min(mapie[-2:]):.2f}" for one in own) for own in seconds)
+            rows.append((name, *shares))
+    yield f"share of {duration(np.median(mapie))}", "command", "in Python"
+    yield from rows
 
 
 def large():

@@ -47,7 +47,7 @@ def test_one_large_call_is_compiled_and_leaves_small_ones_as_they_were(watched):
 
 
 def test_many_small_calls_are_compiled_in_the_end(watched, monkeypatch):
-    monkeypatch.setattr(kernels.time, "thread_time", iter(np.arange(99) * 0.3).__next__)
+    monkeypatch.setattr(kernels.time, "thread_time", iter(np.arange(99) * 0.6).__next__)
     assert [watched(total)(np.ones(3)) for _ in range(5)] == [3, 3, 3, "compiled", "compiled"]
 
 

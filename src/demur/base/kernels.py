@@ -1,7 +1,7 @@
 """Hot loops, which run as Python on small inputs and are compiled for large ones.
 
 Importing Numba and compiling take seconds, and a small job needs milliseconds. So a process runs
-kernels as Python until that has cost, or is about to cost, as much as loading compiled code would.
+kernels as Python until that has cost, or is about to cost, as much as compiled code would.
 Both forms must give the same bits: a hold-out may be scored by one and its batch by the other, and
 a tie that rounding breaks can break a guarantee. Where they could differ, spell the type out: with
 NumPy a float32 stays one beside a Python number, and with Numba it becomes a float64.
@@ -19,8 +19,9 @@ import numpy as np
 from demur.base.errors import InputError
 lazy from demur.base.compiling import COMPILED_WORDS, compiled
 
-#: The seconds that a process may spend on kernels as Python.
-PATIENCE = {"auto": 0.8, "always": 0.0, "never": np.inf}
+#: The seconds that a process may spend on kernels as Python: between what loading them from the
+#: cache takes, and what compiling does.
+PATIENCE = {"auto": 1.5, "always": 0.0, "never": np.inf}
 # About what Python takes for each value of a kernel's largest array, with `each` and without.
 SECONDS_A_LANE, SECONDS_A_STEP = 3e-8, 1e-6
 # A job goes through several kernels, so one of this many values would use up the patience.

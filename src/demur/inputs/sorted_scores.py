@@ -27,7 +27,7 @@ class SortedScores:
         if strata == 1:
             return cls(np.sort(scores).astype(np.float64, copy=False), np.array([0, len(scores)]))
         starts = np.append(0, tally(stratum, strata).cumsum())
-        values = _gathered(kernel_form(scores, np.float64), kernel_form(stratum), starts.copy())
+        values = scores[_stable_order(stratum)].astype(np.float64, copy=False)
         several = np.flatnonzero(np.diff(starts) > 1)
         for start, stop in zip(starts[several].tolist(), starts[several + 1].tolist(), strict=True):
             values[start:stop].sort()
@@ -73,9 +73,7 @@ class SortedScores:
 def order_by_stratum(scores: Floats, stratum: Codes) -> Integers:
     """Return the order of `SortedScores.of`, for columns that go with the scores."""
     by_score = np.argsort(scores)
-    # NumPy's stable sort is a linear radix sort for keys of 8 and 16 bits.
-    keys = stratum[by_score].astype(np.min_scalar_type(stratum.max(initial=0)))
-    return by_score[np.argsort(keys, kind="stable")]
+    return by_score[_stable_order(stratum[by_score])]
 
 
 def rows_of_each(codes: Codes | Integers, count: int) -> Iterator[tuple[int, Integers]]:
@@ -86,13 +84,9 @@ def rows_of_each(codes: Codes | Integers, count: int) -> Iterator[tuple[int, Int
         yield code, order[starts[code] : starts[code + 1]]
 
 
-@kernel
-def _gathered(scores: Floats, stratum: Codes, next_place: Integers) -> Floats:
-    values = np.empty(len(scores))
-    for row, own in enumerate(stratum):
-        values[np.uint64(next_place[np.uint32(own)])] = scores[row]
-        next_place[np.uint32(own)] += 1
-    return values
+def _stable_order(stratum: Codes) -> Integers:
+    # NumPy's stable sort is a linear radix sort for keys of 8 and 16 bits.
+    return np.argsort(stratum.astype(np.min_scalar_type(stratum.max(initial=0))), kind="stable")
 
 
 @kernel
