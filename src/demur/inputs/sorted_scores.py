@@ -12,7 +12,7 @@ from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
 
 # More would not stay in the cache.
-MOST_CELLS = 1 << 15
+MOST_STRIPS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,21 @@ class SortedScores:
         return self.values[self.starts[stratum] : self.starts[stratum + 1]]
 
     def fill_places(self, scores: Floats, stratum: Codes, places: Codes) -> None:
-        """Do `find_places` in fewer steps, by searching only the cell that each score falls in."""
-        grid, starts = self._cells
-        _find_cells(kernel_form(scores, np.float64), kernel_form(stratum), *grid, places)
+        """Do `find_places` in fewer steps, by searching only the strip that each score falls in."""
+        grid, starts = self._strips
+        _find_strips(kernel_form(scores, np.float64), kernel_form(stratum), *grid, places)
         find_places(self.values, starts, scores, places, places)
 
     @cached_property
-    def _cells(self) -> tuple[tuple[float, float, int], Integers]:
+    def _strips(self) -> tuple[tuple[float, float, int], Integers]:
         """Equal steps of score that cut up every stratum, and where each one's values start."""
         strata, finite = len(self.starts) - 1, self.values[np.isfinite(self.values)]
-        cells = max(1, min(4 * len(finite), MOST_CELLS) // strata)
+        strips = max(1, min(4 * len(finite), MOST_STRIPS) // strata)
         low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
-        grid = low, cells / max(high - low, 1e-300), cells
-        cell = np.empty(len(self.values), np.int32)
-        _find_cells(kernel_form(self.values), kernel_form(self.stratum), *grid, cell)
-        return grid, np.append(0, tally(cell, strata * cells).cumsum())
+        grid = low, strips / max(high - low, 1e-300), strips
+        strip = np.empty(len(self.values), np.int32)
+        _find_strips(kernel_form(self.values), kernel_form(self.stratum), *grid, strip)
+        return grid, np.append(0, tally(strip, strata * strips).cumsum())
 
 
 def order_by_stratum(scores: Floats, stratum: Codes) -> Integers:
@@ -90,13 +90,13 @@ def _stable_order(stratum: Codes) -> Integers:
 
 
 @kernel
-def _find_cells(
-    scores: Floats, stratum: Codes, low: float, scale: float, cells: int, found: Codes
+def _find_strips(
+    scores: Floats, stratum: Codes, low: float, scale: float, strips: int, found: Codes
 ) -> None:
-    """A higher score is never in a lower cell, and the searches need no more than that."""
+    """A higher score is never in a lower strip, and the searches need no more than that."""
     for row in each(len(scores)):
-        cell = smaller(cells - 1.0, larger(0.0, (scores[row] - low) * scale))
-        found[row] = np.maximum(stratum[row], 0) * cells + np.int32(cell)
+        strip = smaller(strips - 1.0, larger(0.0, (scores[row] - low) * scale))
+        found[row] = np.maximum(stratum[row], 0) * strips + np.int32(strip)
 
 
 @kernel(inline="always")

@@ -108,10 +108,8 @@ class CostlyRows:
             blocks.append(own[own.given])
         refuse_unclear(known := pl.concat(ids), sources[0].name)
         labels, confidences = zip(*((own.label, own.confidence) for own in blocks), strict=True)
-        answers, order = (
-            Answers(np.concatenate(labels), np.concatenate(confidences)),
-            known.arg_sort(),
-        )
+        answers = Answers(np.concatenate(labels), np.concatenate(confidences))
+        order = known.arg_sort()
         return cls(known[order].rechunk(), answers[order.to_numpy()])
 
     def places(self, ids: pl.Series) -> Integers:
