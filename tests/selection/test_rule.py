@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -185,7 +186,7 @@ def test_a_forgotten_segment_is_refused():
         rule.accepts(0, 1)
 
 
-def test_one_row_is_refused_a_percentage_where_the_holdout_had_shares():
+def test_a_rule_refuses_a_percentage_where_the_holdout_had_shares():
     def rule(scale):
         return demur.Selector([0.9 * scale] * 99, ["a"] * 99, predicted=["a"] * 99).rule(0.05)
 
@@ -194,3 +195,10 @@ def test_one_row_is_refused_a_percentage_where_the_holdout_had_shares():
             rule(1).accepts(label, 55)
     assert rule(1).accepts("a", 1.001)
     assert rule(100).accepts("a", 95)
+    with pytest.raises(demur.InputError, match="score is 55,"):
+        rule(1).decide([0.95, np.nan, np.inf, 55], predicted=["a"] * 4)
+    assert rule(100).decide([95], predicted=["a"]).accepted.all()
+    with closing(sqlite3.connect(":memory:")) as database:
+        for scale, score, accepted in [(1, 1.001, 1), (1, 2, 0), (1, 100, 0), (100, 95, 1)]:
+            query = f"SELECT {rule(scale).to_sql()} FROM (SELECT 'a' AS predicted, ? AS score)"
+            assert database.execute(query, [score]).fetchone() == (accepted,)

@@ -40,6 +40,8 @@ lazy from demur.selection.refinement.refinement import Refinement
 lazy from demur.sets.scorer import SetScorer
 lazy from demur.sets.scores import Method, score_for
 
+#: Scores from the first to the second are percentages, if the hold-out's lie from 0 to 1.
+PERCENTAGES = 2, 100
 _BY_ROW = "predicted", "truth", "segment", "score", "float32_score", "raw_score", "set_scores"
 
 
@@ -298,7 +300,7 @@ class HoldOut:
         """Whether `predicted` holds classes, and no stand-in for open values or documents."""
         return not self.format.open_values and self.format.unit == "row"
 
-    @property
+    @cached_property
     def is_on_unit_scale(self) -> bool:
         scores = self.score if self.raw_score is None else self.raw_score
         return not self.format.logits and bool(((scores >= 0) & (scores <= 1)).all())

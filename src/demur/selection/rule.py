@@ -24,7 +24,7 @@ from demur.protocol.rows import keeps_index
 from demur.saving.saveable import Saveable
 from demur.selection.decisions import Decisions
 from demur.selection.fixed_cutoffs import FixedCutoffs, has_open_labels, proved_cutoffs
-from demur.selection.holdout import HoldOut, Placed
+from demur.selection.holdout import PERCENTAGES, HoldOut, Placed
 from demur.selection.one_row import one_unit
 from demur.selection.scoring import Scored
 from demur.selection.summary import DecisionSummary
@@ -131,7 +131,8 @@ class Rule(Saveable, Summarised):
             The `Decisions`, in the order of the rows.
 
         Raises:
-            InputError: If the rows are not in the hold-out's form.
+            InputError: If the rows are not in the hold-out's form, or a score is a percentage where
+                the hold-out's were from 0 to 1.
 
         Examples:
             >>> import demur
@@ -140,7 +141,12 @@ class Rule(Saveable, Summarised):
             >>> rule.decide([[0.95, 0.05]]).label
             array([0], dtype=object)
         """
-        return self.procedure.apply(self.procedure.score(self.format.read(scores, inputs)))
+        placed = self.procedure.score(self.format.read(scores, inputs))
+        rows = placed.fields or placed.rows
+        given = (rows.raw or rows).score
+        suspects = given[(given > 1) & (given <= PERCENTAGES[1])]
+        self._refuse_percentage(float(suspects.max(initial=0)))
+        return self.procedure.apply(placed)
 
     @named_keywords
     def count(self, scores: ArrayLike, **inputs: Unpack[DecisionInputs]) -> Counts:
@@ -315,13 +321,9 @@ class Rule(Saveable, Summarised):
 
     def _refuse_percentage(self, score: float) -> None:
         """One row shows no shift, and on this scale every row would be accepted."""
-        if 2 <= score <= 100 and self._has_shares:
-            problem = f"is {score:g}, but all of the hold-out's are from 0 to 1."
-            raise InputError.about("score", problem, "If it is a percentage, divide it by 100.")
-
-    @cached_property
-    def _has_shares(self) -> bool:
-        return bool(((self.holdout.score >= 0) & (self.holdout.score <= 1)).all())
+        if PERCENTAGES[0] <= score <= PERCENTAGES[1] and self.holdout.is_on_unit_scale:
+            problem = f"A score is {score:g}, but all of the hold-out's are from 0 to 1."
+            raise InputError(problem, "If it is a percentage, divide it by 100.")
 
     def _check_segment(self, segment: Hashable) -> None:
         is_segmented = self.holdout.strata.is_segmented

@@ -14,7 +14,7 @@ from demur.base.errors import InputError
 from demur.inputs.arrays import Floats
 from demur.inputs.labels import Labels
 from demur.inputs.strata import Segments
-from demur.selection.holdout import HoldOut
+from demur.selection.holdout import PERCENTAGES, HoldOut
 from demur.selection.sql_dialects import SPACES, Dialect, dialect_named
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -159,6 +159,8 @@ def rule_to_sql(
         # Many databases sort NaN above every number.
         f"({value} <= {_number(math.inf)} OR LOWER({text}) IN ('inf', 'infinity'))",
     ]
+    if holdout.is_on_unit_scale:  # a query cannot raise the error that `decide` does
+        accepted.append("{} NOT BETWEEN {} AND {}".format(value, *PERCENTAGES))
     if cutoffs.min() < 0:  # SQLite and MySQL take an empty text, or any word, for 0
         accepted.append(f"({value} <> 0 OR REPLACE({text}, '0', '') <> {text})")
     if holdout.format.unit == "row":
