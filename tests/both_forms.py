@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from demur.base.kernels import Kernel, _most_values
+from demur.base.kernels import Kernel
 
 SECONDS_A_CALL = 0.003  # for each call that is asked for; slower ones are not compared
 
@@ -42,7 +42,7 @@ def _in_both_forms(pytestconfig):
     alone = threading.Lock()  # or another thread's kernel may write to an array meanwhile
 
     def call(kernel, *arguments):
-        seconds = _most_values(arguments) * kernel.seconds_a_value
+        seconds = kernel.expected_seconds(arguments)
         with alone:
             if calls[kernel] >= most or seconds > most * SECONDS_A_CALL:
                 return kernel.compiled(*arguments)

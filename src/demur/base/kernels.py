@@ -24,8 +24,8 @@ lazy from demur.base.compiling import COMPILED_WORDS, compiled
 PATIENCE = {"auto": 1.5, "always": 0.0, "never": np.inf}
 # About what Python takes for each value of a kernel's largest array, with `each` and without.
 SECONDS_A_LANE, SECONDS_A_STEP = 3e-8, 1e-6
-# A job goes through several kernels, so one of this many values would use up the patience.
-LARGE_JOB = 5_000_000
+# After this many seconds as Python, a job's pace so far is taken for that of the rest.
+TELLING_SECONDS = 0.15
 
 
 class Patience:
@@ -42,23 +42,42 @@ class Patience:
 patience = Patience()
 
 
-def expect_values(values: int) -> None:
-    """Say how large a job is about to be done in blocks, so that a large one compiles at once."""
-    if values >= LARGE_JOB and patience.left < np.inf:
-        patience.left = 0.0
+class Pace:
+    """Ends the patience early, when a job's first blocks show that the rest would use it up."""
+
+    def __init__(self) -> None:
+        self._allowed, self._done = patience.left, 0.0
+
+    def advance(self, share: float) -> None:
+        """Note that this much more of the job is done."""
+        self._done += share
+        if self._allowed - patience.left > max(TELLING_SECONDS, self._done * self._allowed):
+            patience.left = min(patience.left, 0.0)
 
 
 class Kernel:
     """A function in both its forms. The kernels that it calls take the same form as it does."""
 
-    def __init__(self, function: Any, seconds_a_value: float | None = None, **options: object):
+    def __init__(
+        self,
+        function: Any,
+        seconds_a_value: float | None = None,
+        sized_by: str | None = None,
+        **options: object,
+    ) -> None:
         update_wrapper(self, function)
-        usual = SECONDS_A_LANE if "each" in function.__code__.co_names else SECONDS_A_STEP
+        code = function.__code__
+        usual = SECONDS_A_LANE if {"each", "each_sliced"} & {*code.co_names} else SECONDS_A_STEP
         self.function, self.options = function, options
         self.seconds_a_value = seconds_a_value or usual
+        self.sized_by = code.co_varnames.index(sized_by) if sized_by else slice(None)
+
+    def expected_seconds(self, arguments: tuple[Any, ...]) -> float:
+        """Return about how long a call would take as Python."""
+        return _most_values(arguments[self.sized_by]) * self.seconds_a_value
 
     def __call__(self, *arguments: Any) -> Any:
-        if (left := patience.left) <= 0 or _most_values(arguments) * self.seconds_a_value > left:
+        if (left := patience.left) <= 0 or self.expected_seconds(arguments) > left:
             return self.compiled(*arguments)
         start = time.thread_time()
         found = self.interpret(*arguments)
@@ -92,12 +111,10 @@ class Kernel:
         return FunctionType(self.function.__code__, names)
 
 
-def _most_values(arguments: tuple[Any, ...]) -> int:
-    sizes = (
-        _most_values(one) if isinstance(one, tuple) else getattr(one, "size", 1)
-        for one in arguments
-    )
-    return max(sizes, default=1)
+def _most_values(given: Any) -> int:
+    if isinstance(given, tuple):
+        return max(map(_most_values, given), default=1)
+    return getattr(given, "size", 1)
 
 
 @overload
@@ -105,5 +122,8 @@ def kernel[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
 def kernel[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, **options: Any) -> Any:
-    """Make a `Kernel`. Options are Numba's, and `seconds_a_value` where the usual is far off."""
+    """Make a `Kernel`. Options are Numba's, and two for its time as Python.
+
+    That is `seconds_a_value` of the largest array, or of the argument that it is `sized_by`.
+    """
     return partial(kernel, **options) if function is None else Kernel(function, **options)

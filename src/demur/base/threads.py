@@ -10,7 +10,7 @@ from typing import Any, cast
 lazy from threadpoolctl import ThreadpoolController
 
 from demur.base.errors import InputError
-from demur.base.kernels import expect_values
+from demur.base.kernels import Pace
 
 BLOCK_VALUES = 1 << 19
 # Under this, starting threads costs more than they save.
@@ -43,17 +43,22 @@ def map_blocks[Result](work: Callable[[slice], Result], rows: int, width: int = 
 
     `width` is the cost of a row, in values read.
     """
-    expect_values(rows * width)
     step = max(1, BLOCK_VALUES // max(1, width))
     blocks = [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-    threads = min(thread_count(), len(blocks))
-    if threads == 1 or len(blocks) < FEWEST_BLOCKS_FOR_THREADS:
-        return [work(block) for block in blocks]
+    allowed = thread_count()
+    threads = min(allowed, len(blocks)) if len(blocks) >= FEWEST_BLOCKS_FOR_THREADS else 1
+    pace = Pace()
 
     def run(part: int) -> list[Result]:
         first, last = (len(blocks) * edge // threads for edge in (part, part + 1))
-        return [work(block) for block in blocks[first:last]]
+        results = []
+        for block in blocks[first:last]:
+            results.append(work(block))
+            pace.advance(1 / len(blocks))
+        return results
 
+    if threads == 1:
+        return run(0)
     # A pool that outlived the call would be left without its threads by a fork.
     with ThreadPoolExecutor(threads - 1) as pool:
         others = pool.map(run, range(1, threads))

@@ -1,8 +1,8 @@
 """A column of labels as small integers and its distinct values, without sorting it."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ lazy import polars as pl
 from demur.base.errors import InputError
 from demur.base.forks import check_polars_threads
 from demur.base.kernels import kernel
-from demur.base.lanes import add_at, each
+from demur.base.lanes import add_at, count, each, each_sliced
 from demur.inputs.arrays import (
     Array,
     Codes,
@@ -114,7 +114,7 @@ def _factorize_array(values: Array, name: str) -> tuple[Codes, list[Hashable]]:
         words = kernel_form(values).view(np.uint32).reshape(len(values), -1)
         return codes, values[_code_by_hash(words, codes)].tolist()
 
-    numbering: defaultdict[Hashable, int] = defaultdict(count().__next__)
+    numbering: defaultdict[Hashable, int] = defaultdict(itertools.count().__next__)
     try:
         codes = np.fromiter(map(numbering.__getitem__, values.tolist()), np.int32, len(values))
     except TypeError:
@@ -149,21 +149,22 @@ def _code_by_hash(words: NDArray[np.uint32], codes: Codes) -> Integers:
         size *= 8
 
 
-@kernel
+@kernel(seconds_a_value=5e-6, sized_by="codes")
 def _fill_table(words: NDArray[np.uint32], codes: Codes, table: Codes, first_rows: Integers) -> int:
-    found = 0
-    for row in range(len(words)):
+    for row in each(len(words)):
         state = np.uint64(0)
         for column in range(words.shape[1]):
             state = (state ^ np.uint64(words[row, column])) * np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ (state >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        place = np.int64(state >> np.uint64(32)) & (len(table) - 1)
+        codes[row] = np.int64(state >> np.uint64(32)) & (len(table) - 1)
+    found = 0
+    for row in range(len(words)):
+        place = np.int64(codes[row])
         while table[place] >= 0:
-            other = first_rows[table[place]]
-            same = True
-            for column in range(words.shape[1]):
-                same &= words[row, column] == words[other, column]
-            if same:
+            other, differing = first_rows[table[place]], 0
+            for column in each_sliced(0, words.shape[1]):
+                differing += count(words[row, column] != words[other, column])
+            if not differing:
                 break
             place = (place + 1) & (len(table) - 1)
         if table[place] < 0:

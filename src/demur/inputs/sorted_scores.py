@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import count, each, either, larger, smaller, tile
+from demur.base.lanes import count, each_sliced, either, larger, smaller, tile
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
 
@@ -52,11 +52,22 @@ class SortedScores:
     def __getitem__(self, stratum: int) -> Floats:
         return self.values[self.starts[stratum] : self.starts[stratum + 1]]
 
+    def part(self, strata: slice) -> SortedScores:
+        starts = self.starts[strata.start : strata.stop + 1]
+        return SortedScores(self.values[starts[0] : starts[-1]], starts - starts[0])
+
+    def places(self, scores: Floats, stratum: Codes) -> Codes:
+        """Return the first place in each score's stratum whose value is at least that."""
+        places = np.empty(len(scores), np.int32)
+        own = kernel_form(self.values), kernel_form(self.starts)
+        _find_places(*own, kernel_form(scores), kernel_form(stratum), places)
+        return places
+
     def fill_places(self, scores: Floats, stratum: Codes, places: Codes) -> None:
-        """Do `find_places` in fewer steps, by searching only the strip that each score falls in."""
+        """Do `places` in fewer steps, by searching only the strip that each score falls in."""
         grid, starts = self._strips
         _find_strips(kernel_form(scores, np.float64), kernel_form(stratum), *grid, places)
-        find_places(self.values, starts, scores, places, places)
+        _find_places(self.values, starts, scores, places, places)
 
     @cached_property
     def _strips(self) -> tuple[tuple[float, float, int], Integers]:
@@ -94,7 +105,7 @@ def _find_strips(
     scores: Floats, stratum: Codes, low: float, scale: float, strips: int, found: Codes
 ) -> None:
     """A higher score is never in a lower strip, and the searches need no more than that."""
-    for row in each(len(scores)):
+    for row in each_sliced(0, len(scores)):
         strip = smaller(strips - 1.0, larger(0.0, (scores[row] - low) * scale))
         found[row] = np.maximum(stratum[row], 0) * strips + np.int32(strip)
 
@@ -116,7 +127,7 @@ def first_at_least(values: Floats, start: int, stop: int, score: float) -> int:
 
 
 @kernel
-def find_places(
+def _find_places(
     values: Floats, starts: Integers, scores: Floats, strata: Codes, places: Codes
 ) -> None:
     """Fill in `first_at_least` of each score in its stratum, or in stratum 0 if that is negative.
@@ -126,17 +137,18 @@ def find_places(
     one, together = np.uint64(1), tile(64)
     lows, sizes = np.empty(together, np.uint64), np.empty(together, np.uint64)
     for first in range(0, len(scores), together):
-        sought, own_strata = scores[first : first + together], strata[first : first + together]
-        for row in each(len(sought)):
+        rows = slice(first, first + together)
+        sought, own_strata, found = scores[rows], strata[rows], places[rows]
+        for row in each_sliced(0, len(sought)):
             stratum = np.uint64(np.maximum(own_strata[row], 0))
             lows[row], sizes[row] = starts[stratum], starts[stratum + one] - starts[stratum] + 1
         largest = sizes[: len(sought)].max()
         while largest > one:
-            for row in each(len(sought)):
+            for row in each_sliced(0, len(sought)):
                 half = sizes[row] >> one
                 below = values[np.maximum(lows[row] + half, one) - one] < sought[row]
                 lows[row] += half * np.uint64(below)
                 sizes[row] -= half
             largest -= largest >> one
-        for row in each(len(sought)):
-            places[np.uint64(first + row)] = lows[row]
+        for row in each_sliced(0, len(sought)):
+            found[row] = lows[row]

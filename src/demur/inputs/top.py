@@ -3,7 +3,7 @@
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import across, each, either, fold
+from demur.base.lanes import across, each, each_sliced, either, fold
 from demur.inputs.arrays import Array, Codes, Floats
 
 # From this many columns, two vectorised passes over a row beat one scalar pass.
@@ -22,7 +22,7 @@ def find_top(block: Floats, columns: Codes, scores: Floats) -> None:
 
 @kernel
 def _find_top_narrow(block: Floats, columns: Codes, scores: Floats) -> None:
-    for row in each(len(block)):
+    for row in each_sliced(0, len(block)):
         best, column, has_nan = block[row, 0], 0, False
         for other in range(block.shape[1]):
             value = block[row, other]

@@ -26,7 +26,6 @@ from demur.inputs.arrays import (
     kernel_form,
 )
 from demur.inputs.outputs import ModelOutputs, RowInputs, checked_amounts
-from demur.inputs.sorted_scores import find_places
 from demur.inputs.strata import Alpha, Groups, Strata
 from demur.intervals.residuals import UNBOUNDED, band_rounding, fill_bounds, read_scale, tail_scores
 from demur.intervals.result import Intervals, IntervalSummary
@@ -166,9 +165,9 @@ class BoxPredictor(SplitPredictor[Boxes]):
         errors = np.maximum(*tail_scores(Matrix(centres.ravel()), truth.ravel(), _scale(outputs)))
         self.calibration = Calibration.of(errors, stratum := _each_target(strata, segment), strata)
 
-        places, ordered = np.empty(len(errors), np.int32), self.calibration.scores
-        find_places(ordered.values, ordered.starts, errors, stratum, places)
-        smaller = (places - ordered.starts[stratum]).reshape(centres.shape).max(axis=1)
+        ordered = self.calibration.scores
+        ranks = ordered.places(errors, stratum) - ordered.starts[stratum]
+        smaller = ranks.reshape(centres.shape).max(axis=1)
         by_segment = Strata(segments=strata.segments)
         self.worst_ranks = Calibration.of(smaller.astype(np.float64), segment, by_segment)
         names = [f"predictions of {target!r}" for target in targets.names.values]

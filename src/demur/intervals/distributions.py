@@ -30,7 +30,7 @@ from demur.inputs.arrays import (
 )
 from demur.inputs.draws import row_draws
 from demur.inputs.outputs import OutputFormat, RowInputs
-from demur.inputs.sorted_scores import find_places
+from demur.inputs.sorted_scores import SortedScores
 from demur.inputs.strata import Alpha
 from demur.intervals.predictor import IntervalPredictor
 from demur.intervals.residuals import (
@@ -373,11 +373,9 @@ class Distributions(Indexed):
 
     def _places(self, rows: slice, errors: Floats) -> Integers:
         """Count the hold-out errors under each of these, in its segment."""
-        values, starts = self.calibration.kernel_arrays[:2]
+        held = SortedScores(*self.calibration.kernel_arrays[:2])
         strata = self.calibration.strata.number(UPPER, self.segments[rows])
-        places = np.empty(len(errors), np.int32)
-        find_places(values, starts, errors, strata, places)
-        return np.asarray(places - starts[strata])
+        return np.asarray(held.places(errors, strata) - held.starts[strata])
 
     @cached_property
     def _sizes(self) -> Integers:

@@ -155,11 +155,11 @@ class CsvWriter(TextWriter):
     def _quoted(self, column: pl.Series) -> pl.Series:
         if column.dtype != pl.String:
             return column
-        special = column.str.contains(f'[{self.separator}"\n\r]')
-        if not special.any():
+        marks = f'[{self.separator}"\n\r]'
+        if not column.str.join("").str.contains(marks).any():  # one search costs less than many
             return column
         quoted = '"' + column.str.replace_all('"', '""', literal=True) + '"'
-        return quoted.zip_with(special, column).alias(column.name)
+        return quoted.zip_with(column.str.contains(marks), column).alias(column.name)
 
 
 class JsonWriter(TextWriter):

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from demur.base.errors import InputError
-from demur.base.kernels import expect_values
+from demur.base.kernels import Pace
 from demur.base.threads import thread_count
 from demur.io import paths
 from demur.io.columns import Schema, union
@@ -28,7 +28,6 @@ Tick = Callable[[int, float], None]
 
 MOST_THREADS = 8
 SMALL_FILES_BYTES = 32 << 20  # stay in memory for the second pass, as opening each is the cost
-KERNELS_A_SCORE = 4  # about how many read each score
 # Once glibc has freed a block, it keeps memory for any of up to that size, at most 32 MB (see
 # M_MMAP_THRESHOLD in mallopt). Otherwise each block of rows has its pages faulted in anew.
 RETAINED_BYTES = 30 << 20
@@ -87,8 +86,6 @@ def count_source(
 
     def count(chunk: Chunk) -> tuple[Survey, Kept, int, float]:
         block, values = reader.read(chunk, every_cell)
-        if chunk.share:
-            expect_values(int(KERNELS_A_SCORE * len(values) * job.columns.width / chunk.share))
         with job.columns.locating(source.name, block.place):
             counts, pending = job.count(values)
         shown = block.cells if every_cell else source.head
@@ -100,13 +97,14 @@ def count_source(
         kept = Kept(pending, len(values), block.is_lines)
         return survey, kept, receipt.checksum_of(values), chunk.share
 
-    total = None
+    total, pace = None, Pace()
     for survey, kept, checksum, share in _in_order(count, reader.chunks(every_cell)):
         total = survey if total is None else total + survey
         receipt.add(kept.rows, checksum)
         if room > 0:
             receipt.kept.append(kept)
             room -= kept.pending.nbytes
+        pace.advance(share)
         tick(kept.rows, share)
     assert total is not None
     return total, receipt
