@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import count, each, either
-from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
-from demur.inputs.sorted_scores import SortedScores, find_places, first_at_least, order_by_stratum
+from demur.base.lanes import each_sliced, smaller
+from demur.inputs.arrays import Codes, Floats, Integers
+from demur.inputs.sorted_scores import SortedScores, rows_of_each
 
 # A bet says that p-values up to `tail` have become `rise` times as common.
 _TAILS, _RISES = np.array(
@@ -23,12 +23,16 @@ _TAILS, _RISES = np.array(
         for rise in (1.3, 1.8, 3, 8)
         if tail * rise < 0.95
     ]
-).T.copy()
+).T
 _FALLS = (1 - _TAILS * _RISES) / (1 - _TAILS)
+# What each bet pays for a p-value up to each of these levels.
+_LEVELS = np.append(np.unique(_TAILS), np.inf)
+_PAYOUTS = np.where(_LEVELS[:, None] <= _TAILS, _RISES, _FALLS)
 # The share of an account's money not yet staked after t rows is 1 / √(1 + t / this). Money held
 # back is what lets a late change be seen almost as soon as an early one.
 STAKING_ROWS = 500
 MOST_WEALTH = 1e250
+ROWS_AT_ONCE = 4096
 
 
 @dataclass
@@ -60,76 +64,85 @@ class Martingale:
 
     def update(self, scores: Floats, strata: Codes, draws: Floats) -> Floats:
         """Bet on each row in turn, and return the wealth after each. A higher score is stranger."""
-        accounts = self.stakes, self.rows, self.wealth
-        p_values = self.p_values(scores, strata, draws)
-        return _bet(p_values, kernel_form(strata), *accounts)
+        p_values, last = self.p_values(scores, strata, draws), len(self.wealth) - 1
+        in_strata, (own, gains) = self.wealth[:last].sum(), np.empty((2, len(scores)))
+        for stratum, rows in rows_of_each(strata, last):
+            before = self.wealth[stratum]
+            own[rows] = self._bet(stratum, p_values[rows])
+            gains[rows] = np.diff(own[rows], prepend=before)
+        # When one stratum has lost a fortune, the sum of the gains is mostly rounding error.
+        in_strata = np.maximum(np.append(in_strata, gains).cumsum()[1:], own)
+        return np.asarray((self._bet(last, p_values) + in_strata / last) / 2)
 
     def p_values(self, scores: Floats, strata: Codes, draws: Floats) -> Floats:
         """Rank each row among the earlier ones, which it then joins."""
-        p_values, done = np.empty(len(scores)), 0
-        while done < len(scores):
-            # A scan of the recent rows and a merge cost about the same at this many.
-            room = 64 + 4 * math.isqrt(len(self.earlier.values)) - len(self.recent_scores)
-            rows = slice(done, done + room)
-            self.recent_scores = np.append(self.recent_scores, scores[rows])
-            self.recent_strata = np.append(self.recent_strata, strata[rows])
-            recent = self.recent_scores, self.recent_strata
-            _rank(self.earlier.values, self.earlier.starts, *recent, draws[rows], p_values[rows])
-            done += room
-            if done <= len(scores):
-                self._merge()
-        return p_values
+        new = slice(len(self.recent_scores), None)
+        self.recent_scores = np.append(self.recent_scores, scores)
+        self.recent_strata = np.append(self.recent_strata, strata)
+        rows = self.recent_scores, self.recent_strata
+        recent = SortedScores.of(*rows, len(self.earlier.sizes))
+        _keep_earlier(counts := _counts(recent, *rows), recent.starts, self.recent_strata)
+        lower, at_most, total = counts[:, new] + _counts(self.earlier, scores, strata)
+        # Ranking the recent rows anew and merging them cost about the same at this many.
+        if len(recent.values) > 32 + math.isqrt(len(self.earlier.values)) // 4:
+            self._merge(recent)
+        return np.asarray((total - at_most + draws * (at_most - lower + 1)) / (total + 1))
 
-    def _merge(self) -> None:
-        order = order_by_stratum(self.recent_scores, self.recent_strata)
-        scores, strata = self.recent_scores[order], self.recent_strata[order]
+    def _merge(self, recent: SortedScores) -> None:
         values, starts = self.earlier.values, self.earlier.starts
-        added = np.append(0, np.bincount(strata, minlength=len(starts) - 1).cumsum())
-        places = np.empty_like(strata)
-        find_places(values, starts, scores, strata, places)
-        self.earlier = SortedScores(np.insert(values, places, scores), starts + added)
-        self.recent_scores, self.recent_strata = scores[:0], strata[:0]
+        places = self.earlier.places(recent.values, recent.stratum)
+        merged = np.insert(values, places, recent.values)
+        self.earlier = SortedScores(merged, starts + recent.starts)
+        self.recent_scores, self.recent_strata = np.empty(0), np.empty(0, np.int32)
+
+    def _bet(self, account: int, p_values: Floats) -> Floats:
+        """Return an account's wealth after each of these rows of its own."""
+        rows = self.rows[account] + np.arange(len(p_values) + 1)
+        held = 1 / np.sqrt(1 + rows / STAKING_ROWS)
+        staked, wealth = -np.diff(held) / len(_TAILS), held[1:]
+        for first in range(0, len(p_values), ROWS_AT_ONCE):
+            part = slice(first, first + ROWS_AT_ONCE)
+            stakes = _PAYOUTS[_LEVELS.searchsorted(p_values[part])]
+            _compound(self.stakes[account], staked[part], stakes)
+            wealth[part] += stakes.sum(axis=1)
+            self.stakes[account], self.wealth[account] = stakes[-1], wealth[part][-1]
+        self.rows[account] = rows[-1]
+        return np.asarray(wealth)
 
 
-@kernel
-def _rank(
-    values: Floats, starts: Integers, scores: Floats, strata: Codes, draws: Floats, p_values: Floats
-) -> None:
-    """Fill in the p-values of the last rows of `scores`."""
-    first, earlier = len(scores) - len(p_values), np.empty((len(p_values), 3), np.int64)
-    for new in each(len(p_values)):
-        score, stratum = scores[first + new], strata[first + new]
-        start, stop = starts[stratum], starts[stratum + 1]
-        above = first_at_least(values, start, stop, np.nextafter(score, np.inf))
-        earlier[new, 0] = stop - start
-        earlier[new, 1] = stop - first_at_least(values, start, stop, score)
-        earlier[new, 2] = either(score == np.inf, 0, stop - above)
-    for new in range(len(p_values)):
-        score, stratum = scores[first + new], strata[first + new]
-        total, at_least, higher = earlier[new, 0], earlier[new, 1], earlier[new, 2]
-        for other in each(first + new + 1):
-            same, its_score = strata[other] == stratum, scores[other]
-            total += count(same)
-            at_least += count(same & (its_score >= score))
-            higher += count(same & (its_score > score))
-        p_values[new] = (higher + draws[new] * (at_least - higher)) / total
+def _counts(among: SortedScores, scores: Floats, strata: Codes) -> Integers:
+    """Return how many scores of each row's stratum are under its own, at most that, and in all."""
+    stops = among.starts[strata + 1]
+    above = np.where(scores < np.inf, among.places(np.nextafter(scores, np.inf), strata), stops)
+    return np.asarray(np.stack([among.places(scores, strata), above, stops]) - among.starts[strata])
 
 
-@kernel(seconds_a_value=3e-5)
-def _bet(p_values: Floats, strata: Codes, stakes: Floats, rows: Integers, wealth: Floats) -> Floats:
-    after, last = np.empty(len(p_values)), len(wealth) - 1
-    in_strata = wealth[:last].sum()
-    for row, p_value in enumerate(p_values):
-        before = wealth[strata[row]]
-        for account in (np.int64(strata[row]), last):
-            held = 1 / math.sqrt(1 + (rows[account] + 1) / STAKING_ROWS)
-            staked = (1 / math.sqrt(1 + rows[account] / STAKING_ROWS) - held) / len(_TAILS)
-            for bet in range(len(_TAILS)):
-                payout = _RISES[bet] if p_value <= _TAILS[bet] else _FALLS[bet]
-                stakes[account, bet] = min((stakes[account, bet] + staked) * payout, MOST_WEALTH)
-                held += stakes[account, bet]
-            wealth[account] = held
-            rows[account] += 1
-        in_strata += wealth[strata[row]] - before
-        after[row] = (wealth[last] + max(in_strata, wealth[strata[row]]) / last) / 2
-    return after
+@kernel(seconds_a_value=3e-6)
+def _keep_earlier(counts: Integers, starts: Integers, strata: Codes) -> None:
+    """Cut some rows' `_counts` among themselves down to the rows that came before each.
+
+    Each stratum has a Fenwick tree of the ranks that it has met.
+    """
+    trees, met = np.zeros(len(strata), np.int32), np.zeros(len(starts), np.int64)
+    for row, stratum in enumerate(strata):
+        tree, rank = trees[starts[stratum] : starts[stratum + 1]], counts[0, row]
+        for kind in range(2):
+            node, found = counts[kind, row], 0
+            while node:
+                found += tree[node - 1]
+                node &= node - 1
+            counts[kind, row] = found
+        while rank < len(tree):
+            tree[rank] += 1
+            rank |= rank + 1
+        counts[2, row] = met[stratum]
+        met[stratum] += 1
+
+
+@kernel(seconds_a_value=2e-7)
+def _compound(stakes: Floats, staked: Floats, payouts: Floats) -> None:
+    """Turn each row's `payouts` into the stakes after it. `staked` is added to each one before."""
+    for row, after in enumerate(payouts):
+        for bet in each_sliced(0, len(stakes)):
+            after[bet] = smaller(MOST_WEALTH, (stakes[bet] + staked[row]) * after[bet])
+        stakes = after
