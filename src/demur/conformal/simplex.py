@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from demur.base.kernels import kernel
+from demur.base.lanes import each, each_sliced
 from demur.inputs.arrays import Floats, Integers, KernelArrays
 
 # A multiplier this far past its limit, or a slope this small, is taken for a rounding error.
@@ -30,9 +31,19 @@ def _dot(one: Floats, other: Floats) -> float:
     return total
 
 
+@kernel
+def _dots(rows: Floats, other: Floats, times: float, found: Floats) -> None:
+    """Fill `found` with `times` the `_dot` of each of the first rows."""
+    for row in each(len(found)):
+        total = 0.0
+        for at in range(len(other)):
+            total = total + rows[row, at] * other[at]
+        found[row] = times * total
+
+
 @kernel(inline="always")
 def _add(total: Floats, times: float, values: Floats) -> None:
-    for at in range(len(total)):
+    for at in each_sliced(0, len(total)):
         total[at] += times * values[at]
 
 
@@ -50,7 +61,7 @@ def _sift(keys: Floats, rows: Integers, at: Any, size: Any) -> None:
     keys[at], rows[at] = key, row
 
 
-@kernel(seconds_a_value=1e-4)
+@kernel(seconds_a_value=5e-6)
 def descend(features: Floats, weights: Floats, alpha: float, state: KernelArrays) -> bool:
     """Move the plane in `state` to the best one, and tell whether there is one.
 
@@ -71,8 +82,8 @@ def descend(features: Floats, weights: Floats, alpha: float, state: KernelArrays
             return True
 
         edge, size = edges[leaving], np.int64(0)
+        _dots(features, edge, way, slopes)
         for row in range(len(sides)):
-            slopes[row] = way * _dot(features[row], edge)
             if sides[row] * slopes[row] > TOLERANCE:
                 keys[size], ahead[size] = max(residuals[row] / slopes[row], 0.0), row
                 size += 1
@@ -108,11 +119,11 @@ def descend(features: Floats, weights: Floats, alpha: float, state: KernelArrays
 
 @kernel(inline="always")
 def _copy(values: Floats, into: Floats) -> None:
-    for at in range(len(into)):
+    for at in each_sliced(0, len(into)):
         into[at] = values[at]
 
 
-@kernel(seconds_a_value=1e-3)
+@kernel(seconds_a_value=3e-4, sized_by="new")
 def lowest_planes(
     rows: KernelArrays, alpha: float, best: KernelArrays, new: Floats, new_weights: Floats
 ) -> Floats:
@@ -153,11 +164,10 @@ def lowest_planes(
     return found
 
 
-@kernel
+@kernel(seconds_a_value=1e-7)
 def transformed(values: Floats, axes: Floats) -> Floats:
     """Return `values @ axes.T`. BLAS would round a row differently in batches of other sizes."""
     found = np.empty((len(values), len(axes)))
-    for row in range(len(values)):
-        for at in range(len(axes)):
-            found[row, at] = _dot(values[row], axes[at])
+    for at in range(len(axes)):
+        _dots(values, axes[at], 1.0, found[:, at])
     return found

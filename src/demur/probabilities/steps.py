@@ -1,8 +1,6 @@
 """Both Venn–Abers fits for every score that a new row could have, as step functions.
 
-The isotonic fit of n rows is the slope of the lower convex hull of their running totals. A new
-row moves the totals on one side of it, so one sweep finds its fit at every place in the order
-(Vovk, Petej and Fedorova 2015). Only the scores at which a fit rises are kept: about n^⅔.
+Only the scores at which a fit rises are kept: about n^⅔ of them.
 """
 
 from dataclasses import dataclass, replace
@@ -11,8 +9,11 @@ import numpy as np
 
 from demur.base.kernels import kernel
 from demur.base.lanes import count, each, either
+from demur.base.threads import map_blocks
 from demur.inputs.arrays import Codes, Floats, Integers, Precision, kernel_form, round_to
+from demur.inputs.factorize import tally
 from demur.inputs.sorted_scores import SortedScores, first_at_least
+from demur.probabilities.isotonic import fits_of_a_new_row
 
 StepArrays = tuple[Floats, Integers, Floats, Floats]
 
@@ -32,18 +33,14 @@ class Steps:
     @classmethod
     def of(cls, rows: SortedScores, positives: SortedScores) -> Steps:
         """`positives` are those of `rows` in which the event happened."""
-        strata, most = len(rows.sizes), int(rows.sizes.max())
-        # Pages that are never written cost nothing, so the steps need not be counted first.
-        edges, lower, upper = np.empty((3, len(rows.values) + strata))
-        starts = np.zeros(strata + 1, np.int64)
-        given = kernel_form(rows.values), kernel_form(rows.starts)
-        events = kernel_form(positives.values), kernel_form(positives.starts)
-        work = np.empty((8, most + 2), np.int64)
-        _fill_steps(*given, *events, work, edges, starts, lower, upper)
-        kept, steps = slice(starts[-1]), slice(starts[-1] + strata)
-        return cls(
-            SortedScores(edges[kept].copy(), starts), lower[steps].copy(), upper[steps].copy()
-        )
+        strata = len(rows.sizes)
+
+        def of_some(some: slice) -> tuple[Floats, Integers, Floats, Floats]:
+            return _steps(rows.part(some), positives.part(some))
+
+        parts = map_blocks(of_some, strata, len(rows.values) // strata)
+        edges, sizes, lower, upper = map(np.concatenate, zip(*parts, strict=True))
+        return cls(SortedScores(edges, np.append(0, sizes.cumsum())), lower, upper)
 
     def rounded(self, precision: Precision) -> Steps:
         """Return the steps for scores of a narrower type, so that ties with the hold-out hold."""
@@ -56,78 +53,26 @@ class Steps:
         return edges, starts, lower, upper
 
 
-@kernel(seconds_a_value=7e-6)
-def _fill_steps(
-    scores: Floats,
-    starts: Integers,
-    positives: Floats,
-    positive_starts: Integers,
-    work: Integers,
-    edges: Floats,
-    edge_starts: Integers,
-    lower: Floats,
-    upper: Floats,
-) -> None:
-    """Fill in the last four. `work` has eight rows, each as long as a stratum and two more."""
-    x, y, back_x, back_y, run, back_run = work[0], work[1], work[2], work[3], work[4], work[5]
-    kept = 0
-    for stratum in range(len(starts) - 1):
-        first, found, size = starts[stratum], positive_starts[stratum], 0
-        x[0] = y[0] = 0  # the rows and the positives up to each distinct score
-        for row in range(first, starts[stratum + 1]):
-            if row + 1 == starts[stratum + 1] or scores[row + 1] != scores[row]:
-                while found < positive_starts[stratum + 1] and positives[found] <= scores[row]:
-                    found += 1
-                size += 1
-                x[size], y[size] = row + 1 - first, found - positive_starts[stratum]
-        # A new negative is a new positive once the order and the labels are both reversed.
-        for place in range(size + 1):
-            back_x[size - place], back_y[size - place] = -x[place], y[place] - x[place]
-        _to_slopes(back_x, back_y, back_run, size, work[6], work[7])
-        _to_slopes(x, y, run, size, work[6], work[7])
-        for place in range(size + 1):
-            low = (back_run[size - place] - back_y[size - place]) / back_run[size - place]
-            high, step = y[place] / run[place], kept + stratum
-            if place == 0:
-                lower[step], upper[step] = low, high
-            elif low != lower[step] or high != upper[step]:
-                edges[kept] = scores[first + x[place] - 1]
-                lower[step + 1], upper[step + 1] = low, high
-                kept += 1
-        edge_starts[stratum + 1] = kept
+def _steps(rows: SortedScores, positives: SortedScores) -> tuple[Floats, Integers, Floats, Floats]:
+    """Return the edges, how many each stratum has, and the lower and the upper fits."""
+    # A new row can come first in its stratum, or after each distinct score.
+    is_cut = np.r_[True, rows.values[1:] != rows.values[:-1], True][: len(rows.values) + 1]
+    is_cut[rows.starts] = True
+    cuts = np.flatnonzero(is_cut)[1:]
+    first = np.searchsorted(cuts, rows.starts, "right")
+    x, starts = np.insert(cuts, first[:-1], rows.starts[:-1]), first + np.arange(len(first))
+    ranks = rows.places(positives.values, positives.stratum)
+    y = np.append(0, tally(ranks, len(rows.values)).cumsum())[x]
+    upper = fits_of_a_new_row(x, y, starts, 1)
+    # Seen from the other end, the slopes change sign.
+    lower = 0 - fits_of_a_new_row(-x[::-1], y[::-1].copy(), len(x) - starts[::-1], 0)[::-1]
 
-
-@kernel
-def _to_slopes(
-    x: Integers, y: Integers, run: Integers, last: int, hull_x: Integers, hull_y: Integers
-) -> None:
-    """Find the fit of a new positive after each point of the totals, as a rise over a `run`.
-
-    The rise replaces `y`. The new row moves the points before it by (−1, −1). The stack holds the
-    hull from the row's own segment onwards, with its left end on top. All is in whole numbers,
-    so ties are exact.
-    """
-    top = -1
-    for point in range(last, -1, -1):
-        top = _push(hull_x, hull_y, top, x[point], y[point])
-    for point in range(last + 1):
-        new_x, new_y = x[point] - 1, y[point] - 1
-        if point == 0:
-            top = _push(hull_x, hull_y, top, new_x, new_y)
-        elif (new_y - hull_y[top]) * run[point - 1] < (new_x - hull_x[top]) * y[point - 1]:
-            top = _push(hull_x, hull_y, top - 1, new_x, new_y)
-        y[point], run[point] = hull_y[top - 1] - hull_y[top], hull_x[top - 1] - hull_x[top]
-
-
-@kernel
-def _push(hull_x: Integers, hull_y: Integers, top: int, x: int, y: int) -> int:
-    """Put a point on the left of a lower hull, drop those that it hides, and return the top."""
-    while top > 0 and (
-        (hull_y[top] - y) * (hull_x[top - 1] - x) >= (hull_y[top - 1] - y) * (hull_x[top] - x)
-    ):
-        top -= 1
-    hull_x[top + 1], hull_y[top + 1] = x, y
-    return top + 1
+    rises = np.append(False, (lower[1:] != lower[:-1]) | (upper[1:] != upper[:-1]))
+    rises[starts[:-1]] = False
+    edges = np.flatnonzero(rises)
+    steps = np.sort(np.append(edges, starts[:-1]))
+    sizes = np.diff(edges.searchsorted(starts))
+    return rows.values[x[edges] - 1], sizes, lower[steps], upper[steps]
 
 
 @kernel
