@@ -1,5 +1,6 @@
 """When kernels run as Python, and when they are compiled."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 from demur import InputError
 from demur.base import kernels
 from demur.base.lanes import each
-from demur.base.threads import map_blocks
+from demur.base.threads import BLOCK_VALUES, map_blocks
 
 
 def total(values):
@@ -46,17 +47,29 @@ def test_one_large_call_is_compiled_and_leaves_small_ones_as_they_were(watched):
     assert watched(total, seconds_a_value=1.0)(np.ones(3)) == "compiled"
 
 
+def test_a_call_may_be_sized_by_one_argument(watched):
+    kernel = watched(lambda held, new: len(new), seconds_a_value=0.1, sized_by="new")
+    assert kernel(np.ones(99), np.ones(3)) == 3
+    assert kernel(np.ones(3), np.ones(99)) == "compiled"
+
+
 def test_many_small_calls_are_compiled_in_the_end(watched, monkeypatch):
     monkeypatch.setattr(kernels.time, "thread_time", iter(np.arange(99) * 0.6).__next__)
     assert [watched(total)(np.ones(3)) for _ in range(5)] == [3, 3, 3, "compiled", "compiled"]
 
 
-@pytest.mark.parametrize(("chosen", "found"), [("auto", "compiled"), ("never", 3)])
-def test_a_large_job_is_compiled_from_its_first_block(watched, monkeypatch, chosen, found):
+@pytest.mark.parametrize(
+    ("chosen", "blocks", "as_python"), [("auto", 14, 14), ("auto", 16, 2), ("never", 99, 99)]
+)
+def test_a_job_is_compiled_once_its_pace_shows_it_too_long(
+    watched, monkeypatch, chosen, blocks, as_python
+):
     monkeypatch.setenv("DEMUR_COMPILE", chosen)
+    monkeypatch.setenv("DEMUR_THREADS", "1")
+    monkeypatch.setattr(kernels.time, "thread_time", itertools.count(step=0.1).__next__)
     kernel = watched(total)
-    assert map_blocks(lambda _: kernel(np.ones(3)), 10_000, 10) == [3]
-    assert set(map_blocks(lambda _: kernel(np.ones(3)), 2_000_000, 10)) == {found}
+    found = map_blocks(lambda _: kernel(np.ones(3)), blocks, BLOCK_VALUES)
+    assert found == [3] * as_python + ["compiled"] * (blocks - as_python)
 
 
 def test_always_compiles_at_once(watched, monkeypatch):
@@ -79,6 +92,12 @@ demur.Selector(held, y).decide(new, 0.05)
 demur.check(demur.Selector(held, y).rule(0.05), new, new.argmax(axis=1))
 demur.SetPredictor(held, y, method="aps").predict(new, 0.05)
 demur.IntervalPredictor(held[:, 0], held[:, 1]).predict(new[:, 0], 0.05)
+demur.IntervalPredictor(held[:, 0], held[:, 1], conditions=held > 0.5).predict(
+    new[:, 0], 0.05, conditions=new > 0.5
+)
+demur.VennAbers(held, y).predict(new)
+demur.Monitor(demur.Selector(held, y)).update(new, new.argmax(axis=1))
+demur.plan(0.05, demur.Selector(held, y), labels=[100])
 print({"numba", "scipy.stats", "sklearn", "polars"} & set(sys.modules))
 """
 

@@ -5,12 +5,13 @@ of them. So the chance of an error is fitted as a smooth curve over the scores' 
 each trial draws a curve from what the pilot leaves open, and then a hold-out from that curve.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
-lazy from scipy.special import ndtri
 
 from demur.inputs.arrays import Floats, Integers, Mask
 from demur.selection.calibration_set import CalibrationSet, per_level
@@ -36,6 +37,10 @@ class Estimate:
     mean: float
     low: float
     high: float
+
+    @classmethod
+    def of(cls, shares: Floats) -> Estimate:
+        return cls(float(shares.mean()), *np.quantile(shares, [0.1, 0.9]).tolist())
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class AcceptanceForecast:
         _, place, ties = np.unique(pilot.score[self._rows], return_inverse=True, return_counts=True)
         self._rank, self._untied = (ties.cumsum() - ties / 2)[place], ties[place] == 1
         self._order = np.lexsort((self._rank, self._stratum))
-        normal = ndtri(self._rank / len(wrong))[:, None]
+        normal = np.vectorize(NormalDist().inv_cdf)(self._rank / len(wrong))[:, None]
         self._basis = np.hstack([np.ones_like(normal), normal, np.maximum(normal - KNOTS, 0)])
         self._curves = _plausible_curves(self._basis, wrong, random)
 
@@ -89,26 +94,36 @@ class AcceptanceForecast:
         prior = 1 / np.clip(excess / (expected**2).sum(), 0.1, 1)
         self._factor = (prior + seen, 1 / (prior + expected)) if len(seen) > 1 else None
 
-    def estimate(
-        self, labels: int, levels: Sequence[Fraction], confidence: Fraction | None = None
-    ) -> Estimate:
-        """Estimate what PSP, or a rule of this confidence, accepts with this many labels."""
-        cost = labels + ROWS_A_STRATUM * min(self._pilot.strata, labels // 20)
-        shares = np.empty(int(np.clip(ROWS_AN_ESTIMATE // cost, FEWEST_TRIALS, TRIALS)))
+    def estimates(
+        self, sizes: Iterable[int], levels: Sequence[Fraction], *confidences: Fraction | None
+    ) -> Iterator[tuple[int, list[Estimate]]]:
+        """Yield each number of labels, and what a rule of each confidence accepts. None is PSP."""
+        limits = cache(lambda: np.array([self._limit(trial, levels) for trial in range(TRIALS)]))
+        for labels in sizes:
+            cost = labels + ROWS_A_STRATUM * min(self._pilot.strata, labels // 20)
+            trials = int(np.clip(ROWS_AN_ESTIMATE // cost, FEWEST_TRIALS, TRIALS))
+            found = [self._trial(trial, labels, levels, confidences) for trial in range(trials)]
+            shares = np.transpose(found)
+            # So few curves may be better or worse than the others.
+            if trials < TRIALS and (own := limits()[:trials].mean()):
+                shares = np.minimum(shares * limits().mean() / own, 1)
+            yield labels, list(map(Estimate.of, shares))
+
+    def _trial(
+        self,
+        trial: int,
+        labels: int,
+        levels: Sequence[Fraction],
+        confidences: Sequence[Fraction | None],
+    ) -> list[float]:
+        # Every size meets the same curves, and each hold-out begins with the smaller ones, so that
+        # estimates differ by the size alone.
+        chance = self._chances(trial)
+        of_batch, of_rows, of_errors = np.random.default_rng([self._seed, trial]).spawn(3)
         every = np.resize(self._order, len(self._order) * -(-BATCH_ROWS // len(self._order)))
-        for trial in range(len(shares)):
-            # Every size meets the same curves, and each hold-out begins with the smaller ones, so
-            # that estimates differ by the size alone.
-            chance = self._chances(trial)
-            of_batch, of_rows, of_errors = np.random.default_rng([self._seed, trial]).spawn(3)
-            batch = self._draw_rows(every, chance, of_batch)
-            holdout = self._draw_rows(of_rows.integers(len(chance), size=labels), chance, of_errors)
-            shares[trial] = share_accepted(holdout, levels, confidence, batch)
-        if len(shares) < TRIALS:  # those few curves may be better or worse than the others
-            limits = np.array([self._limit(trial, levels) for trial in range(TRIALS)])
-            if own := limits[: len(shares)].mean():
-                shares = np.minimum(shares * limits.mean() / own, 1)
-        return Estimate(float(shares.mean()), *np.quantile(shares, [0.1, 0.9]).tolist())
+        batch = self._draw_rows(every, chance, of_batch)
+        holdout = self._draw_rows(of_rows.integers(len(chance), size=labels), chance, of_errors)
+        return [share_accepted(holdout, levels, own, batch) for own in confidences]
 
     def risks(self, trial: int, rows: int) -> dict[int, Floats]:
         """Return the chances of error in a batch of this size by stratum, from the least sure."""

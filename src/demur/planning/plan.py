@@ -4,7 +4,6 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from fractions import Fraction
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -253,11 +252,11 @@ def plan(
     rows = len(pilot.holdout.stratum)
     forecast = AcceptanceForecast(pilot.holdout.calibration_set(), checked_seed(seed))
     first_group = min(need.psp / need.share for need in needs if need.share)
-    estimate = partial(forecast.estimate, levels=levels)
     fewest_rows, unit = max(first_group, rows / 5), pilot.format.unit
 
     def forecasts(sizes: Iterable[int]) -> Iterator[Acceptance]:
-        return (Acceptance(n, estimate(n), estimate(n, confidence=certainty)) for n in sizes)
+        for size, both in forecast.estimates(sizes, levels, None, certainty):
+            yield Acceptance(size, *both)
 
     if batch is None or labels is not None:
         acceptance = list(forecasts(_sizes(labels, fewest_rows)))

@@ -188,7 +188,8 @@ def ways_to_accept_more(outcome: Outcome, table: LabelledTable | None) -> Iterat
     gain = ""
     if rows <= MOST_ROWS_TO_FORECAST:
         forecast = AcceptanceForecast(held, holdout.seed)
-        fewer, more = (forecast.estimate(n * rows, levels, confidence) for n in (1, LABELS_TIMES))
+        found = forecast.estimates([rows, LABELS_TIMES * rows], levels, confidence)
+        fewer, more = (estimate for _, [estimate] in found)
         gain = in_points(more.mean - fewer.mean)
     how = f"A hold-out {LABELS_TIMES} times as large, drawn at random. `{{}}` gives the curve."
     yield Advice("More labels", message(how, command("plan")), gain)

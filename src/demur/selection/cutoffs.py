@@ -130,8 +130,10 @@ def cutoff(score: Floats, wrong: Mask, alpha: float, failure: float, coin: float
     if pilot:
         starts = past_ties(starts, score[:pilot], wrong[:pilot], alpha)
     ranked = score[order := pilot + np.argsort(-score[pilot:])]
-    if (ranked[1:] == ranked[:-1]).any():  # ties must stay in random order, which is slower
-        order = pilot + np.argsort(-score[pilot:], kind="stable")
+    if (is_tied := ranked[1:] == ranked[:-1]).any():
+        # Ties must stay in random order. This is several times as fast as a stable sort.
+        tie = np.append(0, ~is_tied).cumsum() * len(score)
+        order = np.sort(tie + order) - tie
     accepted = walk(ranked, np.cumsum(wrong[order]), starts, alpha, coin)
     if accepted in (0, len(ranked)):
         return -math.inf if accepted else math.inf
