@@ -16,6 +16,7 @@ from demur.inputs.arrays import Codes, Floats, Integers
 BY_MASS, BY_TOP, BY_RANK = range(3)
 UNITS_IN_ONE = 2.0**62
 TILE_ROWS = 128
+SHORT_STEPS = 4
 FAR = np.float32(1e9)
 
 
@@ -61,16 +62,17 @@ def _above(values: Floats, row: Any, pivot: Any) -> tuple[Any, Any]:
 
 
 @kernel
-def _neighbours(values: Floats, row: Any, pivot: Any) -> tuple[Any, Any]:
-    """Return the least value above `pivot` and the greatest other, or −∞ if there is no other."""
+def _neighbours(values: Floats, row: Any, pivot: Any) -> tuple[Any, Any, Any]:
+    """Return how many values are above `pivot`, the least of them, and the greatest other or −∞."""
     number = values.dtype.type
-    up, down = number(np.inf), number(-np.inf)
+    likelier, up, down = np.int32(0), number(np.inf), number(-np.inf)
     for column in across(0, values.shape[1]):
         value = values[row, column]
+        likelier = fold(np.add, likelier, np.int32(value > pivot))
         # Values on the wrong side are moved out of the way. A branch would stop the vectoriser.
         away = FAR * number(value > pivot)
         up, down = fold(smaller, up, value + (FAR - away)), fold(larger, down, value - away)
-    return up, either(down > -1, down, number(-np.inf))
+    return np.int64(likelier), up, either(down > -1, down, number(-np.inf))
 
 
 @kernel
@@ -210,19 +212,23 @@ def cutoffs_by_bisection(
         has_any = _score(formula, peak, 0, 0, peak, draw) <= limit
         # Whatever lies under `high` has at least its mass and count, and `high` itself, above it.
         goes_on = (high > 0) & (_score(formula, 0.0, _units(high), 1, peak, draw) <= limit)
+        steps = mass = likelier = 0
         while count(goes_on):
-            wide = np.float64(high)
+            # Most sets are small, and a step to the next value needs no pass for the mass.
+            wide, is_short, before = np.float64(high), steps < SHORT_STEPS, likelier
             pivot = number(either(low > 0, np.sqrt(low * wide), wide * step))
-            pivot = either((low <= pivot) & (pivot < high), pivot, np.nextafter(high, low))
-            (mass, likelier), (up, down) = (
-                _above(values, row, pivot),
-                _neighbours(values, row, pivot),
-            )
+            is_between = (low <= pivot) & (pivot < high) & (not is_short)
+            pivot = either(is_between, pivot, np.nextafter(high, low))
+            likelier, up, down = _neighbours(values, row, pivot)
+            if is_short:
+                mass = mass + (likelier - before) * _units(up)
+            else:
+                mass, step = _above(values, row, pivot)[0], step * step
             is_down_in = _score(formula, down, mass, likelier, peak, draw) <= limit
             is_up_in = _score(formula, up, mass - _units(up), likelier - 1, peak, draw) <= limit
             beyond = _score(formula, 0.0, mass + _units(down), likelier + 1, peak, draw)
             high = either(goes_on, either(is_down_in, down, either(is_up_in, up, high)), high)
-            low, step = either(is_down_in, low, up), step * step
+            low, steps = either(is_down_in, low, up), steps + 1
             goes_on &= (low < high) & (~is_down_in | (beyond <= limit))
         least[row] = either(has_any, high, number(np.inf))
     return least

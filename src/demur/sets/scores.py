@@ -15,6 +15,7 @@ from demur.base.levels import whole_number
 from demur.base.text import some
 from demur.conformal.results import Origin
 from demur.inputs.arrays import Array, ArrayLike, Codes, Floats, Mask, as_floats, kernel_form
+from demur.inputs.factorize import look_up
 from demur.inputs.labels import Labels
 from demur.inputs.top import WIDE, pick
 from demur.sets import ranked
@@ -150,7 +151,8 @@ class _Ranked(Score):
         if limits.shape[1] > 1:
             super().fill(block, limits, choice, always, mask)
             return
-        parts = (self.formula, block.values, block.top, block.draws, limits[choice, 0])
+        own_limits = look_up(limits.ravel(), choice)
+        parts = self.formula, block.values, block.top, block.draws, own_limits
         own = kernel_form(np.arange(len(mask), dtype=np.int32))
         is_wide = block.values.shape[1] >= FEWEST_CLASSES_FOR_BISECTION
         cutoffs = ranked.cutoffs_by_bisection if is_wide else ranked.cutoffs_by_rank
