@@ -88,8 +88,8 @@ def _unsigned_range(start: int, stop: int) -> range:
     return range(numba.uint64(start), numba.uint64(stop))  # spares the check for a negative index
 
 
-def _add_at(totals: Any, place: Any, amount: Any) -> None:
-    totals[place] += amount
+def _fold_at(combine: Any, totals: Any, place: Any, value: Any) -> None:
+    totals[place] = combine(totals[place], value)
 
 
 def _combine(combine: Any, so_far: Any, value: Any) -> Any:
@@ -111,5 +111,5 @@ COMPILED_WORDS = {
     lanes.larger: _extreme("llvm.maxnum", ">", -math.inf),
     lanes.smaller: _extreme("llvm.minnum", "<", math.inf),
     lanes.count: intrinsic(_whole),
-    lanes.add_at: _inlined(_add_at),
+    lanes.fold_at: _inlined(_fold_at),
 }

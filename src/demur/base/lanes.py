@@ -59,9 +59,9 @@ def count(condition: Any) -> int:
     return int(np.count_nonzero(condition))
 
 
-def add_at(totals: Any, place: Any, amount: Any) -> None:
-    """Do `totals[place] += amount`, where several rows may have the same place."""
-    np.add.at(totals, place, amount)
+def fold_at(combine: Any, totals: Any, place: Any, value: Any) -> None:
+    """Do `totals[place] = combine(totals[place], value)`, where rows may share a place."""
+    combine.at(totals, place, value)
 
 
 def across(start: Any, stop: Any) -> Iterable[Any]:

@@ -90,7 +90,7 @@ class Flagging(Procedure[FlagBlock, Flagged, FlagSummary]):
         if self.targets.recall is None:
             return stratum >= 0
         cutoffs = np.append(round_to(self.clear_below, precision), [-np.inf, -np.inf])
-        return np.asarray(score < cutoffs.take(stratum, mode="wrap"))
+        return np.asarray(score < look_up(cutoffs, stratum))
 
     def _settled(self, is_high: Mask, is_low: Mask) -> tuple[Mask, Mask]:
         """Return what is flagged, and what is cleared."""
@@ -249,7 +249,7 @@ class FixedFlags(Flagging):
 
     def _is_high(self, block: FlagBlock) -> Mask:
         cutoffs = np.append(self.flag_above, [np.inf, np.inf])
-        return np.asarray(block.score > cutoffs.take(block.stratum, mode="wrap"))
+        return np.asarray(block.score > look_up(cutoffs, block.stratum))
 
     def bucket_of(self, block: FlagBlock) -> Codes:
         own = 2 * block.stratum + self._is_high(block)

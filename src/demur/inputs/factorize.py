@@ -12,7 +12,7 @@ lazy import polars as pl
 from demur.base.errors import InputError
 from demur.base.forks import check_polars_threads
 from demur.base.kernels import kernel
-from demur.base.lanes import add_at, count, each, each_sliced
+from demur.base.lanes import count, each, each_sliced, fold_at
 from demur.inputs.arrays import (
     Array,
     Codes,
@@ -25,7 +25,8 @@ from demur.inputs.arrays import (
     unwrapped,
 )
 
-WIDEST_DIRECT_RANGE = 1 << 16
+# Whole numbers index a table directly if they span less than this, or less than there are rows.
+DIRECT_RANGE = 1 << 16
 
 
 def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, list[Hashable]]:
@@ -65,8 +66,8 @@ def distinct_rows(matrix: Array) -> tuple[Codes, Integers]:
 def look_up(table: Array, codes: Codes) -> Array:
     """Return `table[codes]` for codes in range, without NumPy's copy of them as int64."""
     found = np.empty(len(codes), table.dtype)
-    for row in each(len(codes)):
-        found[row] = table[np.uint32(codes[row])]
+    for row in each_sliced(0, len(codes)):
+        found[row] = table[codes[row]]
     return found
 
 
@@ -80,7 +81,7 @@ def tally(codes: Codes, size: int) -> Integers:
 @kernel
 def _tally(codes: Codes, counts: Integers) -> None:
     for row in each(len(codes)):
-        add_at(counts, np.uint32(codes[row]), 1)
+        fold_at(np.add, counts, np.uint32(codes[row]), 1)
 
 
 def _not_labels(name: str) -> InputError:
@@ -108,8 +109,9 @@ def _factorize_array(values: Array, name: str) -> tuple[Codes, list[Hashable]]:
     if values.dtype.kind in "iub" and values.dtype != np.uint64:
         numbers = kernel_form(values, np.int64)
         low, high = int(numbers.min()), int(numbers.max())
-        if high - low < WIDEST_DIRECT_RANGE:
-            return codes, values[_code_small_range(numbers, low, high, codes)].tolist()
+        if high - low < max(DIRECT_RANGE, len(values)):
+            codes, first_rows = _code_small_range(numbers, low, high)
+            return codes, values[first_rows].tolist()
     if values.dtype.kind in "iufU" and values.itemsize % 4 == 0:
         words = kernel_form(values).view(np.uint32).reshape(len(values), -1)
         return codes, values[_code_by_hash(words, codes)].tolist()
@@ -122,20 +124,21 @@ def _factorize_array(values: Array, name: str) -> tuple[Codes, list[Hashable]]:
     return codes, [value.item() if isinstance(value, np.generic) else value for value in numbering]
 
 
+def _code_small_range(numbers: Integers, low: int, high: int) -> tuple[Codes, Integers]:
+    """Return the codes, and the first row of each."""
+    offsets, first_rows = np.empty(len(numbers), np.int32), np.full(high - low + 1, len(numbers))
+    _find_first_rows(numbers, low, offsets, first_rows)
+    first_rows = np.sort(first_rows[first_rows < len(numbers)])
+    code_of = np.empty(high - low + 1, np.int32)
+    code_of[offsets[first_rows]] = np.arange(len(first_rows))
+    return look_up(code_of, offsets), first_rows
+
+
 @kernel
-def _code_small_range(numbers: Integers, low: int, high: int, codes: Codes) -> Integers:
-    """Fill `codes`, and return the first row of each code."""
-    code_of = np.full(high - low + 1, -1, np.int32)
-    first_rows = np.empty(high - low + 1, np.int64)
-    found = 0
-    for row in range(len(numbers)):
-        offset = np.uint64(numbers[row] - low)
-        if code_of[offset] < 0:
-            code_of[offset] = found
-            first_rows[found] = row
-            found += 1
-        codes[row] = code_of[offset]
-    return first_rows[:found]
+def _find_first_rows(numbers: Integers, low: int, offsets: Codes, first_rows: Integers) -> None:
+    for row in each(len(numbers)):
+        offsets[row] = offset = numbers[row] - low
+        fold_at(np.minimum, first_rows, np.uint64(offset), row)
 
 
 def _code_by_hash(words: NDArray[np.uint32], codes: Codes) -> Integers:

@@ -104,6 +104,8 @@ def parse_numbers(cells: pl.Series, comma: bool, declared: bool) -> tuple[pl.Ser
 
 def parse_flags_or_numbers(cells: pl.Series) -> tuple[pl.Series, int | None]:
     """Return what `parse_numbers` does, with true and yes as 1, and false and no as 0."""
-    if not cells.dtype.is_numeric():
+    if cells.dtype == pl.Boolean:
+        cells = cells.cast(pl.Float64)
+    elif not cells.dtype.is_numeric():
         cells = cells.cast(pl.String).str.strip_chars().str.to_lowercase().replace(_FLAGS)
     return parse_numbers(cells, shows_decimal_comma([cells]), False)

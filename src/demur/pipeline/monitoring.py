@@ -4,8 +4,10 @@ import hashlib
 import os
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
+import polars as pl
 
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
@@ -13,7 +15,7 @@ from demur.base.levels import Level
 from demur.base.text import Paragraphs, Summarised, counted
 from demur.base.wording import option
 from demur.drift.monitor import Monitor
-from demur.inputs.arrays import round_to
+from demur.inputs.arrays import Array, round_to
 from demur.inputs.copies import reused
 from demur.io import paths
 from demur.io.columns import contents
@@ -158,7 +160,7 @@ def monitor_file(
         rows, known = len(digests) - 1, _counted_before(monitor, source.name, digests)
         if known < rows:
             _count(monitor, _part(table, source.name, first + known, rows - known))
-            monitor.tables += ((source.name, rows, digests[-1]),)
+            monitor.tables += ((source.name, rows, f"{digests[-1]:x}"),)
         first, new_rows = first + rows, new_rows + rows - known
     if new_rows:
         with paths.drafting(state) as draft:
@@ -182,20 +184,21 @@ def _resumed(state: FilePath, fresh: Monitor, named: Sequence[str]) -> Monitor:
     return monitor
 
 
-def _digests(source: Source) -> list[str]:
+def _digests(source: Source) -> Array:
     """Return a digest of a table's first k rows, in any order, for each k from 0."""
     blocks = walk([source], Needed(labels=source.head.columns[:1]))
-    texts = (text for step in blocks if len(step.values) for text in contents(step.block.cells))
-    hashes = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return [f"{total:x}" for total in np.frombuffer(bytes(8) + hashes, "<u8").cumsum().tolist()]
+    texts = (contents(step.block.cells).cast(pl.Binary) for step in blocks if len(step.values))
+    rows = chain.from_iterable(part.to_list() for part in texts)
+    hashes = b"".join([hashlib.blake2b(row, digest_size=8).digest() for row in rows])
+    return np.frombuffer(bytes(8) + hashes, "<u8").cumsum()
 
 
-def _counted_before(monitor: Monitor, name: str, digests: Sequence[str]) -> int:
+def _counted_before(monitor: Monitor, name: str, digests: Array) -> int:
     """Return the rows of the longest counted table that this one begins with."""
     matches = (
         rows
         for own, rows, digest in monitor.tables
-        if digests[rows : rows + 1] == [digest]
+        if digests[rows : rows + 1].tolist() == [int(digest, 16)]
         and (own == name or rows >= min(TELLING_ROWS, len(digests) - 1))
     )
     return max(matches, default=0)

@@ -56,8 +56,9 @@ def to_json(value: Any) -> object:
     if isinstance(value, dict):
         return {name: to_json(own) for name, own in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        flat = value.ravel().tolist()
-        numbers = flat if np.isfinite(value).all() else to_json(flat)
+        numbers = value.ravel().tolist()
+        for place in np.flatnonzero(~np.isfinite(value)).tolist():
+            numbers[place] = str(numbers[place])
         return {"dtype": value.dtype.name, "shape": list(value.shape), "values": numbers}
     if isinstance(value, list | tuple):
         return list(map(to_json, value))

@@ -10,7 +10,7 @@ import numpy as np
 
 from demur.base.ranks import rows_needed
 from demur.inputs.arrays import Floats, Integers, Mask, round_to
-from demur.inputs.factorize import tally
+from demur.inputs.factorize import look_up, tally
 from demur.inputs.outputs import ModelOutputs
 from demur.inputs.strata import UNSEEN
 from demur.protocol.counts import Counts
@@ -92,7 +92,7 @@ class FixedCutoffs(Selection[Placed]):
         return rows_needed(float(level), self._failure)
 
     def accepted(self, placed: Placed) -> Mask:
-        accepted: Mask = placed.rows.score > self._cutoffs.take(placed.stratum, mode="wrap")
+        accepted: Mask = placed.rows.score > look_up(self._cutoffs, placed.stratum)
         accepted[placed.withheld] = False
         return accepted
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from demur.base.kernels import kernel
-from demur.base.lanes import add_at, count, each, each_sliced, either, smaller, tile
+from demur.base.lanes import count, each, each_sliced, either, fold_at, smaller, tile
 from demur.base.text import share
 from demur.inputs.arrays import Codes, Floats, Integers, kernel_form
 from demur.inputs.factorize import tally
@@ -189,7 +189,7 @@ def _count_bins(
         found = np.uint64(8) * np.uint64(value >= edges[row, 7])
         found += np.uint64(4) * np.uint64(value >= edges[row, found + np.uint64(3)])
         found += np.uint64(2) * np.uint64(value >= edges[row, found + np.uint64(1)])
-        add_at(counts, (row, found + np.uint64(value >= edges[row, found])), counted)
+        fold_at(np.add, counts, (row, found + np.uint64(value >= edges[row, found])), counted)
 
 
 @kernel
