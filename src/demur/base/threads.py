@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from importlib import import_module
 from typing import Any, cast
 
 lazy from threadpoolctl import ThreadpoolController
@@ -35,6 +36,7 @@ def one_thread() -> AbstractContextManager[object]:
 
 @cache
 def _thread_pools() -> Any:
+    import_module("sklearn.linear_model")  # a controller knows only the pools that are loaded
     return ThreadpoolController()
 
 

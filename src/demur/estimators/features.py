@@ -4,11 +4,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
+lazy from scipy import sparse
+lazy from sklearn.ensemble import HistGradientBoostingClassifier
+lazy from sklearn.feature_extraction.text import TfidfVectorizer
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.preprocessing import scale
 
 from demur.estimators.rows import columns, row_count
 from demur.inputs.arrays import Array, Floats

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+lazy from scipy.special import softmax
+lazy from sklearn.base import clone
+lazy from sklearn.dummy import DummyClassifier
+lazy from sklearn.frozen import FrozenEstimator
+lazy from sklearn.pipeline import Pipeline
 
 from demur.base.errors import InputError, warn
 from demur.base.public import Public

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils import column_or_1d, indexable
-from sklearn.utils.multiclass import type_of_target
 lazy import pandas
 lazy import polars
+lazy from scipy import sparse
+lazy from sklearn.utils import column_or_1d, indexable
+lazy from sklearn.utils.multiclass import type_of_target
 
 from demur.base.errors import InputError
 from demur.base.text import some
@@ -49,6 +49,8 @@ def pickable(X: Any, name: str = "X") -> Any:
         raise InputError.about(name, problem)
     if is_a(X, "polars", "LazyFrame"):
         raise InputError.about(name, "is a lazy frame.", "Call .collect() on it first.")
+    if is_frame(X) or (isinstance(X, np.ndarray) and X.ndim):  # spares importing scikit-learn
+        return X
     return indexable(list(X) if isinstance(X, Iterator) else X)[0]
 
 

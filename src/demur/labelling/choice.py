@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.cluster import KMeans
+lazy from sklearn.cluster import KMeans
 
 from demur.base.threads import one_thread
 from demur.inputs.arrays import Floats, Integers

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
 
 from demur.base.errors import InputError
 from demur.base.text import some

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.exceptions import ConvergenceWarning
 
 from demur.inputs.arrays import Codes, Floats, Integers
 from demur.inputs.labels import Labels

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_softmax
+lazy from scipy.special import expit, log_softmax
 
 from demur.base.errors import InputError
 from demur.base.text import some

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+lazy from scipy.special import expit
 
 from demur.inputs.arrays import Codes, Floats, Integers, Mask
 from demur.labelling.risk import fit_logistic

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, get_lapack_funcs
-from scipy.special import logsumexp
+lazy from scipy.linalg import cho_solve, get_lapack_funcs
+lazy from scipy.special import logsumexp
 
 from demur.inputs.arrays import Codes, Floats
 

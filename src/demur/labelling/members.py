@@ -7,11 +7,11 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
+lazy from sklearn.base import clone
+lazy from sklearn.dummy import DummyClassifier
+lazy from sklearn.ensemble import ExtraTreesClassifier
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.neural_network import MLPClassifier
 
 from demur.base.threads import one_thread, thread_count
 from demur.estimators.models import probabilities

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
 
 from demur.inputs.arrays import Codes, Floats
 

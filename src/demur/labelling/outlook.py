@@ -6,7 +6,7 @@ These are forecasts from the learner's own risks. They set the cost, and never t
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv, nbdtrik
+lazy from scipy.special import gammaincinv, nbdtrik
 
 from demur.inputs.arrays import Floats
 

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import clone, is_classifier
-from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+lazy from scipy import sparse
+lazy from sklearn.base import clone, is_classifier
+lazy from sklearn.dummy import DummyClassifier
+lazy from sklearn.pipeline import Pipeline
+lazy from sklearn.utils import get_tags
 
 from demur.base.errors import InputError
 from demur.estimators.models import RenumberedClassifier, is_frozen, probabilities

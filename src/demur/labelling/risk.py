@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
+lazy from scipy.optimize import minimize
+lazy from scipy.special import expit, logit
 
 from demur.inputs.arrays import Codes, Floats, Mask
 from demur.labelling.ledger import Ledger

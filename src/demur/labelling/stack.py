@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+lazy from scipy.optimize import minimize
+lazy from scipy.special import log_softmax
 
 from demur.base.threads import one_thread
 from demur.inputs.arrays import Codes, Floats, Integers

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
+lazy from scipy import sparse
+lazy from sklearn.feature_extraction.text import TfidfVectorizer
+lazy from sklearn.preprocessing import normalize
+lazy from sklearn.utils.extmath import randomized_svd
 
 from demur.inputs.arrays import Floats, Integers
 from demur.labelling.pool import Pool

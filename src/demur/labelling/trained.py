@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+lazy from scipy.special import softmax
 
 from demur.estimators.rows import ModelInput
 from demur.inputs.arrays import Array, ArrayLike, Floats

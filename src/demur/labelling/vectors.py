@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
 
 from demur.answers.store import AnswerStore
 from demur.base.threads import map_blocks, one_thread
