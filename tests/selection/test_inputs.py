@@ -325,3 +325,11 @@ def test_new_classes_do_not_each_look_at_every_level(monkeypatch):
     decisions = selector.decide([1] * 200, 0.1, predicted=range(200, 400), allow_shift=True)
     assert len(decisions.summary.groups) == 400
     assert len(looks) < 20 * 200
+
+
+def test_a_class_that_the_truth_spells_otherwise_is_named():
+    said, scores = ["returns"] * 10 + ["billing"] * 30, np.linspace(0.5, 1, 40)
+    with pytest.warns(demur.DemurWarning, match="'returns' where the truth is 'return' on 10 "):
+        demur.Selector(scores, ["return"] * 10 + ["billing"] * 30, predicted=said)
+    for truth in ["return"] * 10 + ["returns"], ["return"] * 9, ["billing"] * 10:
+        demur.Selector(scores, (truth + ["billing"] * 40)[:40], predicted=said)

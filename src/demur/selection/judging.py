@@ -5,10 +5,11 @@ from typing import cast
 
 import numpy as np
 
-from demur.base.errors import InputError
+from demur.base.errors import InputError, warn
 from demur.base.text import some
 from demur.base.wording import message, option
 from demur.inputs.arrays import ArrayLike, Codes
+from demur.inputs.factorize import tally
 from demur.inputs.labels import UNKNOWN, Labels
 from demur.inputs.outputs import ModelOutputs, OutputFormat, RowInputs
 from demur.inputs.strata import REST, By
@@ -25,6 +26,7 @@ from demur.inputs.values import (
 from demur.selection.scoring import Scored
 
 # Stands for every open value, so that strata and refinement need no case of their own.
+FEWEST_TO_DOUBT = 10
 ANY_VALUE = Labels([REST])
 
 
@@ -90,8 +92,28 @@ def truth_of(
         if outputs.is_holdout and not right.any():
             _refuse_other_forms(form, rows.values, y)
     else:
-        return outputs.true_classes(y, rows.labels)
+        truth = outputs.true_classes(y, rows.labels)
+        if outputs.is_holdout and form.open_classes:
+            _doubt_spelling(said, truth, rows.labels)
+        return truth
     return np.where(right, said, UNKNOWN).astype(np.int32)
+
+
+def _doubt_spelling(said: Codes, truth: Codes, labels: Labels) -> None:
+    """Warn where a label that is never true mostly stands for one that is never predicted."""
+    known = (said >= 0) & (truth >= 0)
+    said, truth = said[known], truth[known]
+    times_said, times_true = tally(said, len(labels)), tally(truth, len(labels))
+    odd = (times_true[said] == 0) & (times_said[truth] == 0)
+    pairs, sizes = np.unique(np.column_stack([said[odd], truth[odd]]), axis=0, return_counts=True)
+    for (ours, theirs), rows in zip(pairs, sizes.tolist(), strict=True):
+        if rows >= FEWEST_TO_DOUBT and 2 * rows > times_said[ours]:
+            warn(
+                f"The model says {labels.values[ours]!r} where the truth is "
+                f"{labels.values[theirs]!r} on {rows:,} hold-out rows, and neither ever has the "
+                "other's label. They count as wrong. If that is one class, spell it one way."
+            )
+            return
 
 
 def _check_one_truth(y: ArrayLike | None, correct: ArrayLike | None) -> None:
