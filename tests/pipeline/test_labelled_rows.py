@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from demur import check_file, decide_file, intervals_file, rule_file
+from demur import InputError, check_file, decide_file, intervals_file, rule_file, sets_file
 from tests.flags import refused
 from tests.pipeline.samples import (
     BATCH,
@@ -122,3 +122,12 @@ def test_a_truth_file_is_read_by_its_names_and_may_not_be_the_models_answers():
     assert labels_of(decide_file(held, batch, alpha=0.1, truth_file=truth)) == labels_in_memory()
     with refused("own answer.*labels that people gave"):
         decide_file(held, batch, alpha=0.1, truth_file=truth.drop("label"))
+
+
+def test_a_calibration_is_saved_without_a_batch():
+    held = save(HOLDOUT, Path("h.csv"))
+    assert "hold-out's own rows" in str(sets_file(held, alpha=0.1, save="alone.json"))
+    assert "own rows" not in str(sets_file(held, BATCH, alpha=0.1, save="beside.json"))
+    assert Path("alone.json").read_bytes() == Path("beside.json").read_bytes()
+    with pytest.raises(InputError, match="Give a hold-out and a batch"):
+        sets_file(held, output="sets.csv", alpha=0.1, save="both.json")

@@ -109,7 +109,7 @@ def sets_file(
         1.0
     """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
-    holdout, sources, tables = open_pair(holdout, batch, tables)
+    holdout, sources, tables = open_pair(holdout, batch, tables, bool(save and not output))
     settings = {"method": method, "by": by, "weights": class_weights, "seed": seed}
     switches = {"allow_empty": allow_empty or None, "randomize": randomize or None}
     with weighing_classes(class_weights, tables):
@@ -202,7 +202,7 @@ def intervals_file(
         {'rows': 99, 'mean_width': 178.0, 'infinite': 0}
     """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
-    holdout, sources, tables = open_pair(holdout, batch, tables)
+    holdout, sources, tables = open_pair(holdout, batch, tables, bool(save and not output))
     settings = {"symmetric": None if symmetric else False, "bounds": bounds}
     origin = calibrate(demur.IntervalPredictor, holdout, sources[0], tables, **settings)
     return run(origin, origin.made.at(alpha, confidence), sources, running)

@@ -23,6 +23,10 @@ from demur.pipeline.finding.sample import Sample
 from demur.pipeline.options import TableOptions
 
 
+class NothingToSplit(InputError):
+    """A table has labels in all its rows, or in none."""
+
+
 class TruthFile:
     """`options` name its truth as the joined rows have it."""
 
@@ -191,7 +195,7 @@ def split_table(
         )
     for views, lacks in (labelled, "no labelled row"), (others, "no row without a label"):
         if not any(part.kept.any() for view in views for part in cast(View, view).parts):
-            raise InputError(f"{sources[0].name} has {lacks}.", _TWO_FILES)
+            raise NothingToSplit(f"{sources[0].name} has {lacks}.", _TWO_FILES)
     return labelled, others, options
 
 
@@ -225,7 +229,9 @@ def _partly_filled(sources: Sequence[Source], options: TableOptions) -> str:
     ]
     partly = [name for name in partly if degrees[name] == max(map(degrees.__getitem__, partly))]
     if not partly:
-        raise finder.fault("has no column of labels that only some rows have", _TWO_FILES)
+        raise finder.fault(
+            "has no column of labels that only some rows have", _TWO_FILES, NothingToSplit
+        )
     if len(partly) > 1:
         lines = [*("\n  ", rerun({"label": name})) for name in partly[:MOST_OFFERED]]
         raise InputError(
