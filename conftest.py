@@ -1,5 +1,6 @@
 """Settings for the tests and the doctests."""
 
+import gc
 import hashlib
 import os
 from pathlib import Path
@@ -19,6 +20,9 @@ def kernel_fingerprint():
 
 # Numba's cache misses an edit to a helper in another file, and would then run the old code.
 os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / kernel_fingerprint()[:16])
+
+# With so many libraries loaded, the collector's passes would take a twentieth of the run.
+gc.set_threshold(50_000)
 
 settings.register_profile(
     "seeded",

@@ -27,7 +27,7 @@ PEERS = (
     "BARGAIN",
     "buscarpy",
 )
-LONGEST_SECONDS = 1200
+LONGEST_SECONDS = 2400
 
 
 def machine():

@@ -100,7 +100,7 @@ def outcome(runs):
 
 def to_an_error():
     yield "pool", "rows", "alpha", "labels", "range", "missed", "BARGAIN"
-    for names, alpha, seeds, peer_seeds in (LEARNT, 0.02, 4, 2), (FIXED, 0.05, 10, 10):
+    for names, alpha, seeds, peer_seeds in (LEARNT, 0.02, 8, 2), (FIXED, 0.05, 10, 10):
         for name in names:
             ours = outcome(over_seeds(seeds, by_campaign, name, alpha))
             theirs = over_seeds(peer_seeds, by_bargain, name, alpha).mean(axis=0).min()
