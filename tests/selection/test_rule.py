@@ -131,6 +131,7 @@ def test_a_rule_on_a_derived_score_needs_decide(option):
         rule.accepts(0, 0.9)
 
 
+@pytest.mark.filterwarnings("ignore:The model says -1")
 def test_labels_seen_once_do_not_vouch_for_the_common_one():
     said = [*range(475), *[-1] * 25]
     as_classes = {"predicted": said, "by": {}}  # so many lone labels would be taken for open values
@@ -145,6 +146,7 @@ def test_the_witnesses_are_those_of_the_literal_search(rows):
     assert set(np.flatnonzero(found)) == witness_rows(rows)
 
 
+@pytest.mark.filterwarnings("ignore:The model says -1")
 def test_with_open_labels_the_accepted_rows_keep_alpha():
     """One label is always wrong. A fifth of the others, which are right, are never met."""
     rng, failures, useful = np.random.default_rng(0), 0, 0

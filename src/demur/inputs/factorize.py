@@ -27,6 +27,7 @@ from demur.inputs.arrays import (
 
 # Whole numbers index a table directly if they span less than this, or less than there are rows.
 DIRECT_RANGE = 1 << 16
+FEWEST_TEXTS_FOR_POLARS = 3000  # fewer take less time than its calls do
 
 
 def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, list[Hashable]]:
@@ -47,7 +48,9 @@ def factorize(values: Any, name: str, rows: int | None = None) -> tuple[Codes, l
         check_length(len(values), name, rows)
         if values.dtype.is_nested():
             raise _not_labels(name)
-        if values.has_nulls() or not values.dtype.is_numeric():
+        if values.dtype == pl.String and len(values) < FEWEST_TEXTS_FOR_POLARS:
+            values = np.array(values.to_list(), object)
+        elif values.has_nulls() or not values.dtype.is_numeric():
             return _factorize_polars(values)
     if isinstance(values, list | tuple):  # asarray would turn a NaN among strings into "nan"
         if values and unwrapped(values[0]) is not values[0]:

@@ -31,26 +31,31 @@ _DECIMAL_COMMA = r"^[-+]?(\d*|\d{1,3}([. ]\d{3})+),\d+([eE][-+]?\d+)?\s*%?$"
 
 def _texts(columns: Iterable[pl.Series], mark: str) -> pl.Series:
     """Return the cells that are text, and hold a mark."""
-    cells = pl.concat([pl.Series(dtype=pl.String), *(c for c in columns if c.dtype == pl.String)])
-    cells = cells.rechunk()
-    return cells.filter(cells.str.contains(mark, literal=True)).str.strip_chars()
+    none = pl.Series(dtype=pl.String)
+    cells = pl.concat([none, *(c for c in columns if c.dtype == pl.String)]).rechunk()
+    # Mostly there are none, and each step of Polars has a fixed cost.
+    if cells.is_empty() or not (is_marked := cells.str.contains(mark, literal=True)).any():
+        return none
+    return cells.filter(is_marked).str.strip_chars()
+
+
+def _any_match(cells: pl.Series, pattern: str, unless: str = "^$") -> bool:
+    return len(cells) > 0 and (cells.str.contains(pattern) & ~cells.str.contains(unless)).any()
 
 
 def shows_decimal_comma(columns: Iterable[pl.Series]) -> bool:
     """Tell whether some cell can only be read with a decimal comma."""
-    cells = _texts(columns, ",")
-    return (cells.str.contains(_DECIMAL_COMMA) & ~cells.str.contains(_EITHER)).any()
+    return _any_match(_texts(columns, ","), _DECIMAL_COMMA, unless=_EITHER)
 
 
 def shows_decimal_point(columns: Iterable[pl.Series]) -> bool:
     """Tell whether some cell has a point that cannot mark thousands."""
-    cells = _texts(columns, ".")
-    return (cells.str.contains(r"^[^.]*\.\d[^,.]*$") & ~cells.str.contains(_POINT_EITHER)).any()
+    return _any_match(_texts(columns, "."), r"^[^.]*\.\d[^,.]*$", unless=_POINT_EITHER)
 
 
 def shows_both_marks(columns: Iterable[pl.Series]) -> bool:
     """Tell whether some cell, such as 1.234,5, shows that thousands are marked."""
-    return _texts(columns, ",").str.contains(r"\d(\.\d{3},|,\d{3}\.)\d").any()
+    return _any_match(_texts(columns, ","), r"\d(\.\d{3},|,\d{3}\.)\d")
 
 
 def has_unclear_marks(columns: Sequence[pl.Series], doubts_points: bool) -> bool:
