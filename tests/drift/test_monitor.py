@@ -11,7 +11,8 @@ from tests.reference.martingale import account, smoothed_p_values
 from tests.selection.outputs import calibrated
 
 
-def test_p_values_and_wealth_match_their_definitions():
+def test_p_values_and_wealth_match_their_definitions(monkeypatch):
+    monkeypatch.setattr(martingale, "ROWS_AT_ONCE", 64)
     rng = np.random.default_rng(0)
     score = rng.choice([-np.inf, np.inf, *range(20)], 340)
     stratum, draws = rng.integers(0, 3, 340, np.int32), rng.random(300)
@@ -26,6 +27,12 @@ def test_p_values_and_wealth_match_their_definitions():
     by_cell = [account(expected[stratum[40:] == own], bets, 500) for own in range(3)]
     wealth = (account(expected, bets, 500) + np.mean(by_cell)) / 2
     assert betting.update(score[40:], stratum[40:], draws)[-1] == pytest.approx(wealth)
+
+
+def test_wealth_stays_a_number_through_a_long_alarm():
+    betting = martingale.Martingale.of(SortedScores.of(np.zeros(9), np.zeros(9, np.int32), 1))
+    wealth = betting.update(np.arange(2000.0), np.zeros(2000, np.int32), np.full(2000, 0.5))
+    assert martingale.MOST_WEALTH <= wealth[-1] < np.inf
 
 
 def test_p_values_are_uniform_over_every_order_of_a_pool():

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 from collections import defaultdict
 from fractions import Fraction
 from itertools import product
@@ -11,6 +12,7 @@ from scipy.special import expit, softmax
 
 import demur
 from demur import DemurWarning, InputError, ShiftError, VennAbers
+from demur.base import threads
 from tests.reference import venn_abers as reference
 
 
@@ -49,6 +51,18 @@ def test_matches_the_reference_for_each_class_in_each_segment(classes, digits):
             merged, lower, upper = reference.binary(scores[kept, 1], y[kept], own[1])
             expected = [1 - merged, merged], [1 - upper, lower], [1 - lower, upper]
         np.testing.assert_allclose(found[:, row], np.array(expected, float), atol=1e-12)
+
+
+@pytest.mark.parametrize("block", [8, 1000])
+def test_a_segment_may_begin_with_the_score_that_ends_the_one_before(block, monkeypatch):
+    monkeypatch.setattr(threads, "BLOCK_VALUES", block)
+    segments, y = np.arange(24) // 4, np.tile([0, 1, 1, 1, 0, 1, 0, 0], 3)
+    scores = (segments + np.tile([0, 0, 1, 1], 6)) / 8
+    with warnings.catch_warnings(action="ignore", category=DemurWarning):
+        found = VennAbers(scores, y, segments=segments).predict(scores, segments=segments)
+    own = segments[:, None] == segments
+    expected = [reference.binary(scores[own[at]], y[own[at]], scores[at]) for at in range(24)]
+    np.testing.assert_allclose(stacked(found).T, np.array(expected, float))
 
 
 @pytest.mark.parametrize(("classes", "seed"), list(product([2, 3], range(3))))

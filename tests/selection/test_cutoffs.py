@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from demur.base.ranks import rows_needed
+from demur.selection import cutoffs
 from demur.selection.calibration_set import CalibrationSet
 from demur.selection.cutoffs import Start, find_cutoffs, past_ties, planned_starts, walk
 from tests.reference.rule import rows_that_pass
@@ -38,6 +39,15 @@ def test_the_walk_is_the_literal_one(seed, rows, steps, alpha):
     order = 20 + np.argsort(-score[20:], kind="stable")
     found = walk(score[order], np.cumsum(wrong[order]), starts, alpha, coin)
     assert found == rows_that_pass(rest, starts, alpha, coin)
+
+
+def test_tied_rows_are_walked_in_the_order_that_they_were_drawn(monkeypatch):
+    rng, walked = np.random.default_rng(0), []
+    score, wrong = rng.integers(0, 5, 2000) / 5, rng.random(2000) < 0.5
+    monkeypatch.setattr(cutoffs, "walk", lambda _, errors, *__: walked.append(errors) or 0)
+    cutoffs.cutoff(score, wrong, 0.1, 0.1, 0.5)
+    rest = sorted(range(cutoffs.MOST_PILOT_ROWS, 2000), key=lambda row: -score[row])
+    np.testing.assert_array_equal(walked, [np.cumsum(wrong[rest])])
 
 
 @given(st.floats(0.001, 0.95), st.floats(1e-6, 0.9), st.floats(1, 1e5))
