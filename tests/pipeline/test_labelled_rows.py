@@ -124,10 +124,18 @@ def test_a_truth_file_is_read_by_its_names_and_may_not_be_the_models_answers():
         decide_file(held, batch, alpha=0.1, truth_file=truth.drop("label"))
 
 
-def test_a_calibration_is_saved_without_a_batch():
-    held = save(HOLDOUT, Path("h.csv"))
+NOTED = HOLDOUT.with_columns(note=pl.when(pl.int_range(pl.len()) % 3 == 0).then(pl.lit("easy")))
+
+
+@pytest.mark.parametrize("held", [HOLDOUT, NOTED])
+def test_a_calibration_is_saved_without_a_batch(held):
     assert "hold-out's own rows" in str(sets_file(held, alpha=0.1, save="alone.json"))
     assert "own rows" not in str(sets_file(held, BATCH, alpha=0.1, save="beside.json"))
     assert Path("alone.json").read_bytes() == Path("beside.json").read_bytes()
     with pytest.raises(InputError, match="Give a hold-out and a batch"):
         sets_file(held, output="sets.csv", alpha=0.1, save="both.json")
+
+
+def test_the_gaps_of_another_column_than_the_truth_choose_no_holdout():
+    with pytest.raises(InputError, match="have 'note', but its truth is 'label'"):
+        decide_file(NOTED, alpha=0.1)

@@ -25,7 +25,7 @@ from demur.saving.saveable import Saveable, load
 lazy from demur.io.json_rows import holds_saved_object
 lazy from demur.pipeline.finding.flags import FlagSearch
 lazy from demur.pipeline.finding.truth import with_marks
-lazy from demur.pipeline.labelled_rows import NothingToSplit, split_table
+lazy from demur.pipeline.labelled_rows import split_table
 
 #: A labelled table, a saved file, or a calibrated object.
 HoldOutSource = Tables | Saveable
@@ -69,23 +69,14 @@ def is_saved(holdout: object) -> bool:
 
 
 def open_pair(
-    holdout: HoldOutSource, batch: Tables | None, options: TableOptions, only_saves: bool = False
+    holdout: HoldOutSource, batch: Tables | None, options: TableOptions
 ) -> tuple[HoldOutSource, list[Source], TableOptions]:
-    """Open a batch. Without one, it is the rows of the hold-out's table that have no label.
-
-    A run that `only_saves` needs none, and then describes the hold-out's own rows.
-    """
+    """Open a batch. Without one, it is the rows of the hold-out's table that have no label."""
     if batch is not None and listed_tables(batch):
         return holdout, open_batch(batch, holdout, options), options
     if is_saved(holdout):
         raise InputError("The batch is lacking: a saved calibration holds no rows to answer.")
-    sources = open_tables(cast(Tables, holdout), options.reading, "table")
-    try:
-        return split_table(sources, options)
-    except NothingToSplit:
-        if not only_saves:
-            raise
-    return sources, sources, options
+    return split_table(open_tables(cast(Tables, holdout), options.reading, "table"), options)
 
 
 def open_batch(batch: Tables, holdout: HoldOutSource, options: TableOptions) -> list[Source]:

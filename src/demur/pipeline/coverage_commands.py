@@ -1,20 +1,24 @@
 """The commands that give each row of a table a set or an interval."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import demur
 from demur.base.atomic import FilePath
 from demur.base.errors import InputError
 from demur.base.levels import Level
 from demur.inputs.strata import Alpha, By
-from demur.io.reading import Tables
-from demur.io.source import DecimalMark, Encoding
+from demur.io.reading import Tables, open_tables
+from demur.io.source import DecimalMark, Encoding, Source
 from demur.pipeline.calibrating import (
+    Calibrated,
     HoldOutSource,
     calibrate,
+    is_saved,
     open_pair,
 )
+from demur.pipeline.labelled_rows import NothingToSplit
 from demur.pipeline.options import ColumnNames, Progress, RunOptions, TableOptions, weighing_classes
 from demur.pipeline.running import FileResult, run
 lazy from demur.intervals.residuals import Range
@@ -60,6 +64,7 @@ def sets_file(
             object, or the .json that it was saved in.
         batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, an array,
             a list of these, or a list of dicts. Without it, the rows of `holdout` with no label.
+            A run that only saves needs none.
         output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
             each file; or "-" for standard output. Without it, nothing is written.
         alpha: The miscoverage level: the share of truths that may be missed, or a share for each
@@ -109,11 +114,12 @@ def sets_file(
         1.0
     """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
-    holdout, sources, tables = open_pair(holdout, batch, tables, bool(save and not output))
     settings = {"method": method, "by": by, "weights": class_weights, "seed": seed}
     switches = {"allow_empty": allow_empty or None, "randomize": randomize or None}
     with weighing_classes(class_weights, tables):
-        origin = calibrate(demur.SetPredictor, holdout, sources[0], tables, **settings, **switches)
+        origin, sources = _calibrate(
+            demur.SetPredictor, holdout, batch, tables, running, settings | switches
+        )
     if weight and origin.made.class_weights is not None:
         raise InputError.about("weight", "is not for a hold-out with a weight for each class.")
     return run(origin, origin.made.at(alpha, confidence), sources, running)
@@ -155,6 +161,7 @@ def intervals_file(
             object, or the .json that it was saved in.
         batch: The model's outputs on new rows: a path, folder, pattern or URL, a frame, an array,
             a list of these, or a list of dicts. Without it, the rows of `holdout` with no label.
+            A run that only saves needs none.
         output: A .csv, .tsv, .parquet, .jsonl, .json, .xlsx or .arrow; a folder, for a part for
             each file; or "-" for standard output. Without it, nothing is written.
         alpha: The miscoverage level: the share of truths that may be missed, or a share for each
@@ -202,7 +209,30 @@ def intervals_file(
         {'rows': 99, 'mean_width': 178.0, 'infinite': 0}
     """
     tables, running = TableOptions.among(locals()), RunOptions.among(locals())
-    holdout, sources, tables = open_pair(holdout, batch, tables, bool(save and not output))
     settings = {"symmetric": None if symmetric else False, "bounds": bounds}
-    origin = calibrate(demur.IntervalPredictor, holdout, sources[0], tables, **settings)
+    origin, sources = _calibrate(demur.IntervalPredictor, holdout, batch, tables, running, settings)
     return run(origin, origin.made.at(alpha, confidence), sources, running)
+
+
+def _calibrate(
+    kind: type[Any],
+    holdout: HoldOutSource,
+    batch: Tables | None,
+    tables: TableOptions,
+    running: RunOptions,
+    settings: Mapping[str, object],
+) -> tuple[Calibrated[Any], Sequence[Source]]:
+    """Return the predictor and its batch. To save needs no batch, so the hold-out may stand in."""
+    whole = None
+    if running.save and not running.output and batch is None and not is_saved(holdout):
+        holdout = whole = open_tables(cast(Tables, holdout), tables.reading, "table")
+    try:
+        labelled, sources, options = open_pair(holdout, batch, tables)
+        return calibrate(kind, labelled, sources[0], options, **settings), sources
+    except NothingToSplit:
+        if whole is None:
+            raise
+    origin = calibrate(kind, whole, whole[0], tables, **settings)
+    assert origin.holdout is not None
+    note = f"These figures are of the hold-out's own rows. {origin.holdout.note or ''}".strip()
+    return replace(origin, holdout=replace(origin.holdout, note=note)), whole

@@ -31,7 +31,7 @@ from demur.pipeline.options import TableOptions
 from demur.pipeline.roles import ColumnRoles
 from demur.pipeline.safeguards import has_protocol, refuse_reviewed
 lazy from demur.pipeline.finding.truth import TruthSearch
-lazy from demur.pipeline.labelled_rows import TruthFile
+lazy from demur.pipeline.labelled_rows import TruthFile, check_split_by_truth
 
 # Decisions take any scores, sets a probability for every class, and intervals a number.
 Task = Literal["decisions", "sets", "intervals"]
@@ -138,6 +138,9 @@ def read_labelled(
         raise InputError.about("id", "goes with " + option("truth_file") + ".")
     sample = Sample.across(sources)
     columns = find(Finder(sample.source, options, sample=sample), sources)
+    if options.split_by is not None:
+        named = [columns.label] if columns.label else columns.correct
+        check_split_by_truth(first.name, options.split_by, named)
     values, place = read_columns(sources, columns.needed(labelled=True))
     name = first.name if len(sources) == 1 else f"the {role}"
     files = [*files_of(sources), *options.truth_files]

@@ -24,7 +24,7 @@ from demur.pipeline.options import TableOptions
 
 
 class NothingToSplit(InputError):
-    """A table has labels in all its rows, or in none."""
+    """No truth that only some rows have tells a table's hold-out from its batch."""
 
 
 class TruthFile:
@@ -177,6 +177,7 @@ def split_table(
         options = truth.options
     else:
         name = _partly_filled(sources, options)
+        options = replace(options, split_by=name)
         # R writes NA for a gap. Beside empty cells, it is a label.
         masks = [
             [
@@ -202,6 +203,13 @@ def split_table(
 _TWO_FILES = (
     "Give a hold-out and a batch, or one table that has labels in a random sample of its rows."
 )
+
+
+def check_split_by_truth(table: str, split_by: str, truth: Sequence[str]) -> None:
+    """Rows that have a note, say, are no random sample."""
+    if split_by not in truth:
+        problem = f"Only some rows of {table} have {split_by!r}, but its truth is {some(truth)}."
+        raise NothingToSplit(problem, _TWO_FILES)
 
 
 def _partly_filled(sources: Sequence[Source], options: TableOptions) -> str:

@@ -43,6 +43,7 @@ class TableOptions:
     id: str | None = None
     joined: str | None = None  # the column that a truth file gave, where the user named none
     truth_files: Sequence[str] = ()  # once the truth is joined, where it came from
+    split_by: str | None = None  # the column whose gaps told one table's batch from its hold-out
     model_name: str | None = None
 
     @classmethod

@@ -80,8 +80,6 @@ class FileResult(Summarised):
                 f"The {counted(len(self.holdout.values), 'labelled row')} are the hold-out, and "
                 "the others the batch. The promise holds if the rows to label were drawn at random."
             ]
-        elif files and {*self.batch_files} <= {*self.holdout_files}:
-            read = ["These figures are of the hold-out's own rows."]
         read += [self.holdout.note] if self.holdout and self.holdout.note else []
         return [*self.summary.paragraphs(), str(self.columns), *read, *wrote]
 
