@@ -197,10 +197,31 @@ def test_a_rule_refuses_a_percentage_where_the_holdout_had_shares():
             rule(1).accepts(label, 55)
     assert rule(1).accepts("a", 1.001)
     assert rule(100).accepts("a", 95)
-    with pytest.raises(demur.InputError, match="score is 55,"):
-        rule(1).decide([0.95, np.nan, np.inf, 55], predicted=["a"] * 4)
+    for method in rule(1).decide, rule(1).count:
+        with pytest.raises(demur.InputError, match="score is 55,"):
+            method([0.95, np.nan, np.inf, 55], predicted=["a"] * 4)
     assert rule(100).decide([95], predicted=["a"]).accepted.all()
     with closing(sqlite3.connect(":memory:")) as database:
-        for scale, score, accepted in [(1, 1.001, 1), (1, 2, 0), (1, 100, 0), (100, 95, 1)]:
+        for scale, score, accepted in [(1, 1.001, 1), (1, 2.5, 0), (1, 550, 0), (100, 95, 1)]:
             query = f"SELECT {rule(scale).to_sql()} FROM (SELECT 'a' AS predicted, ? AS score)"
             assert database.execute(query, [score]).fetchone() == (accepted,)
+
+
+def test_a_documents_scale_is_that_of_its_lowest_field():
+    def fields(scores):
+        return {"predicted": ["a"] * len(scores), "documents": np.arange(len(scores)) // 2}
+
+    held = [0.9, 2.5] * 99
+    rule = demur.Selector(held, ["a"] * 198, **fields(held)).rule(0.05)
+    assert rule.decide(held, **fields(held)).accepted.all()
+    assert rule.accepts(["a", "a"], [0.9, 2.5])
+    with pytest.raises(demur.InputError, match="score is 55,"):
+        rule.accepts(["a", "a"], [90, 55])
+    with pytest.raises(demur.InputError, match="score is 55,"):
+        rule.decide([90, 55], **fields([90, 55]))
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE t (predicted, score, document)")
+        rows = [(0.9, 0), (2.5, 0), (90, 1), (55, 1)]
+        database.executemany("INSERT INTO t VALUES ('a', ?, ?)", rows)
+        found = database.execute(f"SELECT {rule.to_sql()} FROM t ORDER BY document").fetchall()
+    assert found == [(1,), (1,), (0,), (0,)]

@@ -67,7 +67,7 @@ def distinct_rows(matrix: Array) -> tuple[Codes, Integers]:
 
 @kernel
 def look_up(table: Array, codes: Codes) -> Array:
-    """Return `table[codes]` for codes in range, without NumPy's copy of them as int64."""
+    """Return `table[codes]` unchecked, and without NumPy's copy of the codes as int64."""
     found = np.empty(len(codes), table.dtype)
     for row in each_sliced(0, len(codes)):
         found[row] = table[codes[row]]

@@ -13,6 +13,7 @@ from demur.pipeline.documents import WeakestFields
 from demur.pipeline.roles import ColumnRoles
 from demur.protocol.counts import Counts, Procedure
 from demur.shift.findings import ALLOW_SHIFT
+lazy from demur.selection.holdout import OFF_SCALE
 
 _RENAMED = {"predicted": "suggestion"}
 
@@ -51,7 +52,7 @@ class Job:
     def count(self, values: pl.DataFrame) -> tuple[Counts, Any]:
         for name in self.columns.flat_scores if self.checks_scale else ():
             scores, whole = values[name].to_numpy(), self.columns.whole
-            if (above := scores > 2 * whole).any():
+            if (above := scores > OFF_SCALE * whole).any():
                 problem = f"the column {name!r} has {scores[above][0]:g}."
                 hint = f"The hold-out's scores lie from 0 to {whole:g}, so that is another scale. "
                 raise ShiftError(problem, hint + ALLOW_SHIFT).in_row(above.nonzero()[0][0])

@@ -40,8 +40,8 @@ lazy from demur.selection.refinement.refinement import Refinement
 lazy from demur.sets.scorer import SetScorer
 lazy from demur.sets.scores import Method, score_for
 
-#: Scores from the first to the second are percentages, if the hold-out's lie from 0 to 1.
-PERCENTAGES = 2, 100
+#: Where the hold-out's scores lie from 0 to 1, one above this is on another scale.
+OFF_SCALE = 2
 _BY_ROW = "predicted", "truth", "segment", "score", "float32_score", "raw_score", "set_scores"
 
 

@@ -25,8 +25,8 @@ from demur.inputs.values import (
 )
 from demur.selection.scoring import Scored
 
+FEWEST_TO_DOUBT, MOST_DOUBTS = 10, 5
 # Stands for every open value, so that strata and refinement need no case of their own.
-FEWEST_TO_DOUBT = 10
 ANY_VALUE = Labels([REST])
 
 
@@ -106,14 +106,13 @@ def _doubt_spelling(said: Codes, truth: Codes, labels: Labels) -> None:
     times_said, times_true = tally(said, len(labels)), tally(truth, len(labels))
     odd = (times_true[said] == 0) & (times_said[truth] == 0)
     pairs, sizes = np.unique(np.column_stack([said[odd], truth[odd]]), axis=0, return_counts=True)
-    for (ours, theirs), rows in zip(pairs, sizes.tolist(), strict=True):
-        if rows >= FEWEST_TO_DOUBT and 2 * rows > times_said[ours]:
-            warn(
-                f"The model says {labels.values[ours]!r} where the truth is "
-                f"{labels.values[theirs]!r} on {rows:,} hold-out rows, and neither ever has the "
-                "other's label. They count as wrong. If that is one class, spell it one way."
-            )
-            return
+    is_usual = (sizes >= FEWEST_TO_DOUBT) & (2 * sizes > times_said[pairs[:, 0]])
+    for ours, theirs, rows in np.column_stack([pairs, sizes])[is_usual][:MOST_DOUBTS].tolist():
+        warn(
+            f"The model says {labels.values[ours]!r} where the truth is {labels.values[theirs]!r} "
+            f"on {rows:,} hold-out rows, and neither ever has the other's label. They count as "
+            "wrong. If that is one class, spell it one way."
+        )
 
 
 def _check_one_truth(y: ArrayLike | None, correct: ArrayLike | None) -> None:

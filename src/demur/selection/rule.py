@@ -24,7 +24,7 @@ from demur.protocol.rows import keeps_index
 from demur.saving.saveable import Saveable
 from demur.selection.decisions import Decisions
 from demur.selection.fixed_cutoffs import FixedCutoffs, has_open_labels, proved_cutoffs
-from demur.selection.holdout import PERCENTAGES, HoldOut, Placed
+from demur.selection.holdout import OFF_SCALE, HoldOut, Placed
 from demur.selection.one_row import one_unit
 from demur.selection.scoring import Scored
 from demur.selection.summary import DecisionSummary
@@ -142,10 +142,7 @@ class Rule(Saveable, Summarised):
             array([0], dtype=object)
         """
         placed = self.procedure.score(self.format.read(scores, inputs))
-        rows = placed.fields or placed.rows
-        given = (rows.raw or rows).score
-        suspects = given[(given > 1) & (given <= PERCENTAGES[1])]
-        self._refuse_percentage(float(suspects.max(initial=0)))
+        self._check_scale((placed.rows.raw or placed.rows).score)
         return self.procedure.apply(placed)
 
     @named_keywords
@@ -175,7 +172,9 @@ class Rule(Saveable, Summarised):
             >>> rule.count([[0.95, 0.05]]).rows
             1
         """
-        return self.procedure.count(self.format.read(scores, inputs))[0]
+        counts, placed = self.procedure.count(self.format.read(scores, inputs))
+        self._check_scale((placed.rows.raw or placed.rows).score)
+        return counts
 
     def summarise(self, counts: Counts, *, allow_shift: bool = False) -> DecisionSummary:
         """Check some rows for shift, and say what the rule made of them, from their counts.
@@ -234,8 +233,8 @@ class Rule(Saveable, Summarised):
             if self.format.unit == "document":
                 return self._accepts_document(label, score, unwrapped(segment))
             return self._accepts_unusual(*map(unwrapped, (label, score, segment)))
-        if value > 1:
-            self._refuse_percentage(value)
+        if value > OFF_SCALE:
+            self._check_scale([value])
         return value > cutoff
 
     def to_sql(
@@ -319,10 +318,11 @@ class Rule(Saveable, Summarised):
                 return False
         return bool(self.procedure.accepted(placed).any())
 
-    def _refuse_percentage(self, score: float) -> None:
-        """One row shows no shift, and on this scale every row would be accepted."""
-        if PERCENTAGES[0] <= score <= PERCENTAGES[1] and self.holdout.is_on_unit_scale:
-            problem = f"A score is {score:g}, but all of the hold-out's are from 0 to 1."
+    def _check_scale(self, scores: Floats | list[float]) -> None:
+        """A few rows show no shift, and as percentages nearly all would be accepted."""
+        above = (given := np.asarray(scores))[given > OFF_SCALE]
+        if len(above := above[above < np.inf]) and self.holdout.is_on_unit_scale:
+            problem = f"A score is {above[0]:g}, but all of the hold-out's are from 0 to 1."
             raise InputError(problem, "If it is a percentage, divide it by 100.")
 
     def _check_segment(self, segment: Hashable) -> None:
@@ -339,7 +339,10 @@ class Rule(Saveable, Summarised):
         scores = as_values(scores, "score").tolist()
         labels = as_values([None] * len(scores) if labels is None else labels, "label", len(scores))
         fields = zip(labels.tolist(), scores, strict=True)
-        return min((self._accepts_unusual(*field, segment) for field in fields), default=False)
+        accepted = [self._accepts_unusual(*field, segment) for field in fields]
+        if accepted and all(accepted):  # a document's score is its lowest
+            self._check_scale([min(map(float, scores))])
+        return min(accepted, default=False)
 
     def _accepts_unusual(self, label: Hashable, score: float | None, segment: Hashable) -> bool:
         """Match a label and a segment that are spelled otherwise than in the hold-out."""
@@ -357,7 +360,8 @@ class Rule(Saveable, Summarised):
         except TypeError, ValueError:
             problem = f"accepts takes one label and one number, not {label!r} and {score!r}."
             raise InputError(problem) from None
-        self._refuse_percentage(value)
+        if self.format.unit == "row":
+            self._check_scale([value])
         group = group_of.get(self.format.classes.values[code]) if code >= 0 else None
         group = 0 if code >= 0 and not self.holdout.has_classes else group
         cutoffs = cutoffs_of.get(names.values[found] if names and found >= 0 else None)

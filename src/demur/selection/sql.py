@@ -14,7 +14,7 @@ from demur.base.errors import InputError
 from demur.inputs.arrays import Floats
 from demur.inputs.labels import Labels
 from demur.inputs.strata import Segments
-from demur.selection.holdout import PERCENTAGES, HoldOut
+from demur.selection.holdout import OFF_SCALE, HoldOut
 from demur.selection.sql_dialects import SPACES, Dialect, dialect_named
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -159,12 +159,18 @@ def rule_to_sql(
         # Many databases sort NaN above every number.
         f"({value} <= {_number(math.inf)} OR LOWER({text}) IN ('inf', 'infinity'))",
     ]
-    if holdout.is_on_unit_scale:  # a query cannot raise the error that `decide` does
-        accepted.append("{} NOT BETWEEN {} AND {}".format(value, *PERCENTAGES))
     if cutoffs.min() < 0:  # SQLite and MySQL take an empty text, or any word, for 0
         accepted.append(f"({value} <> 0 OR REPLACE({text}, '0', '') <> {text})")
+    # A query cannot raise the error that `decide` does. One of a document's fields is enough.
+    in_scale = f"({value} <= {OFF_SCALE} OR {value} > {_number(math.inf)})"
+    scale = [in_scale] if holdout.is_on_unit_scale else []
     if holdout.format.unit == "row":
-        return f"(CASE WHEN {' AND '.join(accepted)} THEN 1 ELSE 0 END = 1)"
+        return f"({_one_if(*accepted, *scale)} = 1)"
     ids = _Column(document, Labels(()), write)
-    field = f"CASE WHEN {' AND '.join(accepted)} AND NOT ({ids.is_blank()}) THEN 1 ELSE 0 END"
-    return f"(MIN({field}) OVER (PARTITION BY {ids.whole}) = 1)"
+    window = f"OVER (PARTITION BY {ids.whole}) = 1"
+    every = f"MIN({_one_if(*accepted, f'NOT ({ids.is_blank()})')}) {window}"
+    return f"({' AND '.join([every, *(f'MAX({_one_if(one)}) {window}' for one in scale)])})"
+
+
+def _one_if(*tests: str) -> str:
+    return f"CASE WHEN {' AND '.join(tests)} THEN 1 ELSE 0 END"
