@@ -36,7 +36,7 @@ class Sample:
         """`cells` are by default the first. `rows` is the size of the table, if that is known."""
         self.source, cells = source, source.head if cells is None else cells
         most = min(ROWS, max(FEWEST_ROWS, MOST_CELLS // max(1, cells.width)))
-        cells = cells.gather_every(max(1, -(-len(cells) // most)))
+        cells = _every(-(-len(cells) // most), cells)
         self.rows, self.columns, self.is_whole = len(cells), cells.columns, len(cells) == rows
         self.values = dict(zip(cells.columns, cells, strict=True))
         self._numbers = self._parsed(cells.columns)
@@ -60,7 +60,7 @@ class Sample:
         for source, chunk in _thinned(chunks):
             with source.reading():
                 cells = chunk.parse(True).cells
-            parts.append(cells.gather_every(max(1, len(cells) // ROWS)))
+            parts.append(_every(len(cells) // ROWS, cells))
             rows += len(cells)
         schema, cells = reduce(union, (dict(part.schema) for part in parts)), parts[0]
         with suppress(InputError):  # for a column that no one type holds, and that may not matter
@@ -177,6 +177,11 @@ class Sample:
 
 def labels_in(cells: pl.Series) -> Sequence[Hashable]:
     return Labels.found_in(factorize(plain(cells.alias("")), cells.name)[1]).values
+
+
+def _every(step: int, cells: pl.DataFrame) -> pl.DataFrame:
+    """Do as `gather_every`, whose query takes seconds on thousands of columns."""
+    return cells[np.arange(0, len(cells), step)] if step > 1 else cells
 
 
 def _bare(path: str) -> str:
