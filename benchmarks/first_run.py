@@ -2,11 +2,12 @@
 
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.files_data import better, class_scores, predictions
+from benchmarks.files_data import better, class_scores, predictions, write_batch
 from benchmarks.processes import best_cost, cost_of, in_new_folder
 from benchmarks.simulated import backtest
 from benchmarks.tables import scaled, show
@@ -154,11 +155,11 @@ def small():
 
 
 def large():
-    rows = scaled(2_000_000)
+    rows = scaled(10_000_000)
     yield f"{rows:,} rows of Parquet", "first run", "second run"
     with in_new_folder():
         class_scores(ROWS, 0).write_csv("holdout.csv")
-        class_scores(rows, 1).drop("label").write_parquet("batch.parquet")
+        write_batch(class_scores, rows, Path("batch.parquet"))
         for name in ("decide", "sets"):
             job = f"demur {name} holdout.csv batch.parquet --alpha 5% -o {name}.parquet"
             with tempfile.TemporaryDirectory() as folder:
