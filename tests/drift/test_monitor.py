@@ -11,22 +11,25 @@ from tests.reference.martingale import account, smoothed_p_values
 from tests.selection.outputs import calibrated
 
 
-def test_p_values_and_wealth_match_their_definitions(monkeypatch):
+@pytest.mark.parametrize("strata", [1, 3])
+def test_p_values_and_wealth_match_their_definitions(strata, monkeypatch):
     monkeypatch.setattr(martingale, "ROWS_AT_ONCE", 64)
     rng = np.random.default_rng(0)
     score = rng.choice([-np.inf, np.inf, *range(20)], 340)
-    stratum, draws = rng.integers(0, 3, 340, np.int32), rng.random(300)
+    stratum, draws = rng.integers(0, strata, 340, np.int32), rng.random(300)
     rows = list(zip(score, stratum, strict=True))
     expected = np.array(smoothed_p_values(rows[:40], rows[40:], draws))
     ranked, betting = (
-        martingale.Martingale.of(SortedScores.of(score[:40], stratum[:40], 3)) for _ in range(2)
+        martingale.Martingale.of(SortedScores.of(score[:40], stratum[:40], strata))
+        for _ in range(2)
     )
     assert ranked.p_values(score[40:], stratum[40:], draws) == pytest.approx(expected)
 
     bets = list(zip(martingale._TAILS, martingale._RISES, strict=True))
-    by_cell = [account(expected[stratum[40:] == own], bets, 500) for own in range(3)]
+    by_cell = [account(expected[stratum[40:] == own], bets, 500) for own in range(strata)]
     wealth = (account(expected, bets, 500) + np.mean(by_cell)) / 2
     assert betting.update(score[40:], stratum[40:], draws)[-1] == pytest.approx(wealth)
+    assert betting.wealth[:-1] == pytest.approx(by_cell)
 
 
 def test_wealth_stays_a_number_through_a_long_alarm():

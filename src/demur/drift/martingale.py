@@ -65,6 +65,11 @@ class Martingale:
     def update(self, scores: Floats, strata: Codes, draws: Floats) -> Floats:
         """Bet on each row in turn, and return the wealth after each. A higher score is stranger."""
         p_values, last = self.p_values(scores, strata, draws), len(self.wealth) - 1
+        if last == 1:  # both accounts have the same rows
+            wealth = self._bet(last, p_values)
+            for accounts in self.stakes, self.rows, self.wealth:
+                accounts[0] = accounts[last]
+            return wealth
         in_strata, (own, gains) = self.wealth[:last].sum(), np.empty((2, len(scores)))
         for stratum, rows in rows_of_each(strata, last):
             before = self.wealth[stratum]
@@ -125,9 +130,9 @@ def _keep_earlier(counts: Integers, starts: Integers, strata: Codes) -> None:
     """
     trees, met = np.zeros(len(strata), np.int32), np.zeros(len(starts), np.int64)
     for row, stratum in enumerate(strata):
-        tree, rank = trees[starts[stratum] : starts[stratum + 1]], counts[0, row]
+        tree, rank = trees[starts[stratum] : starts[stratum + 1]], int(counts[0, row])
         for kind in range(2):
-            node, found = counts[kind, row], 0
+            node, found = int(counts[kind, row]), 0
             while node:
                 found += tree[node - 1]
                 node &= node - 1

@@ -6,6 +6,7 @@ import numpy as np
 lazy from scipy.special import expit, ndtri
 
 from demur.inputs.arrays import Array, Floats, Mask
+from demur.selection.holdout import OFF_SCALE
 
 KNOTS = 25
 # Each logistic curve's coefficients are drawn towards these: a constant, and a slope in each
@@ -49,7 +50,7 @@ class RankScale:
     def off_scale(self, confidence: Floats) -> int:
         """Count those like 92 among 0.92s, of which even one would be wrongly trusted."""
         is_unit = self.knots[0] >= 0 and self.knots[-1] <= 1
-        return int(np.count_nonzero(confidence > 2)) if is_unit else 0
+        return int(np.count_nonzero(confidence > OFF_SCALE)) if is_unit else 0
 
 
 @dataclass(frozen=True)
