@@ -1,18 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 MEASURE := .venv-bench/bin/python -m benchmarks
 
 # Tests start many processes, each of which would compile all of demur again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-lowest test-wheel lint docs bench bench-labels bench-reproductions
+.PHONY: demo test test-services test-all test-lowest test-wheel lint docs
+.PHONY: bench bench-labels bench-reproductions
 
 demo: $(VENV)/has-demur
 	$(BIN)/demur demo
 
 test: $(VENV)/has-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST) -m "not models and not services"
+
+test-services: $(VENV)/has-dev
+	$(PYTEST) -m "services and not models" tests/pipeline tests/web
 	@command -v "$${CHROMIUM:-chromium}" >/dev/null || echo "The page was not tested in a browser." \
 		"Run .ci/install-chromium, or set CHROMIUM to the path of Chromium or Chrome."
 

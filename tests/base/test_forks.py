@@ -30,6 +30,7 @@ in_a_fork(work)
 work()
 in_a_fork(work)
 in_a_fork(lambda: sets(pl.Series(["a"] * 99)))
+in_a_fork(lambda: sets(pl.Series(["a"] * 99, dtype=pl.Categorical)))
 in_a_fork(lambda: sets(["a"] * 99).to_frame())
 in_a_fork(lambda: sets(["a"] * 99))
 work()
@@ -41,4 +42,4 @@ def test_a_fork_is_refused_only_once_polars_has_started_its_threads(tmp_path):
     (tmp_path / "holdout.csv").write_text("prob_a,prob_b,truth\n" + "0.9,0.1,a\n" * 99)
     (tmp_path / "batch.csv").write_text("prob_a,prob_b\n" + "0.9,0.1\n" * 99)
     printed = subprocess.check_output([sys.executable, "-c", SCRIPT], text=True, cwd=tmp_path)
-    assert printed.split() == ["done", "refused", "refused", "refused", "done"]
+    assert printed.split() == ["done", "refused", "done", "refused", "refused", "done"]

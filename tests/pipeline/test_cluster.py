@@ -14,6 +14,8 @@ from demur import InputError, apply_file, decide_file, intervals_file, rule_file
 from demur.pipeline.cluster import LOCAL
 from tests.pipeline.samples import BATCH, HOLDOUT, labels_in_memory, load, outputs, prices, save
 
+pytestmark = pytest.mark.services
+
 
 @pytest.fixture(scope="module")
 def client():

@@ -15,6 +15,8 @@ from demur.io.parts import Parts
 from demur.pipeline.cluster import LOCAL
 from tests.pipeline.samples import BATCH, HOLDOUT, labels_in_memory
 
+pytestmark = pytest.mark.services
+
 
 @pytest.fixture(scope="module")
 def s3_server():

@@ -28,9 +28,10 @@ from tests.web.jobs import (
     write_scored_campaign,
 )
 
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM or os.environ.get("DEMUR_NEEDS_BROWSER")), reason=NO_CHROMIUM
-)
+pytestmark = [
+    pytest.mark.services,
+    pytest.mark.skipif(not (CHROMIUM or os.environ.get("DEMUR_NEEDS_BROWSER")), reason=NO_CHROMIUM),
+]
 expect.set_options(timeout=30_000)
 ANSWERS = "decisions.csv.answers"
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"

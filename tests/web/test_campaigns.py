@@ -36,6 +36,8 @@ from tests.web.jobs import (
     write_scored_campaign,
 )
 
+pytestmark = pytest.mark.services
+
 
 def ledger_of(path="job.demur"):
     return Ledger(AnswerStore(path))
