@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+IN_PARALLEL := -q -n auto --maxprocesses 4 --dist worksteal
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL)
 MEASURE := .venv-bench/bin/python -m benchmarks
 
 # Tests start many processes, each of which would compile all of demur again.
@@ -35,8 +36,9 @@ test-lowest: $(VENV)/has-dev
 	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip compile -q --python .venv-lowest --resolution lowest-direct --extra dask --no-deps \
 		--only-binary :all: pyproject.toml -o .venv-lowest/lowest.txt
-	$(BIN)/uv pip install -q --python .venv-lowest -r .venv-lowest/lowest.txt -e ".[dev]"
-	.venv-lowest/bin/pytest -q
+	$(BIN)/uv pip install -q --python .venv-lowest -r .venv-lowest/lowest.txt -e ".[dev]" \
+		--only-binary grimp
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(IN_PARALLEL)
 
 test-wheel: $(VENV)/has-dev
 	rm -rf dist
