@@ -52,7 +52,7 @@ class Pace:
         """Note that this much more of the job is done."""
         self._done += share
         if self._allowed - patience.left > max(TELLING_SECONDS, self._done * self._allowed):
-            patience.left = min(patience.left, 0.0)
+            patience.left = 0.0
 
 
 class Kernel:

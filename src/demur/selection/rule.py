@@ -142,7 +142,7 @@ class Rule(Saveable, Summarised):
             array([0], dtype=object)
         """
         placed = self.procedure.score(self.format.read(scores, inputs))
-        self._check_scale((placed.rows.raw or placed.rows).score)
+        self._check_scale_of(placed)
         return self.procedure.apply(placed)
 
     @named_keywords
@@ -163,7 +163,7 @@ class Rule(Saveable, Summarised):
             `Counts`, which add up.
 
         Raises:
-            InputError: If the rows are not in the hold-out's form.
+            InputError: Where `decide` does.
 
         Examples:
             >>> import demur
@@ -173,7 +173,7 @@ class Rule(Saveable, Summarised):
             1
         """
         counts, placed = self.procedure.count(self.format.read(scores, inputs))
-        self._check_scale((placed.rows.raw or placed.rows).score)
+        self._check_scale_of(placed)
         return counts
 
     def summarise(self, counts: Counts, *, allow_shift: bool = False) -> DecisionSummary:
@@ -234,7 +234,7 @@ class Rule(Saveable, Summarised):
                 return self._accepts_document(label, score, unwrapped(segment))
             return self._accepts_unusual(*map(unwrapped, (label, score, segment)))
         if value > OFF_SCALE:
-            self._check_scale([value])
+            self._check_scale(value)
         return value > cutoff
 
     def to_sql(
@@ -318,12 +318,17 @@ class Rule(Saveable, Summarised):
                 return False
         return bool(self.procedure.accepted(placed).any())
 
-    def _check_scale(self, scores: Floats | list[float]) -> None:
+    def _check_scale(self, score: float) -> None:
         """A few rows show no shift, and as percentages nearly all would be accepted."""
-        above = (given := np.asarray(scores))[given > OFF_SCALE]
-        if len(above := above[above < np.inf]) and self.holdout.is_on_unit_scale:
-            problem = f"A score is {above[0]:g}, but all of the hold-out's are from 0 to 1."
+        if OFF_SCALE < score < math.inf and self.holdout.is_on_unit_scale:
+            problem = f"A score is {score:g}, but all of the hold-out's are from 0 to 1."
             raise InputError(problem, "If it is a percentage, divide it by 100.")
+
+    def _check_scale_of(self, placed: Placed) -> None:
+        if self.holdout.is_on_unit_scale:
+            scores = (placed.rows.raw or placed.rows).score
+            for score in scores[scores > OFF_SCALE].tolist():
+                self._check_scale(score)
 
     def _check_segment(self, segment: Hashable) -> None:
         is_segmented = self.holdout.strata.is_segmented
@@ -341,7 +346,7 @@ class Rule(Saveable, Summarised):
         fields = zip(labels.tolist(), scores, strict=True)
         accepted = [self._accepts_unusual(*field, segment) for field in fields]
         if accepted and all(accepted):  # a document's score is its lowest
-            self._check_scale([min(map(float, scores))])
+            self._check_scale(min(map(float, scores)))
         return min(accepted, default=False)
 
     def _accepts_unusual(self, label: Hashable, score: float | None, segment: Hashable) -> bool:
@@ -361,7 +366,7 @@ class Rule(Saveable, Summarised):
             problem = f"accepts takes one label and one number, not {label!r} and {score!r}."
             raise InputError(problem) from None
         if self.format.unit == "row":
-            self._check_scale([value])
+            self._check_scale(value)
         group = group_of.get(self.format.classes.values[code]) if code >= 0 else None
         group = 0 if code >= 0 and not self.holdout.has_classes else group
         cutoffs = cutoffs_of.get(names.values[found] if names and found >= 0 else None)
